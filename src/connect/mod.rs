@@ -1,0 +1,107 @@
+//! Reaching a node: addresses, TLS and credentials. The console and the client share it.
+
+pub mod address;
+mod credentials;
+mod tls;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+
+pub use credentials::{Credentials, Password};
+pub use tls::TlsOptions;
+
+#[derive(Clone, Debug)]
+pub struct ConnectOptions {
+    /// `host:port`, `[v6]:port` or the path of a Unix socket.
+    pub seeds: Vec<String>,
+    pub user: Option<String>,
+    pub password: Password,
+    pub tls: Option<TlsOptions>,
+    /// From an announced address, or only its host, to the one that can be reached from here.
+    pub map: HashMap<String, String>,
+    pub timeout: Duration,
+}
+
+impl Default for ConnectOptions {
+    fn default() -> Self {
+        Self {
+            seeds: Vec::new(),
+            user: None,
+            password: Password::None,
+            tls: None,
+            map: HashMap::new(),
+            timeout: Duration::from_secs(3),
+        }
+    }
+}
+
+pub trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
+pub type Stream = Box<dyn Transport>;
+
+/// Opens connections. It sends no command, so that each caller can account for its own.
+#[derive(Clone)]
+pub struct Dialer {
+    options: Arc<ConnectOptions>,
+    tls: Option<tls::Tls>,
+    credentials: Arc<credentials::Source>,
+}
+
+impl Dialer {
+    /// Fails if a certificate or key file cannot be used.
+    pub fn new(options: ConnectOptions) -> io::Result<Self> {
+        let tls = options.tls.as_ref().map(|tls| tls::Tls::new(tls, &options.seeds));
+        let credentials = credentials::Source::new(options.user.clone(), options.password.clone());
+        Ok(Self {
+            tls: tls.transpose()?,
+            credentials: Arc::new(credentials),
+            options: Arc::new(options),
+        })
+    }
+
+    pub fn options(&self) -> &ConnectOptions {
+        &self.options
+    }
+
+    pub async fn dial(&self, announced: &str) -> io::Result<Stream> {
+        let address = self.reachable(announced);
+        tokio::time::timeout(self.options.timeout, self.open(&address)).await?
+    }
+
+    /// What to send with AUTH, if anything.
+    pub async fn credentials(&self) -> io::Result<Option<Credentials>> {
+        self.credentials.current().await
+    }
+
+    /// Call when a server refuses the credentials, so that a password command is run again.
+    pub async fn credentials_refused(&self) {
+        self.credentials.expire().await;
+    }
+
+    pub fn reachable(&self, announced: &str) -> String {
+        let map = &self.options.map;
+        let by_host = || {
+            let (host, port) = address::split(announced)?;
+            Some(address::join(map.get(host)?, port))
+        };
+        let mapped = map.get(announced).cloned().or_else(by_host);
+        mapped.unwrap_or_else(|| announced.to_owned())
+    }
+
+    async fn open(&self, address: &str) -> io::Result<Stream> {
+        let Some((host, port)) = address::split(address) else {
+            return Ok(Box::new(UnixStream::connect(address).await?));
+        };
+        let socket = TcpStream::connect((host, port)).await?;
+        socket.set_nodelay(true)?;
+        match &self.tls {
+            Some(tls) => Ok(Box::new(tls.wrap(host, socket).await?)),
+            None => Ok(Box::new(socket)),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What became of a file that the user gave.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ImportedFile {
+    pub name: String,
+    /// What it was taken for, such as `heap dump`; none if it was not understood.
+    pub kind: Option<String>,
+    /// Why it was not understood, or what limits its use, such as having been cut short.
+    pub problem: Option<String>,
+}

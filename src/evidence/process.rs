@@ -1,0 +1,141 @@
+//! What is known of an application. These are also the messages of the agent protocol.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Message {
+    Hello(Identity),
+    Usage(Usage),
+    Threads(ThreadDump),
+    Libraries {
+        libraries: Vec<Library>,
+    },
+    Pools {
+        pools: Vec<Pool>,
+    },
+    Holders(Holders),
+    /// Something could not be done; `reason` says why, and how to get it another way.
+    Unavailable {
+        what: String,
+        reason: String,
+    },
+    Lost {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    pub protocol: u32,
+    pub pid: Option<u32>,
+    pub host: Option<String>,
+    /// The program or main class, never its arguments.
+    pub name: String,
+    /// Such as `JVM 17.0.9`.
+    pub runtime: Option<String>,
+}
+
+/// Counters are totals since the process began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub cpu_ms: Option<u64>,
+    pub resident_bytes: Option<u64>,
+    pub threads: Option<u64>,
+    pub descriptors: Option<u64>,
+    pub throttled_ms: Option<u64>,
+    pub gc_ms: Option<u64>,
+    pub connections: Vec<PeerConnections>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PeerConnections {
+    pub peer: String,
+    pub count: u64,
+    pub unread_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ThreadDump {
+    pub groups: Vec<ThreadGroup>,
+    /// The dump was cut short, so threads may be missing.
+    pub truncated: bool,
+}
+
+/// Threads with one state, one stack and one thing that they wait for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ThreadGroup {
+    pub threads: Vec<String>,
+    /// As `java.lang.Thread.State` spells it.
+    pub state: String,
+    /// Innermost first: `com.shop.Cache.get(Cache.java:88)`.
+    pub frames: Vec<String>,
+    /// The address of the lock or condition that they wait for.
+    pub waiting_on: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Library {
+    /// The Maven artifact id or the like: `jedis`, `spring-data-redis`, `lettuce-core`.
+    pub name: String,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pool {
+    /// Unique in the process, and the same in every message.
+    pub id: String,
+    pub node: Option<String>,
+    /// None if the pool has no size limit.
+    pub max: Option<u64>,
+    pub in_use: u64,
+    pub idle: u64,
+    /// None if callers wait for ever.
+    pub wait_limit_ms: Option<u64>,
+    pub borrowed_total: Option<u64>,
+    pub returned_total: Option<u64>,
+    /// How many threads wait for a connection.
+    pub waiters: u64,
+}
+
+/// Who holds and who awaits each pool's connections, at one instant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holders {
+    pub pools: Vec<PoolHolders>,
+    /// Every thread that `pools` mentions. Names need not be unique; ids are.
+    pub threads: Vec<Thread>,
+    /// Each distinct stack once, innermost frame first.
+    pub stacks: Vec<Vec<String>>,
+    /// Why some of the evidence is missing. Nothing is proved from such a snapshot.
+    pub incomplete: Option<String>,
+    pub pause_ms: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PoolHolders {
+    pub pool: Pool,
+    /// For each connection in use, the ids of the threads that reach it: one is its holder,
+    /// several are ambiguous, none is unheld.
+    pub connections: Vec<Vec<u64>>,
+    pub waiting: Vec<u64>,
+    /// A connection was borrowed or returned while the snapshot was taken.
+    pub moved: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    pub id: u64,
+    pub name: String,
+    /// An index into [`Holders::stacks`].
+    pub stack: Option<usize>,
+}

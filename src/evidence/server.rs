@@ -1,0 +1,194 @@
+//! What the servers answered.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// Calls by command, named as in `INFO commandstats`: `get`, `cluster|nodes`.
+pub type CallCounts = BTreeMap<String, u64>;
+
+/// The nodes being watched. A node that is no longer listed has left the deployment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Deployment {
+    pub kind: DeploymentKind,
+    pub nodes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DeploymentKind {
+    #[default]
+    Unknown,
+    Standalone,
+    Cluster,
+    Sentinel,
+    /// It answers commands but not INFO, so the servers behind it cannot be seen.
+    Proxy,
+}
+
+/// One round of questions to one node. Most rounds ask only for INFO.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeSample {
+    pub address: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub round_trip_us: Option<u64>,
+    /// How long rediag itself was held up during the round trip, which is not the node's fault.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_delay_us: u64,
+    /// The text of INFO.
+    #[serde(skip_serializing_if = "is_default")]
+    pub info: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster: Option<Vec<ClusterNode>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub clients: Option<Vec<ClientGroup>>,
+    /// Entries that no earlier sample had.
+    #[serde(skip_serializing_if = "is_default")]
+    pub slow_log: Option<Vec<SlowEntry>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub latency_events: Option<Vec<LatencyEvent>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub settings: Option<BTreeMap<String, String>>,
+    /// Questions that go unanswered on this node, with the reason.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unanswered: BTreeMap<Question, String>,
+    /// rediag's own share of the counters in `info`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own: OwnTraffic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Info,
+    Cluster,
+    Clients,
+    SlowLog,
+    Latency,
+    Settings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub state: NodeState,
+    /// The cause and what to do about it, in a sentence.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum NodeState {
+    /// Known to exist, and not yet heard from.
+    #[default]
+    Connecting,
+    Ok,
+    Loading,
+    /// A script has passed the busy threshold.
+    Busy,
+    /// Connected, and not answering.
+    Hanging,
+    /// At maxclients.
+    Full,
+    Unreachable,
+    /// The password or the user's permissions were refused.
+    Denied,
+    NotRedis,
+}
+
+/// Totals since rediag started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OwnTraffic {
+    pub calls: CallCounts,
+    /// rediag's share of other INFO counters, by field: `keyspace_hits`, `errorstat_NOPERM.count`.
+    pub counters: BTreeMap<String, u64>,
+}
+
+/// A line of CLUSTER NODES.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClusterNode {
+    /// The first characters of the node's id.
+    pub id: String,
+    /// Empty for a node whose address is not known.
+    pub address: String,
+    pub flags: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub primary_id: Option<String>,
+    pub connected: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub slots: Vec<(u16, u16)>,
+    /// Slots that are migrating or importing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub open_slots: Vec<u16>,
+}
+
+impl ClusterNode {
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.iter().any(|own| own == flag)
+    }
+
+    pub fn slot_count(&self) -> usize {
+        let lengths = self.slots.iter().map(|&(first, last)| (first..=last).len());
+        lengths.sum()
+    }
+}
+
+/// Lines of CLIENT LIST that agree in host, name, library, user, flags and last command.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClientGroup {
+    pub host: String,
+    pub name: String,
+    pub library: String,
+    pub user: String,
+    pub flags: String,
+    pub last_command: String,
+    pub count: u64,
+    pub least_age_s: u64,
+    pub least_idle_s: u64,
+    pub most_idle_s: u64,
+    pub output_bytes: u64,
+    pub query_bytes: u64,
+    /// The client with the largest output buffer.
+    pub largest_id: u64,
+    pub largest_output_bytes: u64,
+    /// Lifetime totals, on servers that have them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bytes_received: Option<u64>,
+}
+
+/// A slow-log entry without its values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SlowEntry {
+    pub id: u64,
+    /// By the server's clock.
+    pub epoch_s: i64,
+    pub duration_us: u64,
+    pub command: String,
+    pub key: Option<String>,
+    pub arguments: u64,
+    pub client_host: String,
+    pub client_name: String,
+}
+
+/// A line of LATENCY LATEST.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LatencyEvent {
+    pub event: String,
+    pub epoch_s: i64,
+    pub latest_ms: u64,
+    pub worst_ms: u64,
+}

@@ -1,0 +1,3 @@
+//! Throwaway servers on loopback, with an incident staged on them.
+
+pub mod servers;

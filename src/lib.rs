@@ -1,0 +1,9 @@
+//! rediag is a terminal console for Redis and Valkey incidents. Most of this crate is that program.
+#![allow(dead_code, unused_imports)]
+
+mod clock;
+mod connect;
+mod consent;
+mod evidence;
+mod lab;
+mod text;

@@ -1,0 +1,3 @@
+//! The `rediag` program.
+
+fn main() {}

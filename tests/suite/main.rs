@@ -1,0 +1,7 @@
+//! Tests of the real binary and the public API, on real servers and JVMs. They share one
+//! executable so that they are linked once.
+#![allow(dead_code, unused_imports)]
+
+mod support;
+
+mod lab;

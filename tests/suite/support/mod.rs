@@ -1,0 +1,4 @@
+//! What the tests share.
+
+#[path = "../../../src/lab/servers/mod.rs"]
+pub mod servers;
