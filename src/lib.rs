@@ -5,5 +5,6 @@ mod clock;
 mod connect;
 mod consent;
 mod evidence;
+mod jvm;
 mod lab;
 mod text;

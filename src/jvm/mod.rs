@@ -1,0 +1,3 @@
+//! Readers of what a JVM writes. They do no I/O, so files and live processes share them.
+
+pub mod thread_dump;

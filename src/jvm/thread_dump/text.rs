@@ -1,0 +1,180 @@
+//! Dumps as text, read a line at a time so that one can be found in the middle of a long log.
+
+use std::collections::HashSet;
+use std::mem::take;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Dump, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame};
+use crate::evidence::process::ThreadDump;
+
+/// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, VisualVM and the actuator, and
+/// `Thread.dump_to_file`.
+static THREAD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x)
+        ^"(?<name>.*)"\ +(?:\#|(?:daemon\ )?(?:prio=\d+\ )?Id=|-\ Thread\ t@|(?:daemon\ )?prio=\d+\ tid=)
+            (?<id>[0-9a-fx]+)(?<rest>.*)
+      | ^\#(?<listed_id>\d+)\ "(?<listed_name>.*)"(?<listed_rest>[^"]*)$"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+const STATES: [&str; 6] = ["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED"];
+
+#[derive(Default)]
+pub struct TextReader {
+    dumps: Vec<Dump>,
+    /// What the lines just before a dump say of it.
+    preamble: Origin,
+    current: Option<Unfinished>,
+}
+
+#[derive(Default)]
+struct Unfinished {
+    origin: Origin,
+    threads: Vec<StackedThread>,
+    ids: HashSet<String>,
+    /// HotSpot marks where its dumps start and end, so that a missing part can be noticed.
+    from_hotspot: bool,
+    has_start: bool,
+    /// Frames belong to the last of `threads`.
+    in_stack: bool,
+    after_blank: bool,
+    /// The last line of the dump stops in the middle.
+    ragged: bool,
+}
+
+impl TextReader {
+    /// Says whether the line was part of a dump.
+    pub fn take(&mut self, line: &str) -> bool {
+        let line = line.trim();
+        if let Some(runtime) = line.strip_prefix("Full thread dump ") {
+            self.close(false);
+            let version = runtime.split(['(', ' ']).find(|word| looks_like_version(word));
+            self.preamble.java_version = version.map(str::to_owned);
+            let origin = take(&mut self.preamble);
+            self.current = Some(Unfinished { origin, has_start: true, ..Unfinished::default() });
+            return true;
+        }
+        if line.starts_with("JNI global ref") {
+            self.close(true);
+            return true;
+        }
+        if line.starts_with(['"', '#']) && self.start_thread(line) {
+            return true;
+        }
+        if self.current.as_mut().is_some_and(|dump| dump.in_stack && dump.extend_stack(line)) {
+            return true;
+        }
+        self.note_preamble(line);
+        false
+    }
+
+    /// How many dumps have begun.
+    pub fn begun(&self) -> usize {
+        self.dumps.len() + usize::from(self.current.is_some())
+    }
+
+    pub fn finish(mut self) -> Vec<Dump> {
+        self.close(false);
+        self.dumps
+    }
+
+    fn note_preamble(&mut self, line: &str) {
+        // Longer lines are a log's, and there can be millions of them.
+        if line.len() > "2026-12-25T03:12:40.123456789Z".len() {
+            self.preamble = Origin::default();
+        } else if let Ok(pid) = line.trim_end_matches(':').parse() {
+            self.preamble.pid = Some(pid);
+        } else if line.starts_with("20") && line.get(4..5) == Some("-") {
+            self.preamble.time = Some(line.to_owned());
+        } else if looks_like_version(line) {
+            self.preamble.java_version = Some(line.to_owned());
+        }
+    }
+
+    fn start_thread(&mut self, line: &str) -> bool {
+        let Some(found) = THREAD.captures(line) else { return false };
+        let part = |quoted: &str, listed: &str| {
+            found.name(quoted).or(found.name(listed)).map_or("", |part| part.as_str())
+        };
+        let (id, rest) = (part("id", "listed_id"), part("rest", "listed_rest"));
+        let name = name_or_id(part("name", "listed_name"), id);
+        // Where nothing marks the start of a dump, a thread seen twice does.
+        if self.current.as_ref().is_some_and(|dump| dump.ids.contains(id)) {
+            self.close(false);
+        }
+        let dump = self.current.get_or_insert_with(|| Unfinished {
+            origin: take(&mut self.preamble),
+            ..Unfinished::default()
+        });
+        let words = || rest.split_whitespace();
+        if name == "Reference Handler" && rest.contains(" nid=") {
+            let is_identity = |word: &&str| word.starts_with("tid=") || word.starts_with("nid=");
+            dump.origin.fingerprint = Some(words().filter(is_identity).collect());
+        }
+        let state = words().find(|word| STATES.contains(word)).unwrap_or_default().to_owned();
+        let lock = words().skip_while(|word| *word != "on").nth(1);
+        let waiting_on = lock.filter(|lock| lock.contains('@')).map(str::to_owned);
+        dump.threads.push(StackedThread { name, state, frames: Vec::new(), waiting_on });
+        dump.ids.insert(id.to_owned());
+        dump.from_hotspot |= rest.contains(" nid=");
+        (dump.in_stack, dump.after_blank, dump.ragged) = (true, false, false);
+        true
+    }
+
+    fn close(&mut self, has_end: bool) {
+        let Some(mut dump) = self.current.take() else { return };
+        for thread in dump.threads.iter_mut().filter(|thread| thread.state.is_empty()) {
+            thread.state = implied_state(&thread.frames).to_owned();
+        }
+        let truncated = if dump.from_hotspot { !(dump.has_start && has_end) } else { dump.ragged };
+        if !dump.threads.is_empty() {
+            let threads = ThreadDump { groups: grouped(dump.threads), truncated };
+            self.dumps.push(Dump { threads, origin: dump.origin });
+        }
+    }
+}
+
+impl Unfinished {
+    fn extend_stack(&mut self, line: &str) -> bool {
+        let Some(thread) = self.threads.last_mut() else { return false };
+        if line.is_empty() {
+            self.after_blank = true;
+            return true;
+        }
+        if let Some(state) = line.strip_prefix("java.lang.Thread.State:") {
+            let state = state.split_whitespace().find(|word| STATES.contains(word));
+            thread.state = state.unwrap_or_default().to_owned();
+        } else if let Some(frame) = plain_frame(line.strip_prefix("at ").unwrap_or(line)) {
+            thread.frames.push(frame);
+        } else if let Some(note) = line.strip_prefix("- ") {
+            thread.waiting_on = thread.waiting_on.take().or_else(|| awaited_lock(note));
+        } else if line.starts_with("Mounted virtual thread") {
+            // The frames so far were those of the thread that carries it.
+            thread.frames.clear();
+        } else {
+            // A log's line may fall in the middle of a stack, but an exception brings its own.
+            self.ragged |= line.starts_with("at ");
+            self.in_stack = !(self.after_blank || line.contains("Exception"));
+            return false;
+        }
+        self.after_blank = false;
+        true
+    }
+}
+
+/// The lock in `parking to wait for <0x7f2c> (a Class)` or `waiting on Class@7f2c`.
+fn awaited_lock(note: &str) -> Option<String> {
+    let waits = ["parking to wait for", "waiting on", "waiting to lock", "blocked on"];
+    let lock = waits.iter().find_map(|wait| note.trim_start().strip_prefix(wait))?;
+    let lock = lock.split_whitespace().next()?.trim_matches(['<', '>']);
+    // HotSpot writes `<no object reference available>` for a compiled frame.
+    (lock != "no").then(|| lock.to_owned())
+}
+
+/// `17.0.9+9`, `25+36-LTS`, or HotSpot's own `25.392-b08` on Java 8.
+fn looks_like_version(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_digit())
+        && (word.contains('+') || word.contains("-b"))
+}
