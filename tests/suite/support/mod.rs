@@ -2,3 +2,6 @@
 
 #[path = "../../../src/lab/servers/mod.rs"]
 pub mod servers;
+
+pub mod java;
+pub mod pool_app;
