@@ -2,6 +2,7 @@
 
 pub mod address;
 mod credentials;
+pub mod target;
 mod tls;
 
 use std::collections::HashMap;

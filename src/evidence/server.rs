@@ -108,7 +108,7 @@ pub enum NodeState {
 #[serde(default)]
 pub struct OwnTraffic {
     pub calls: CallCounts,
-    /// rediag's share of other INFO counters, by field: `keyspace_hits`, `errorstat_NOPERM.count`.
+    /// rediag's share of other INFO counters, by field: `keyspace_hits`, `errorstat_NOPERM`.
     pub counters: BTreeMap<String, u64>,
 }
 
