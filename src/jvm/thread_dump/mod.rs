@@ -79,7 +79,7 @@ pub fn name_or_id(name: &str, id: impl std::fmt::Display) -> String {
 }
 
 /// For formats that give no state: what the innermost frames imply.
-fn implied_state(frames: &[String]) -> &'static str {
+pub fn implied_state(frames: &[String]) -> &'static str {
     let is_in = |method: &str| frames.iter().take(6).any(|frame| frame.contains(method));
     if is_in(".parkNanos(") || is_in(".parkUntil(") || is_in("Thread.sleep") {
         "TIMED_WAITING"
