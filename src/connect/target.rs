@@ -14,6 +14,7 @@ pub struct Target {
     pub user: Option<String>,
     pub password: Option<SecretString>,
     pub tls: bool,
+    pub database: u32,
 }
 
 /// The text is never quoted back, since a mistyped URL may hold a password.
@@ -79,7 +80,15 @@ fn parse_url(text: &str) -> Result<Target, TargetError> {
         None => (None, name),
     };
     let tls = matches!(url.scheme(), "rediss" | "valkeys");
-    Ok(Target { seeds: vec![seed], user, password: password.map(Into::into), tls })
+    let database = database(&url)?;
+    Ok(Target { seeds: vec![seed], user, password: password.map(Into::into), tls, database })
+}
+
+fn database(url: &Url) -> Result<u32, TargetError> {
+    match url.path().trim_matches('/') {
+        path if path.is_empty() || url.scheme() == "unix" => Ok(0),
+        path => path.parse().map_err(|_| TargetError::Url("its path is no database number".into())),
+    }
 }
 
 #[cfg(test)]

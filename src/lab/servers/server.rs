@@ -120,6 +120,9 @@ fn launch(folder: &Path, port: u16, settings: &[String]) -> Result<OwnedChild> {
     let log = File::create(&log_path)?;
     let mut command = Command::new(&program);
     command.arg("lab.conf").current_dir(folder).stdin(Stdio::null());
+    if settings.iter().any(|line| line.starts_with("sentinel ")) {
+        command.arg("--sentinel");
+    }
     // A group of its own keeps Ctrl-C from reaching the server before its owner.
     command.stderr(log.try_clone()?).stdout(log).process_group(0);
     let mut child = OwnedChild::spawn(command)?;
@@ -131,7 +134,7 @@ fn launch(folder: &Path, port: u16, settings: &[String]) -> Result<OwnedChild> {
             let last_line = log.lines().last().unwrap_or_default();
             bail!("{} did not start: {last_line}", program.display());
         }
-        Ok(log.contains("Server initialized"))
+        Ok(log.contains("Server initialized") || log.contains("Sentinel ID"))
     })?;
     Ok(child)
 }
