@@ -1,6 +1,7 @@
 //! rediag is a terminal console for Redis and Valkey incidents. Most of this crate is that program.
 #![allow(dead_code, unused_imports)]
 
+pub mod client;
 mod clock;
 mod connect;
 mod consent;
