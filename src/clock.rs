@@ -4,7 +4,7 @@ use std::ops::{Add, Sub};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use chrono::DateTime;
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch.
@@ -25,6 +25,16 @@ impl Timestamp {
     pub fn wall_clock() -> Self {
         let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
         Self(0) + since_epoch.unwrap_or_default()
+    }
+
+    /// The start of a day in UTC, if there is such a day.
+    pub fn midnight(year: i64, month: i64, day: i64) -> Option<Self> {
+        let date = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?;
+        Some(Self(date.and_time(NaiveTime::MIN).and_utc().timestamp_millis()))
+    }
+
+    pub fn year(self) -> i64 {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default().year().into()
     }
 
     pub fn seconds_since(self, earlier: Self) -> f64 {

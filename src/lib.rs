@@ -7,6 +7,7 @@ mod connect;
 mod consent;
 mod evidence;
 mod gate;
+mod import;
 mod jvm;
 mod lab;
 mod replies;

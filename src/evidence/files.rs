@@ -8,6 +8,8 @@ pub struct ImportedFile {
     pub name: String,
     /// What it was taken for, such as `heap dump`; none if it was not understood.
     pub kind: Option<String>,
+    /// What was in it, such as `412 threads, 12 pools`.
+    pub contents: Option<String>,
     /// Why it was not understood, or what limits its use, such as having been cut short.
     pub problem: Option<String>,
 }

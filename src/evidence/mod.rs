@@ -5,6 +5,7 @@
 //! Passwords and values are dropped before they get here.
 
 pub mod files;
+pub mod logs;
 pub mod process;
 pub mod server;
 pub mod verification;
@@ -45,6 +46,8 @@ pub enum Evidence {
         message: process::Message,
     },
     File(files::ImportedFile),
+    /// The errors in one log.
+    Log(Vec<logs::LogErrors>),
     Verification(Box<verification::Verification>),
     Mark(Mark),
 }

@@ -62,6 +62,9 @@ pub struct NodeSample {
     /// rediag's own share of the counters in `info`.
     #[serde(skip_serializing_if = "is_default")]
     pub own: OwnTraffic,
+    /// It comes from a paste that lacks a part, so what is absent from it proves nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

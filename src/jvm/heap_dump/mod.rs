@@ -13,13 +13,14 @@ mod threads;
 use std::collections::BTreeSet;
 
 pub use format::MAGIC;
+use holders::Walk;
 pub use index::LARGEST_DUMP;
 use index::{Index, ThreadRoots};
 use objects::Heap;
 use pools::DumpedPool;
 use threads::DumpedThread;
 
-use super::thread_dump::grouped;
+use super::thread_dump::{LIFELONG_THREAD, grouped};
 use crate::clock::Timestamp;
 use crate::evidence::process::{
     Holders, Identity, Library, Message, PoolHolders, Thread, ThreadDump,
@@ -29,6 +30,8 @@ use crate::evidence::process::{
 pub struct HeapDump {
     pub taken_at: Timestamp,
     pub identity: Identity,
+    /// As a thread dump of the same run has it.
+    pub fingerprint: Option<u64>,
     pub libraries: Vec<Library>,
     pub threads: ThreadDump,
     pub holders: Holders,
@@ -44,6 +47,7 @@ pub fn read(bytes: &[u8], progress: &dyn Fn(u64)) -> Option<HeapDump> {
     Some(HeapDump {
         taken_at: heap.index.taken_at,
         identity: program::identity(&heap),
+        fingerprint: fingerprint(&heap, &threads),
         libraries: program::libraries(&heap),
         threads: ThreadDump { groups, truncated: broken_at.is_some() },
         holders: snapshot(&heap, &pools::all(&heap), threads),
@@ -64,6 +68,11 @@ impl HeapDump {
     }
 }
 
+fn fingerprint<'h>(heap: &'h Heap<'h>, threads: &[DumpedThread]) -> Option<u64> {
+    let thread = threads.iter().find(|thread| thread.stacked.name == LIFELONG_THREAD)?;
+    heap.object(thread.object)?.number("eetop").map(i64::cast_unsigned)
+}
+
 fn snapshot<'h>(
     heap: &'h Heap<'h>,
     pools: &[DumpedPool],
@@ -75,14 +84,13 @@ fn snapshot<'h>(
     let stackless = waiters.filter(|waiter| !with_stack.contains(&waiter.id));
     threads.extend(stackless.map(|&waiter| threads::read(heap, waiter, &ThreadRoots::default())));
 
-    let walk = holders::walk(heap, pools, &threads);
+    let walk = Walk::new(heap, pools, &threads);
+    let reaching = |&connection: &u64| {
+        walk.threads_reaching(connection).into_iter().map(|at| threads[at].id).collect()
+    };
     let holders_of = |pool: &DumpedPool| PoolHolders {
         pool: pool.pool.clone(),
-        connections: pool
-            .in_use
-            .iter()
-            .map(|id| Vec::from_iter(walk.reached_by[id].clone()))
-            .collect(),
+        connections: pool.in_use.iter().map(reaching).collect(),
         waiting: pool.waiting.iter().map(|&waiter| threads::id_of(waiter)).collect(),
         moved: false,
     };

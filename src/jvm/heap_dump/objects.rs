@@ -10,6 +10,10 @@ use super::index::Index;
 
 /// Only a damaged file has a deeper hierarchy, or a circular one.
 const MOST_ANCESTORS: usize = 64;
+const MOST_FIELDS: usize = 2048;
+/// The fields of these keep nothing alive for the application: a referent, a thread's group.
+const PLUMBING: [&str; 3] =
+    ["java/lang/ref/Reference", "java/lang/Thread", "java/lang/VirtualThread"];
 /// Only names and paths are read as text.
 const LONGEST_TEXT: usize = 4096;
 
@@ -28,8 +32,8 @@ struct Field<'a> {
     name: &'a [u8],
     kind: u8,
     offset: usize,
-    /// It is the referent of a `Reference`, or one of the links that the collector keeps there.
-    is_weak: bool,
+    /// It is declared by one of [`PLUMBING`].
+    is_plumbing: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -88,10 +92,15 @@ impl<'h> Heap<'h> {
         let mut layout = Layout { lineage: Vec::new(), fields: Vec::new() };
         let mut offset = 0;
         for (&id, class) in ancestry.take(MOST_ANCESTORS) {
-            let is_weak = self.class_name(id) == b"java/lang/ref/Reference";
+            let is_plumbing = PLUMBING.iter().any(|name| self.class_name(id) == name.as_bytes());
             layout.lineage.push(self.class_name(id));
-            for &(name, kind) in &class.fields {
-                layout.fields.push(Field { name: self.symbol_bytes(name), kind, offset, is_weak });
+            for &(name, kind) in class.fields.iter().take(MOST_FIELDS - layout.fields.len()) {
+                layout.fields.push(Field {
+                    name: self.symbol_bytes(name),
+                    kind,
+                    offset,
+                    is_plumbing,
+                });
                 offset += self.index.file.size_of(kind).unwrap_or_default();
             }
         }
@@ -126,7 +135,7 @@ impl<'h> Object<'h> {
     pub fn strong_references(self) -> impl Iterator<Item = Id> + use<'h> {
         let file = self.heap.index.file;
         let fields = self.instance().into_iter().flat_map(move |(layout, bytes)| {
-            let strong = layout.fields.iter().filter(|it| it.kind == REFERENCE && !it.is_weak);
+            let strong = layout.fields.iter().filter(|it| it.kind == REFERENCE && !it.is_plumbing);
             strong.map_while(move |field| file.over(bytes.get(field.offset..)?).id())
         });
         let mut elements = file.over(if let Body::References(ids) = self.body { ids } else { &[] });

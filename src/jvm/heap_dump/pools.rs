@@ -5,26 +5,21 @@ use std::iter::successors;
 
 use super::format::Id;
 use super::objects::{Heap, Object};
+use crate::connect::address;
 use crate::evidence::process::Pool;
 
 pub const POOL: &str = "pool2/impl/GenericObjectPool";
-const CLIENT_PACKAGES: [&str; 5] =
-    ["redis/clients/", "io/valkey/", "io/lettuce/", "lambdaworks/redis/", "data/redis/"];
-
-/// The ways from a pool's factory to its address, in the versions of Jedis from 2.9 on.
-const PATHS_TO_ADDRESS: [&str; 4] = [
-    "hostAndPort.value",
-    "jedisSocketFactory.hostAndPort",
+/// Database and HTTP pools are built on the same class.
+const WORDS_FOR_REDIS: [&str; 4] = ["redis", "jedis", "valkey", "lettuce"];
+/// Between them, these lead from the factory or a connection to the address in every Jedis.
+const TOWARDS_ADDRESS: [&str; 7] = [
+    "hostAndPort",
+    "value",
     "jedisSocketFactory",
-    "connectionBuilder.socketFactory.hostAndPort",
-];
-/// The same from a connection, for an application that brings a factory of its own.
-const PATHS_FROM_CONNECTION: [&str; 5] = [
+    "connectionBuilder",
+    "socketFactory",
     "client",
-    "client.jedisSocketFactory",
-    "client.socketFactory.hostAndPort",
-    "connection.socketFactory.hostAndPort",
-    "socketFactory.hostAndPort",
+    "connection",
 ];
 
 pub struct DumpedPool<'h> {
@@ -44,8 +39,9 @@ pub fn all<'h>(heap: &'h Heap<'h>) -> Vec<DumpedPool<'h>> {
 fn read(pool: Object) -> Option<DumpedPool> {
     let (factory, queue) = (pool.get("factory")?, pool.get("idleObjects")?);
     let members = map_values(pool.get("allObjects")?);
-    let connections = || members.iter().filter_map(|member| member.get("object"));
-    if !is_from_redis_client(factory) && !connections().any(is_from_redis_client) {
+    let any_connection = members.first().and_then(|member| member.get("object"));
+    let parts = || [pool, factory].into_iter().chain(any_connection);
+    if !parts().any(is_about_redis) {
         return None;
     }
     let (mut in_use, mut not_in_use) = (Vec::new(), Vec::new());
@@ -56,10 +52,10 @@ fn read(pool: Object) -> Option<DumpedPool> {
     }
     let waiting = waiters(queue.get("notEmpty")?);
     let total = |counter| pool.get(counter)?.number("value")?.try_into().ok();
-    let from_connection = || connections().find_map(|it| address(it, &PATHS_FROM_CONNECTION));
+
     let pool = Pool {
         id: format!("{:x}", pool.id),
-        node: address(factory, &PATHS_TO_ADDRESS).or_else(from_connection),
+        node: parts().find_map(|part| address(part, 4)),
         max: pool.number("maxTotal")?.try_into().ok(),
         in_use: in_use.len() as u64,
         idle: queue.number("count")?.try_into().ok()?,
@@ -71,16 +67,19 @@ fn read(pool: Object) -> Option<DumpedPool> {
     Some(DumpedPool { pool, in_use, not_in_use, waiting })
 }
 
-fn is_from_redis_client(object: Object) -> bool {
-    let mut names = object.lineage().iter().map(|name| String::from_utf8_lossy(name));
-    names.any(|name| CLIENT_PACKAGES.iter().any(|package| name.contains(package)))
+fn is_about_redis(object: Object) -> bool {
+    let mut names =
+        object.lineage().iter().map(|name| String::from_utf8_lossy(name).to_lowercase());
+    names.any(|name| WORDS_FOR_REDIS.iter().any(|word| name.contains(word)))
 }
 
-fn address(start: Object, paths: &[&str]) -> Option<String> {
-    paths
-        .iter()
-        .filter_map(|path| start.get(path))
-        .find_map(|place| Some(format!("{}:{}", place.get("host")?.text()?, place.number("port")?)))
+fn address(object: Object, steps_left: u8) -> Option<String> {
+    if let Some((host, port)) = object.get("host").and_then(Object::text).zip(object.number("port"))
+    {
+        return Some(address::join(&host, port.try_into().ok()?));
+    }
+    let steps_left = steps_left.checked_sub(1)?;
+    TOWARDS_ADDRESS.iter().find_map(|field| address(object.get(field)?, steps_left))
 }
 
 /// Negative if there is no limit.

@@ -15,7 +15,7 @@ pub struct DumpedThread {
     /// Java's own id.
     pub id: u64,
     pub stacked: StackedThread,
-    /// Its frames' locals and its `ThreadLocal` values.
+    /// Its frames' locals, its `ThreadLocal` values, and the fields that a subclass adds.
     pub roots: Vec<Id>,
 }
 
@@ -37,7 +37,8 @@ pub fn read(heap: &Heap, thread: Object, roots: &ThreadRoots) -> DumpedThread {
     let tables = ["threadLocals.table", "inheritableThreadLocals.table"];
     let entries = tables.iter().filter_map(|table| thread.get(table)).flat_map(Object::elements);
     let values = entries.filter_map(|entry| entry.reference("value"));
-    let roots = roots.locals.iter().copied().chain(values).collect();
+    let roots =
+        roots.locals.iter().copied().chain(values).chain(thread.strong_references()).collect();
     DumpedThread { object: thread.id, id, stacked, roots }
 }
 

@@ -11,6 +11,8 @@ pub use text::TextReader;
 
 use crate::evidence::process::{ThreadDump, ThreadGroup};
 
+pub const LIFELONG_THREAD: &str = "Reference Handler";
+
 /// Every dump in the text, in order. Anything around them is ignored.
 pub fn parse(text: &str) -> Vec<ThreadDump> {
     let dumps = read_json(text).map(|dump| vec![dump]).unwrap_or_else(|| {
@@ -32,12 +34,12 @@ pub struct Dump {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
-    /// The time as the JVM wrote it.
+    /// As the JSON of jcmd gives it.
     pub time: Option<String>,
     pub pid: Option<u32>,
     pub java_version: Option<String>,
-    /// The same in every dump of one run of a JVM.
-    pub fingerprint: Option<String>,
+    /// The native address of [`LIFELONG_THREAD`], which tells one run of a JVM from another.
+    pub fingerprint: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Dump, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame};
+use super::{
+    Dump, LIFELONG_THREAD, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame,
+};
 use crate::evidence::process::ThreadDump;
 
 /// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, VisualVM and the actuator, and
@@ -53,7 +55,12 @@ impl TextReader {
             let version = runtime.split(['(', ' ']).find(|word| looks_like_version(word));
             self.preamble.java_version = version.map(str::to_owned);
             let origin = take(&mut self.preamble);
-            self.current = Some(Unfinished { origin, has_start: true, ..Unfinished::default() });
+            self.current = Some(Unfinished {
+                origin,
+                from_hotspot: true,
+                has_start: true,
+                ..Unfinished::default()
+            });
             return true;
         }
         if line.starts_with("JNI global ref") {
@@ -82,12 +89,10 @@ impl TextReader {
 
     fn note_preamble(&mut self, line: &str) {
         // Longer lines are a log's, and there can be millions of them.
-        if line.len() > "2026-12-25T03:12:40.123456789Z".len() {
+        if line.len() > 40 {
             self.preamble = Origin::default();
         } else if let Ok(pid) = line.trim_end_matches(':').parse() {
             self.preamble.pid = Some(pid);
-        } else if line.starts_with("20") && line.get(4..5) == Some("-") {
-            self.preamble.time = Some(line.to_owned());
         } else if looks_like_version(line) {
             self.preamble.java_version = Some(line.to_owned());
         }
@@ -109,9 +114,9 @@ impl TextReader {
             ..Unfinished::default()
         });
         let words = || rest.split_whitespace();
-        if name == "Reference Handler" && rest.contains(" nid=") {
-            let is_identity = |word: &&str| word.starts_with("tid=") || word.starts_with("nid=");
-            dump.origin.fingerprint = Some(words().filter(is_identity).collect());
+        if name == LIFELONG_THREAD {
+            let address = words().find_map(|word| word.strip_prefix("tid=0x"));
+            dump.origin.fingerprint = address.and_then(|hex| u64::from_str_radix(hex, 16).ok());
         }
         let state = words().find(|word| STATES.contains(word)).unwrap_or_default().to_owned();
         let lock = words().skip_while(|word| *word != "on").nth(1);
@@ -129,10 +134,8 @@ impl TextReader {
             thread.state = implied_state(&thread.frames).to_owned();
         }
         let truncated = if dump.from_hotspot { !(dump.has_start && has_end) } else { dump.ragged };
-        if !dump.threads.is_empty() {
-            let threads = ThreadDump { groups: grouped(dump.threads), truncated };
-            self.dumps.push(Dump { threads, origin: dump.origin });
-        }
+        let threads = ThreadDump { groups: grouped(dump.threads), truncated };
+        self.dumps.push(Dump { threads, origin: dump.origin });
     }
 }
 

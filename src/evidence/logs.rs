@@ -1,0 +1,47 @@
+//! Errors of Redis clients in an application's log. Nothing of a line is kept but kind, node and time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Timestamp;
+
+/// Errors of one kind, from one library, about one node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogErrors {
+    pub kind: ErrorKind,
+    pub library: Option<String>,
+    pub node: Option<String>,
+    pub count: u64,
+    /// The first and the last, if the log gives times.
+    pub span: Option<(Timestamp, Timestamp)>,
+    /// Counts by the start of equal intervals, leaving out the empty ones.
+    pub over_time: Vec<(Timestamp, u64)>,
+}
+
+/// An error that shows several kinds is of the first, since that is nearest to its cause.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ErrorKind {
+    OutOfMemory,
+    FailedSave,
+    BusyScript,
+    MaxClients,
+    Loading,
+    ReadOnly,
+    ClusterDown,
+    Denied,
+    CrossSlot,
+    Redirected,
+    BlockedEventLoop,
+    PoolWait,
+    QueueFull,
+    ConnectFailed,
+    Timeout,
+    ConnectionLost,
+    /// A cluster client used up its attempts, and does not say on what.
+    GaveUp,
+    /// A pool gave no connection, and the log does not say whether it was full or could not connect.
+    NoConnection,
+}
