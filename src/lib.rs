@@ -1,6 +1,7 @@
 //! rediag is a terminal console for Redis and Valkey incidents. Most of this crate is that program.
 #![allow(dead_code, unused_imports)]
 
+mod agent;
 pub mod client;
 mod clock;
 mod connect;
@@ -11,5 +12,6 @@ mod import;
 mod jvm;
 mod lab;
 mod replies;
+pub mod reporter;
 mod text;
 mod watch;

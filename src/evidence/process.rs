@@ -105,6 +105,14 @@ pub struct Pool {
     pub waiters: u64,
 }
 
+impl Pool {
+    /// Nothing was borrowed or returned between this reading and the other, as far as they tell.
+    pub fn has_not_moved(&self, other: &Self) -> bool {
+        let state = |pool: &Self| (pool.in_use, pool.borrowed_total, pool.returned_total);
+        self.id == other.id && state(self) == state(other)
+    }
+}
+
 /// Who holds and who awaits each pool's connections, at one instant.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -123,8 +131,8 @@ pub struct Holders {
 #[serde(default)]
 pub struct PoolHolders {
     pub pool: Pool,
-    /// For each connection in use, the ids of the threads that reach it: one is its holder,
-    /// several are ambiguous, none is unheld.
+    /// For each connection that was in use throughout, the ids of the threads that reach it: one
+    /// is its holder, several are ambiguous, none is unheld.
     pub connections: Vec<Vec<u64>>,
     pub waiting: Vec<u64>,
     /// A connection was borrowed or returned while the snapshot was taken.

@@ -8,6 +8,7 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>agent-classes</module>
     <module>pools-workload</module>
     <module>pools-jedis-2.9</module>
     <module>pools-jedis-3</module>

@@ -1,0 +1,135 @@
+//! `rediag agent`: reports on one process, on standard output, until the console leaves.
+//!
+//! Usage is read here, and whatever needs the process's help on another thread, so that a frozen
+//! JVM cannot silence the agent.
+
+mod inspector;
+mod output;
+mod probe;
+mod snapshots;
+
+use std::io::BufRead;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use super::jvm::perf_data::PerfData;
+use super::process::{Process, usage};
+use super::protocol::{self, Request};
+use crate::consent::Consents;
+use crate::evidence::process::{Identity, Message};
+use inspector::{Event, Inspector};
+use output::Output;
+
+/// The wait between two readings is this many times their CPU time, so they cost 0.5% of a core.
+const THRIFT: u32 = 200;
+
+pub async fn serve(pid: u32, consents: Consents) -> Result<()> {
+    let process = Arc::new(Process::open(pid)?);
+    let [mut interrupted, mut terminated, mut hung_up] = [
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::hangup())?,
+    ];
+    let (events, inbox) = mpsc::channel();
+    let mut reporter = UsageReporter::new(Arc::clone(&process), events.clone());
+    let mut pause = reporter.report();
+
+    let files_placed = Arc::new(Mutex::new(()));
+    let inspector = Inspector::new(Arc::clone(&process), consents, Arc::clone(&files_placed));
+    std::thread::spawn(move || inspector.run(&inbox));
+    let mut console_left = read_requests(events);
+    while !reporter.output.is_closed() {
+        tokio::select! {
+            () = tokio::time::sleep(pause) => {}
+            _ = &mut console_left => break,
+            _ = interrupted.recv() => break,
+            _ = terminated.recv() => break,
+            _ = hung_up.recv() => break,
+        }
+        if !process.is_alive() {
+            reporter.output.send(&Message::Lost { reason: format!("process {pid} has ended") });
+            break;
+        }
+        pause = reporter.report();
+    }
+    // Waits until the files are gone, and lets no more be placed.
+    std::mem::forget(files_placed.lock());
+    Ok(())
+}
+
+/// The answer comes when the input ends.
+fn read_requests(events: mpsc::Sender<Event>) -> oneshot::Receiver<()> {
+    let (ended, answer) = oneshot::channel();
+    std::thread::spawn(move || {
+        for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+            if let Ok(request) = serde_json::from_slice::<Request>(&line) {
+                let _ = events.send(Event::Asked(request));
+            }
+        }
+        let _ = ended.send(());
+    });
+    answer
+}
+
+struct UsageReporter {
+    process: Arc<Process>,
+    output: Output,
+    events: mpsc::Sender<Event>,
+    identity: Identity,
+    perf_data: Option<String>,
+    peers: Vec<String>,
+    readings: u32,
+}
+
+impl UsageReporter {
+    fn new(process: Arc<Process>, events: mpsc::Sender<Event>) -> Self {
+        let (output, identity) = Default::default();
+        Self { process, output, events, identity, perf_data: None, peers: Vec::new(), readings: 0 }
+    }
+
+    /// Gives the time to wait before the next report.
+    fn report(&mut self) -> Duration {
+        let started = cpu_time();
+        // A process that has only just started may yet turn out to be a JVM.
+        if self.readings < 10 && self.perf_data.is_none() {
+            self.identify();
+        }
+        self.readings += 1;
+        self.output.keep_fresh("hello", Message::Hello(self.identity.clone()));
+
+        let mut usage = usage::read(&self.process);
+        usage.gc_ms = PerfData::read(&self.process, self.perf_data.as_deref()).gc_ms();
+        let peers: Vec<String> = usage.connections.iter().map(|it| it.peer.clone()).collect();
+        if self.readings > 1 && peers.iter().any(|peer| !self.peers.contains(peer)) {
+            let _ = self.events.send(Event::NewPeer);
+        }
+        self.peers = peers;
+        self.output.send(&Message::Usage(usage));
+        // Rates need a second reading soon, whatever it costs.
+        let thrifty = (cpu_time() - started) * if self.readings < 5 { 0 } else { THRIFT };
+        thrifty.clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+
+    fn identify(&mut self) {
+        let process = &self.process;
+        self.perf_data = PerfData::locate(process);
+        let perf_data = PerfData::read(process, self.perf_data.as_deref());
+        let version = perf_data.text("java.property.java.version").unwrap_or_default();
+        self.identity = Identity {
+            protocol: protocol::VERSION,
+            pid: Some(process.pid),
+            host: sysinfo::System::host_name().ok(),
+            name: process.name(),
+            runtime: process.is_jvm().then(|| format!("JVM {version}").trim_end().to_owned()),
+        };
+    }
+}
+
+fn cpu_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    time.try_into().unwrap_or_default()
+}

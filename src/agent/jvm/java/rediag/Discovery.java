@@ -1,0 +1,72 @@
+package rediag;
+
+import java.lang.ref.WeakReference;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** The pools found so far. No one route finds them in every application, so all are taken. */
+final class Discovery {
+    private final Heap heap;
+    /** Weak, so that being watched keeps no pool alive. */
+    private final Map<String, WeakReference<Object>> known = new LinkedHashMap<>();
+    private int count;
+
+    Discovery(Heap heap) {
+        this.heap = heap;
+    }
+
+    List<Pool> pools() {
+        List<Pool> pools = new ArrayList<>();
+        for (Iterator<Map.Entry<String, WeakReference<Object>>> all = known.entrySet().iterator(); all.hasNext(); ) {
+            Map.Entry<String, WeakReference<Object>> entry = all.next();
+            Object object = entry.getValue().get();
+            Pool pool = object == null ? null : new Pool(heap, object, entry.getKey());
+            if (pool == null || pool.isClosed()) {
+                all.remove();
+            } else {
+                pools.add(pool);
+            }
+        }
+        return pools;
+    }
+
+    /** JMX and the evictor list their pools, if they are on. Otherwise any static field may lead there. */
+    void searchStatics(Object[] classes) {
+        List<Object> registries = new ArrayList<>();
+        List<Object> others = new ArrayList<>();
+        for (Object loaded : classes) {
+            Class<?> type = (Class<?>) loaded;
+            String name = type.getName();
+            if (name.equals("javax.management.MBeanServerFactory") || name.endsWith("pool2.impl.EvictionTimer")) {
+                Heap.addStatics(type, registries);
+            } else if (type.getClassLoader() != null && !name.startsWith("rediag.")) {
+                Heap.addStatics(type, others);
+            }
+        }
+        search(registries);
+        search(others);
+    }
+
+    /** Whether it found a pool that was not known. */
+    boolean search(List<Object> starts) {
+        Set<Object> met = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
+        for (WeakReference<Object> pool : known.values()) {
+            met.add(pool.get());
+        }
+        int before = count;
+        for (Object object : new Search(heap, starts, Heap.walkLimit() / 2).pools) {
+            Pool pool = new Pool(heap, object, "pool-" + (count + 1));
+            if (met.add(object) && !pool.isClosed() && pool.isForRedis()) {
+                known.put(pool.id, new WeakReference<>(object));
+                count++;
+            }
+        }
+        return count > before;
+    }
+}
