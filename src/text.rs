@@ -98,6 +98,11 @@ pub fn listed<T: AsRef<str>>(items: &[T], at_most: usize) -> String {
     }
 }
 
+/// `cluster|nodes` as a user would type it.
+pub fn command_name(counted_as: &str) -> String {
+    counted_as.replace('|', " ").to_uppercase()
+}
+
 /// The candidate that a misspelt name most likely meant.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let distance = |candidate: &&str| strsim::damerau_levenshtein(name, candidate);

@@ -26,8 +26,6 @@ pub enum DeploymentKind {
     Standalone,
     Cluster,
     Sentinel,
-    /// It answers commands but not INFO, so the servers behind it cannot be seen.
-    Proxy,
 }
 
 /// One round of questions to one node. Most rounds ask only for INFO.
@@ -76,6 +74,20 @@ pub enum Question {
     SlowLog,
     Latency,
     Settings,
+}
+
+impl Question {
+    /// The command as a user would type it, and as an ACL rule names it.
+    pub fn command_and_permission(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Info => ("INFO", "info"),
+            Self::Cluster => ("CLUSTER NODES", "cluster|nodes"),
+            Self::Clients => ("CLIENT LIST", "client|list"),
+            Self::SlowLog => ("SLOWLOG GET", "slowlog|get"),
+            Self::Latency => ("LATENCY LATEST", "latency|latest"),
+            Self::Settings => ("CONFIG GET", "config|get"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

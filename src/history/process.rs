@@ -1,0 +1,58 @@
+//! The recent past of one application process.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::{Timed, push_bounded};
+use crate::clock::Timestamp;
+use crate::evidence::process::{Holders, Identity, Library, Message, Pool, ThreadDump, Usage};
+
+const SAMPLES_KEPT: usize = 120;
+const DUMPS_KEPT: usize = 6;
+
+/// Each queue has its oldest entry first.
+#[derive(Clone, Default)]
+pub struct ProcessHistory {
+    pub identity: Identity,
+    pub usage: VecDeque<Timed<Arc<Usage>>>,
+    pub dumps: VecDeque<Timed<Arc<ThreadDump>>>,
+    pub libraries: Option<Vec<Library>>,
+    pub pools: VecDeque<Timed<Arc<Vec<Pool>>>>,
+    pub holders: Option<Timed<Arc<Holders>>>,
+    /// What could not be done, and why.
+    pub unavailable: BTreeMap<String, String>,
+    /// Why the agent is gone. Everything else here is then stale.
+    pub lost: Option<String>,
+}
+
+impl ProcessHistory {
+    /// Returns what is worth a line on the timeline, worded to follow the process's name.
+    pub fn ingest(&mut self, at: Timestamp, message: Message) -> Option<String> {
+        match message {
+            Message::Hello(identity) => {
+                if identity.pid != self.identity.pid {
+                    *self = Self::default();
+                }
+                self.identity = identity;
+                return self.lost.take().map(|_| "is being watched again".to_owned());
+            }
+            Message::Lost { reason } => {
+                let event = format!("was lost: {reason}");
+                return self.lost.replace(reason).is_none().then_some(event);
+            }
+            Message::Usage(usage) => push_bounded(&mut self.usage, shared(at, usage), SAMPLES_KEPT),
+            Message::Threads(dump) => push_bounded(&mut self.dumps, shared(at, dump), DUMPS_KEPT),
+            Message::Pools { pools } => {
+                push_bounded(&mut self.pools, shared(at, pools), SAMPLES_KEPT)
+            }
+            Message::Holders(holders) => self.holders = Some(shared(at, holders)),
+            Message::Libraries { libraries } => self.libraries = Some(libraries),
+            Message::Unavailable { what, reason } => _ = self.unavailable.insert(what, reason),
+        }
+        None
+    }
+}
+
+fn shared<T>(at: Timestamp, value: T) -> Timed<Arc<T>> {
+    Timed { at, value: Arc::new(value) }
+}

@@ -1,0 +1,115 @@
+//! What playbooks can do with a value, beyond minijinja's built-ins, and how values are printed.
+
+use minijinja::value::ValueKind;
+use minijinja::{Environment, Error, UndefinedBehavior, Value};
+
+use crate::connect::address;
+use crate::signals::libraries::version_order;
+use crate::text;
+
+/// Enough for a filter over thousands of nodes; it stops a runaway loop in a user's playbook.
+const FUEL: u64 = 200_000;
+const LISTED_AT_MOST: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quoting {
+    None,
+    Shell,
+}
+
+pub fn environment(quoting: Quoting) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(false);
+    environment
+        .set_formatter(move |output, _, value| Ok(output.write_str(&shown(value, quoting)?)?));
+    environment.add_filter("number", text::number);
+    environment.add_filter("percent", text::percent);
+    environment.add_filter("bytes", text::bytes);
+    environment.add_filter("seconds", text::duration);
+    environment.add_filter("ms", |ms: f64| text::duration(ms / 1000.0));
+    environment.add_filter("command", text::command_name);
+    environment.add_filter("counted", counted);
+    environment.add_filter("listed", listed);
+    environment.add_filter("cli", redis_cli);
+    environment.add_function("ratio", crate::signals::ratio);
+    environment.add_test("before", |version: Option<&str>, limit: &str| {
+        version.is_some_and(|version| version_order(version) < version_order(limit))
+    });
+    environment
+}
+
+/// An address, or the address of something that has one.
+pub fn address_of(item: &Value) -> String {
+    item.get_attr("address")
+        .ok()
+        .filter(|address| !address.is_undefined())
+        .as_ref()
+        .unwrap_or(item)
+        .to_string()
+}
+
+fn shown(value: &Value, quoting: Quoting) -> Result<String, Error> {
+    Ok(match value.kind() {
+        ValueKind::Undefined => return Err(minijinja::ErrorKind::UndefinedError.into()),
+        ValueKind::None => "unknown".to_owned(),
+        ValueKind::Number if !value.is_integer() && quoting == Quoting::None => {
+            text::number(value.clone().try_into()?)
+        }
+        _ if quoting == Quoting::Shell && !value.is_safe() => quoted(&value.to_string()),
+        _ => text::printable(&value.to_string()),
+    })
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(&text::printable(word)).unwrap_or_default().into_owned()
+}
+
+/// From a number, or from a list of that length.
+fn counted(amount: Value, noun: &str) -> Result<String, Error> {
+    let count = amount
+        .len()
+        .map_or_else(|| f64::try_from(amount).map(|count| count.round() as usize), Ok)?;
+    Ok(text::counted(count, noun))
+}
+
+fn listed(items: Value, at_most: Option<usize>) -> Result<String, Error> {
+    let names: Vec<String> = items.try_iter()?.map(|item| address_of(&item)).collect();
+    Ok(text::listed(&names, at_most.unwrap_or(LISTED_AT_MOST)))
+}
+
+/// The start of a command line that reaches the node.
+fn redis_cli(node: Value) -> Value {
+    let address = address_of(&node);
+    Value::from_safe_string(match address::split(&address) {
+        Some((host, port)) => format!("redis-cli -h {} -p {port}", quoted(host)),
+        None => format!("redis-cli -s {}", quoted(&address)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use minijinja::context;
+
+    use super::*;
+
+    #[test]
+    fn a_hostile_name_stays_one_word_in_a_command() {
+        let values = context! { key => "a'; rm -rf ~ #\n\x1b", node => "[::1]:7000" };
+        let command = environment(Quoting::Shell)
+            .render_str("{{ node | cli }} UNLINK {{ key }}", values)
+            .unwrap();
+        assert_eq!(
+            shlex::split(&command).unwrap(),
+            ["redis-cli", "-h", "::1", "-p", "7000", "UNLINK", "a'; rm -rf ~ #??"]
+        );
+    }
+
+    #[test]
+    fn prose_rounds_measurements_and_leaves_identifiers_alone() {
+        let template = "{{ 12480.3 }} {{ 12480 }} {{ none }} {{ [1, 2] | counted('node') }} {{ '2.1.21.RELEASE' is before('2.2') }}";
+        let prose = environment(Quoting::None).render_str(template, ()).unwrap();
+        assert_eq!(prose.to_lowercase(), "12,480 12480 unknown 2 nodes true");
+    }
+}

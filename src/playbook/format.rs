@@ -1,0 +1,210 @@
+//! The playbook file. Users write these, so a key may be added but never renamed or removed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::formula::{Command, Expression, Formula, Prose, Written};
+use super::need::Need;
+
+pub const FORMAT_VERSION: u32 = 1;
+/// As a branch's `next`, it ends the walk.
+pub const END: &str = "end";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Playbook {
+    pub format: Option<u32>,
+    pub id: Spanned<String>,
+    pub title: String,
+    /// What the incident is, in a sentence or two.
+    pub about: String,
+    /// What someone who has this incident would see.
+    #[serde(default)]
+    pub symptoms: Vec<Symptom>,
+    /// The playbooks whose findings, on the same nodes, are only symptoms of this one's.
+    #[serde(default)]
+    pub explains: Vec<Spanned<String>>,
+    #[serde(default, rename = "limit")]
+    pub limits: BTreeMap<String, Limit>,
+    #[serde(default, rename = "let")]
+    pub definitions: BTreeMap<Spanned<String>, Definition>,
+    #[serde(rename = "step")]
+    pub steps: Vec<Step>,
+    #[serde(rename = "conclusion")]
+    pub conclusions: Vec<Conclusion>,
+    #[serde(default, rename = "fix")]
+    pub fixes: Vec<Fix>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Symptom {
+    Timeouts,
+    Errors,
+    Hung,
+    HighCpu,
+    Memory,
+    WrongData,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    pub value: f64,
+    pub why: String,
+}
+
+/// A name for `value`; or, with `where` or `rank`, for a selection from the list `value`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    #[serde(alias = "from")]
+    pub value: Spanned<Expression>,
+    /// Keeps the items, each called `it`, for which this holds.
+    #[serde(rename = "where")]
+    pub filter: Option<Spanned<Expression>>,
+    /// Orders them, largest first.
+    pub rank: Option<Spanned<Expression>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    pub id: Spanned<String>,
+    pub question: Spanned<Prose>,
+    #[serde(default)]
+    pub needs: Vec<Need>,
+    /// True is yes, false is no, and none is cannot tell. In a step that asks, it is the answer
+    /// where the evidence has it, and none where the user must give it.
+    pub when: Option<Spanned<Expression>>,
+    /// The choices to offer the user.
+    #[serde(default)]
+    pub ask: Vec<String>,
+    #[serde(default)]
+    pub evidence: Vec<Line>,
+    pub yes: Branch,
+    #[serde(default)]
+    pub no: Branch,
+    #[serde(default)]
+    pub unknown: Branch,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Branch {
+    pub means: Option<Spanned<Prose>>,
+    pub conclude: Option<Spanned<String>>,
+    /// A later step. Without it, a yes that concludes nothing goes on and all else ends the walk.
+    pub next: Option<Spanned<String>>,
+}
+
+/// A line of evidence, with exactly one of `observed`, `inferred` and `entered`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Line {
+    pub observed: Option<Spanned<Prose>>,
+    pub inferred: Option<Spanned<Prose>>,
+    pub entered: Option<Spanned<Prose>>,
+    pub when: Option<Spanned<Expression>>,
+    /// Repeats the line for the first few items of a list, each called `it`.
+    pub each: Option<Spanned<Expression>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conclusion {
+    pub id: Spanned<String>,
+    pub severity: Spanned<Prose>,
+    pub certainty: Spanned<Prose>,
+    pub side: Spanned<Prose>,
+    /// A list of addresses, or of things with an `address`.
+    pub nodes: Option<Spanned<Expression>>,
+    pub summary: Spanned<Prose>,
+    pub cause: Option<Spanned<Prose>>,
+    pub trigger: Option<Spanned<Prose>>,
+    pub made_worse_by: Option<Spanned<Prose>>,
+    pub data_loss: Option<Spanned<Prose>>,
+    pub disproved_by: Option<Spanned<Prose>>,
+    /// The tempting move that makes things worse.
+    pub avoid: Option<Spanned<Prose>>,
+    /// How to see that a fix has worked.
+    pub verify: Option<Spanned<Prose>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fix {
+    /// The conclusions that it is for; all of them if none is named.
+    #[serde(default, rename = "for")]
+    pub conclusions: Vec<Spanned<String>>,
+    pub when: Option<Spanned<Expression>>,
+    pub title: Spanned<Prose>,
+    pub text: Option<Spanned<Prose>>,
+    pub copy: Option<Spanned<Command>>,
+    pub risk: Spanned<Prose>,
+    pub undo: Spanned<Prose>,
+}
+
+impl Playbook {
+    pub fn id(&self) -> &str {
+        self.id.get_ref()
+    }
+
+    pub fn step_position(&self, id: &str) -> Option<usize> {
+        self.steps.iter().position(|step| step.id.get_ref() == id)
+    }
+
+    /// Whether a walk can go on after it has concluded something, as in a checklist.
+    pub fn has_several_findings(&self) -> bool {
+        let goes_on = |branch: &Branch| {
+            branch.conclude.is_some()
+                && branch.next.as_ref().is_some_and(|next| next.get_ref() != END)
+        };
+        self.steps.iter().any(|step| [&step.yes, &step.no, &step.unknown].into_iter().any(goes_on))
+    }
+
+    /// The paths that a formula reads, itself or through definitions.
+    pub fn paths_read_by<'a>(&'a self, formula: &'a Formula) -> impl Iterator<Item = &'a str> {
+        let through_definitions = formula.roots.iter().flat_map(|root| self.paths_behind(root));
+        formula.paths.iter().map(String::as_str).chain(through_definitions)
+    }
+
+    /// The paths that a definition reads; none for any other name.
+    pub fn paths_behind<'a>(&'a self, name: &str) -> Box<dyn Iterator<Item = &'a str> + 'a> {
+        let formulas = self.definitions.get(name).into_iter().flat_map(|definition| {
+            std::iter::once(&definition.value).chain(&definition.filter).chain(&definition.rank)
+        });
+        Box::new(formulas.flat_map(|written| self.paths_read_by(written.formula())))
+    }
+
+    pub fn conclusion(&self, id: &str) -> Option<&Conclusion> {
+        self.conclusions.iter().find(|conclusion| conclusion.id.get_ref() == id)
+    }
+}
+
+impl Line {
+    pub fn texts(&self) -> impl Iterator<Item = (Basis, &Spanned<Prose>)> {
+        [
+            (Basis::Observed, &self.observed),
+            (Basis::Inferred, &self.inferred),
+            (Basis::Entered, &self.entered),
+        ]
+        .into_iter()
+        .filter_map(|(basis, text)| Some((basis, text.as_ref()?)))
+    }
+}
+
+/// Where a line of evidence comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Basis {
+    Observed,
+    Inferred,
+    Entered,
+}

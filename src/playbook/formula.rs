@@ -1,0 +1,137 @@
+//! The minijinja pieces of a playbook, compiled as the file is read.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use minijinja::{Environment, Error, Value};
+use serde::Deserialize;
+
+use super::filters::{self, Quoting};
+
+static FOR_PROSE: LazyLock<Environment> = LazyLock::new(|| filters::environment(Quoting::None));
+static FOR_COMMANDS: LazyLock<Environment> = LazyLock::new(|| filters::environment(Quoting::Shell));
+
+/// What is common to expressions and texts.
+pub struct Formula {
+    pub source: String,
+    /// The dotted names that it reads, such as `topology.per_second`.
+    pub paths: BTreeSet<String>,
+    /// The first part of each of `paths`.
+    pub roots: Vec<String>,
+    compiled: Compiled,
+}
+
+enum Compiled {
+    Expression(Box<minijinja::Expression<'static, 'static>>),
+    Template(Box<Environment<'static>>),
+    Constant,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression(Formula);
+
+/// Sentences. Line breaks and runs of spaces in the file count as one space.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Prose(Formula);
+
+/// Text to copy. It keeps its lines, and whatever is put into it is quoted for a shell.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Command(Formula);
+
+impl Formula {
+    pub fn evaluate(&self, context: Value) -> Result<Value, Error> {
+        match &self.compiled {
+            Compiled::Expression(expression) => expression.eval(context),
+            Compiled::Template(holder) => holder.get_template("")?.render(context).map(Value::from),
+            Compiled::Constant => Ok(Value::from(self.source.as_str())),
+        }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(self.compiled, Compiled::Constant)
+    }
+
+    fn new(source: String, paths: impl IntoIterator<Item = String>, compiled: Compiled) -> Self {
+        let is_function = |path: &String| FOR_PROSE.globals().any(|(name, _)| name == path);
+        let paths: BTreeSet<String> = paths.into_iter().filter(|path| !is_function(path)).collect();
+        let roots = paths
+            .iter()
+            .filter_map(|path| path.split('.').next())
+            .unique()
+            .map(str::to_owned)
+            .collect();
+        Self { source, paths, roots, compiled }
+    }
+
+    fn template(source: String, environment: &Environment<'static>) -> Result<Self, String> {
+        if !source.contains("{{") && !source.contains("{%") {
+            return Ok(Self::new(source, [], Compiled::Constant));
+        }
+        let mut holder = Box::new(environment.clone());
+        holder.add_template_owned("", source.clone()).map_err(describe)?;
+        let paths = holder.get_template("").map_err(describe)?.undeclared_variables(true);
+        Ok(Self::new(source, paths, Compiled::Template(holder)))
+    }
+}
+
+/// Without minijinja's own position, which is within the formula and not the file.
+pub fn describe(error: Error) -> String {
+    error
+        .detail()
+        .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()))
+}
+
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().join(" ")
+}
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        let expression = FOR_PROSE.compile_expression_owned(source.clone()).map_err(describe)?;
+        let paths = expression.undeclared_variables(true);
+        Ok(Self(Formula::new(source, paths, Compiled::Expression(Box::new(expression)))))
+    }
+}
+
+impl TryFrom<String> for Prose {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        Formula::template(one_line(&source), &FOR_PROSE).map(Self)
+    }
+}
+
+impl TryFrom<String> for Command {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        Formula::template(source.trim().replace("\r\n", "\n"), &FOR_COMMANDS).map(Self)
+    }
+}
+
+/// Any of the three kinds, as it stands in a file.
+pub trait Written {
+    fn formula(&self) -> &Formula;
+    fn span(&self) -> std::ops::Range<usize>;
+}
+
+macro_rules! written {
+    ($($kind:ty),*) => {$(
+        impl Written for toml::Spanned<$kind> {
+            fn formula(&self) -> &Formula {
+                &self.get_ref().0
+            }
+
+            fn span(&self) -> std::ops::Range<usize> {
+                toml::Spanned::span(self)
+            }
+        }
+    )*};
+}
+written!(Expression, Prose, Command);

@@ -1,0 +1,17 @@
+//! Playbooks: the judgement. Each is a TOML file of steps over signals; this module reads, checks
+//! and walks them, and does no I/O beyond loading the files.
+
+mod check;
+mod filters;
+pub mod format;
+mod formula;
+mod library;
+pub mod need;
+pub mod outcome;
+mod scope;
+pub mod vocabulary;
+mod walk;
+
+pub use format::Playbook;
+pub use library::{Library, Mistake};
+pub use walk::Walker;

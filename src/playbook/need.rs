@@ -1,0 +1,182 @@
+//! The kinds of evidence that a step can need, and why one may be missing.
+
+use serde::{Deserialize, Serialize};
+
+use crate::consent::Consent;
+use crate::evidence::server::{DeploymentKind, Question};
+use crate::history::node::NodeHistory;
+use crate::history::process::ProcessHistory;
+use crate::history::{History, WINDOW};
+
+/// One second of traffic is too easily a burst.
+const LEAST_SECONDS_FOR_RATES: f64 = 1.7;
+
+/// Cheapest first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Need {
+    /// Any node, answering or not.
+    Nodes,
+    Info,
+    Rates,
+    /// Rates by command.
+    Commands,
+    ClusterView,
+    Settings,
+    SlowLog,
+    Latency,
+    Clients,
+    Process,
+    Threads,
+    Libraries,
+    Pools,
+    Holders,
+}
+
+/// How many of the nodes gave the evidence, where it comes from nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    Nodes(usize),
+    Whole,
+}
+
+impl Need {
+    /// What the user must allow before this evidence can be collected.
+    pub fn consent(self) -> Option<Consent> {
+        match self {
+            Self::Libraries | Self::Pools | Self::Holders => Some(Consent::Attach),
+            _ => None,
+        }
+    }
+
+    /// The error says why the evidence is missing and how to get it.
+    pub fn check(self, history: &History) -> Result<Coverage, String> {
+        match self {
+            Self::Nodes if history.nodes.is_empty() => Err(NO_SERVER.to_owned()),
+            Self::Nodes => Ok(Coverage::Whole),
+            Self::Info => on_nodes(history, Question::Info, |node| node.info.is_some()),
+            Self::Rates => rates(history),
+            Self::Commands => {
+                let has_stats = |node: &NodeHistory| {
+                    node.info
+                        .iter()
+                        .flat_map(|info| info.value.fields())
+                        .any(|(name, _)| name.starts_with("cmdstat_"))
+                };
+                let coverage = rates(history)?;
+                let stats =
+                    covered(history, has_stats).ok_or("INFO has no commandstats section")?;
+                Ok(coverage.min(stats))
+            }
+            // Only a few nodes of a large cluster are asked at a time.
+            Self::ClusterView if history.kind == DeploymentKind::Standalone => {
+                Err("this is not a cluster".to_owned())
+            }
+            Self::ClusterView => on_nodes(history, Question::Cluster, |node| node.view.is_some())
+                .map(|_| Coverage::Whole),
+            Self::Settings => on_nodes(history, Question::Settings, |node| node.settings.is_some()),
+            Self::SlowLog => on_nodes(history, Question::SlowLog, |node| node.slow_log.is_some()),
+            Self::Latency => {
+                on_nodes(history, Question::Latency, |node| node.latency_events.is_some())
+            }
+            Self::Clients => {
+                on_nodes(history, Question::Clients, |node| !node.client_lists.is_empty())
+            }
+            Self::Process => {
+                self.of_processes(history, "resource use", |process| !process.usage.is_empty())
+            }
+            Self::Threads => {
+                self.of_processes(history, "threads", |process| !process.dumps.is_empty())
+            }
+            Self::Libraries => {
+                self.of_processes(history, "libraries", |process| process.libraries.is_some())
+            }
+            Self::Pools => self.of_processes(history, "pools", |process| !process.pools.is_empty()),
+            Self::Holders => self
+                .of_processes(history, "connection holders", |process| process.holders.is_some()),
+        }
+    }
+
+    fn of_processes(
+        self,
+        history: &History,
+        what: &str,
+        has: impl Fn(&ProcessHistory) -> bool,
+    ) -> Result<Coverage, String> {
+        let mut live = history.processes.values().filter(|process| process.lost.is_none());
+        if live.clone().any(has) {
+            return Ok(Coverage::Whole);
+        }
+        let obstacle = live.find_map(|process| process.unavailable.values().next());
+        let lost = history.processes.values().find_map(|process| process.lost.as_ref());
+        Err(match (obstacle.or(lost), self.consent()) {
+            (Some(reason), _) => format!("the application's {what} cannot be read: {reason}"),
+            _ if history.start.is_none() => {
+                format!("the files do not show the application's {what}")
+            }
+            _ if history.processes.is_empty() => {
+                "no application is being watched; add --pid PID or --agent COMMAND".to_owned()
+            }
+            (None, Some(consent)) if !history.consents.contains(&consent) => {
+                format!("reading the application's {what} needs --allow {consent}")
+            }
+            _ => format!("the application has not reported its {what}"),
+        })
+    }
+}
+
+const NO_SERVER: &str = "there is no evidence from a server";
+
+/// For a step whose condition reads `field` from INFO.
+pub fn check_field(history: &History, field: &str) -> Result<Coverage, String> {
+    // A kind of error is listed only once it has happened, so their total must stand for it.
+    let listed_as = if field.starts_with("errorstat_") { "total_error_replies" } else { field };
+    let has = |node: &NodeHistory| {
+        node.info.as_ref().is_some_and(|info| info.value.get(listed_as).is_some())
+    };
+    Need::Info.check(history)?;
+    covered(history, has).ok_or_else(|| format!("these servers do not report {field}"))
+}
+
+fn rates(history: &History) -> Result<Coverage, String> {
+    Need::Info.check(history)?;
+    let least = if history.is_complete { f64::MIN_POSITIVE } else { LEAST_SECONDS_FOR_RATES };
+    let has_rates = |node: &NodeHistory| {
+        node.within(WINDOW, history.now).map(|interval| interval.seconds).sum::<f64>() >= least
+    };
+    covered(history, has_rates).ok_or_else(|| match history.start {
+        None => "rates need two INFO outputs from one node, some seconds apart".to_owned(),
+        Some(_) => "rates need a few seconds of samples".to_owned(),
+    })
+}
+
+fn on_nodes(
+    history: &History,
+    question: Question,
+    has: impl Fn(&NodeHistory) -> bool,
+) -> Result<Coverage, String> {
+    let is_current = |node: &NodeHistory| has(node) && !node.unanswered.contains_key(&question);
+    covered(history, is_current).ok_or_else(|| {
+        let (command, permission) = question.command_and_permission();
+        match history.nodes.values().find_map(|node| node.unanswered.get(&question)) {
+            Some(reason) if reason.starts_with("NOPERM") => {
+                format!("{command} is denied; the ACL rule +{permission} would allow it")
+            }
+            Some(reason) => format!("{command} is not available: {reason}"),
+            None if history.nodes.is_empty() => NO_SERVER.to_owned(),
+            None if history.start.is_none() => format!("the files have no {command} output"),
+            None => "no node has answered".to_owned(),
+        }
+    })
+}
+
+fn covered(history: &History, has: impl Fn(&NodeHistory) -> bool) -> Option<Coverage> {
+    match history.nodes.values().filter(|node| node.is_answering() && has(node)).count() {
+        0 => None,
+        count if count == history.nodes.len() => Some(Coverage::Whole),
+        count => Some(Coverage::Nodes(count)),
+    }
+}

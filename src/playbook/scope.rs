@@ -1,0 +1,131 @@
+//! The names that one walk of one playbook can read, and the evaluation of its formulas.
+
+use std::collections::{BTreeMap, HashMap};
+
+use minijinja::{Error, Value};
+
+use super::format::{Definition, Playbook};
+use super::formula::{Written, describe, one_line};
+
+pub struct Scope<'a> {
+    playbook: &'a Playbook,
+    signals: &'a Value,
+    /// Each is worked out once, when first read.
+    known: HashMap<&'a str, Value>,
+    /// By step id: true, false, or none for one that could not tell or was not taken.
+    steps: BTreeMap<String, Value>,
+    answers: BTreeMap<String, Value>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(playbook: &'a Playbook, signals: &'a Value) -> Self {
+        let unanswered = || {
+            playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Value::from(()))).collect()
+        };
+        Self {
+            playbook,
+            signals,
+            known: HashMap::new(),
+            steps: unanswered(),
+            answers: unanswered(),
+        }
+    }
+
+    pub fn set_step(&mut self, id: &str, answer: Option<bool>, choice: Option<&str>) {
+        self.steps.insert(id.to_owned(), answer.into());
+        self.answers.insert(id.to_owned(), choice.into());
+        // A definition may have read either.
+        let reads_steps = |name: &str| {
+            let reads = |path: &str| path.starts_with("steps.") || path.starts_with("answers.");
+            name == "steps" || name == "answers" || self.playbook.paths_behind(name).any(reads)
+        };
+        self.known.retain(|name, _| !reads_steps(name));
+    }
+
+    pub fn value(
+        &mut self,
+        written: &'a impl Written,
+        item: Option<&Value>,
+    ) -> Result<Value, Error> {
+        let formula = written.formula();
+        let mut names = Vec::with_capacity(formula.roots.len());
+        for root in &formula.roots {
+            let value = match (root.as_str(), item) {
+                ("it", Some(item)) => item.clone(),
+                _ => self.resolve(root)?,
+            };
+            names.push((root.as_str(), value));
+        }
+        formula.evaluate(Value::from_pairs(names))
+    }
+
+    /// An absent condition holds, and one that fails does not.
+    pub fn holds(&mut self, condition: Option<&'a impl Written>, item: Option<&Value>) -> bool {
+        condition
+            .is_none_or(|condition| self.value(condition, item).is_ok_and(|value| value.is_true()))
+    }
+
+    /// A finding must not vanish because one of its sentences is faulty, so the fault is shown.
+    pub fn verbatim(&mut self, written: &'a impl Written, item: Option<&Value>) -> String {
+        match self.value(written, item) {
+            Ok(text) => text.to_string(),
+            Err(error) => format!("({})", fault(written, error)),
+        }
+    }
+
+    pub fn prose(&mut self, written: &'a impl Written, item: Option<&Value>) -> String {
+        if written.formula().is_constant() {
+            return written.formula().source.clone();
+        }
+        one_line(&self.verbatim(written, item))
+    }
+
+    /// None if it is absent or comes out empty.
+    pub fn optional_prose(&mut self, written: &'a Option<impl Written>) -> Option<String> {
+        Some(self.prose(written.as_ref()?, None)).filter(|text| !text.is_empty())
+    }
+
+    fn resolve(&mut self, name: &'a str) -> Result<Value, Error> {
+        if let Some(value) = self.known.get(name) {
+            return Ok(value.clone());
+        }
+        let value = match (name, self.playbook.definitions.get(name)) {
+            (_, Some(definition)) => self.define(definition)?,
+            ("limit", _) => Value::from_pairs(
+                self.playbook.limits.iter().map(|(name, limit)| (name.as_str(), limit.value)),
+            ),
+            ("steps", _) => Value::from_pairs(self.steps.clone()),
+            ("answers", _) => Value::from_pairs(self.answers.clone()),
+            _ => self.signals.get_attr(name)?,
+        };
+        self.known.insert(name, value.clone());
+        Ok(value)
+    }
+
+    fn define(&mut self, definition: &'a Definition) -> Result<Value, Error> {
+        let value = self.value(&definition.value, None)?;
+        if definition.filter.is_none() && definition.rank.is_none() {
+            // The first of an empty list is undefined, which a condition may not even test.
+            return Ok(if value.is_undefined() { Value::from(()) } else { value });
+        }
+        let mut kept = Vec::new();
+        for item in value.try_iter()? {
+            let mut of_item = |written: &'a Option<_>| {
+                written.as_ref().map(|written| self.value(written, Some(&item))).transpose()
+            };
+            if of_item(&definition.filter)?.is_none_or(|holds| holds.is_true()) {
+                kept.push((of_item(&definition.rank)?, item));
+            }
+        }
+        kept.sort_by(|(left, _), (right, _)| right.cmp(left));
+        Ok(Value::from(kept.into_iter().map(|(_, item)| item).collect::<Vec<_>>()))
+    }
+}
+
+pub fn fault(written: &impl Written, error: Error) -> String {
+    format!(
+        "the playbook is faulty at `{}`: {}",
+        one_line(&written.formula().source),
+        describe(error)
+    )
+}

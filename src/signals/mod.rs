@@ -1,0 +1,50 @@
+//! Signals: what the evidence amounts to, as numbers. They do no I/O and make no judgement.
+//!
+//! Playbooks see [`Signals`] by its field names, and `rediag playbooks signals` prints its doc
+//! comments, so both are part of the playbook format. To add a signal, add a file and a field.
+
+pub mod libraries;
+pub mod lookup;
+pub mod node;
+pub mod series;
+pub mod topology;
+pub mod totals;
+pub mod usage;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::history::History;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Signals {
+    /// The nodes that answered their last sample.
+    pub nodes: Vec<node::Node>,
+    /// The nodes that did not.
+    pub silent_nodes: Vec<node::SilentNode>,
+    /// The deployment as a whole.
+    pub total: totals::Totals,
+    /// Clients' questions about the cluster's layout.
+    pub topology: topology::Topology,
+    /// The client libraries that agents found.
+    pub libraries: libraries::Libraries,
+}
+
+impl Signals {
+    pub fn of(history: &History) -> Self {
+        let nodes = node::answering(history);
+        let total = totals::of(history, &nodes);
+        Self {
+            silent_nodes: node::silent(history),
+            topology: topology::of(history, &nodes, &total.on_all_nodes, &total.on_primaries),
+            libraries: libraries::of(history),
+            total,
+            nodes,
+        }
+    }
+}
+
+/// Zero where there is nothing to divide by.
+pub fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}

@@ -1,0 +1,46 @@
+//! The nodes added together.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::lookup::Lookup;
+use super::node::Node;
+use super::usage::{CommandRate, Usage};
+use crate::history::History;
+use crate::history::node::Role;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Totals {
+    /// `cluster`, `standalone`, `sentinel` or `unknown`.
+    pub kind: String,
+    /// Answering or not.
+    pub node_count: usize,
+    /// The commands of all nodes together. Replicas also count the writes that they replicate.
+    pub all_commands: CommandRate,
+    /// By command, on primaries only, so that no write is counted twice.
+    pub commands: Lookup<CommandRate>,
+    /// Any INFO number's change per second, summed over all nodes.
+    pub rate: Lookup<f64>,
+    #[serde(skip)]
+    pub on_all_nodes: Arc<Usage>,
+    #[serde(skip)]
+    pub on_primaries: Arc<Usage>,
+}
+
+pub fn of(history: &History, nodes: &[Node]) -> Totals {
+    let primaries = nodes.iter().filter(|node| node.role != Some(Role::Replica));
+    let on_primaries = Arc::new(Usage::sum(primaries.map(|node| &*node.usage)));
+    let on_all_nodes = Arc::new(Usage::sum(nodes.iter().map(|node| &*node.usage)));
+    let (for_commands, for_rates) = (on_primaries.clone(), on_all_nodes.clone());
+    Totals {
+        kind: history.kind.to_string(),
+        node_count: history.nodes.len(),
+        all_commands: on_all_nodes.overall(),
+        commands: Lookup::new(move |name| for_commands.command(name)),
+        rate: Lookup::new(move |field| for_rates.rate(field)),
+        on_all_nodes,
+        on_primaries,
+    }
+}
