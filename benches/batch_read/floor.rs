@@ -1,11 +1,11 @@
 //! The least that any client could do: requests encoded beforehand, blocking sockets, and replies
-//! only counted. Each caller is a thread with connections of its own.
+//! only counted. Several callers' requests leave in one write, as if they were perfectly in step.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::{TURN, VALUE, owner};
 
@@ -16,7 +16,8 @@ struct Exchange {
 }
 
 pub struct Floor {
-    callers: Vec<Vec<Exchange>>,
+    exchanges: Vec<Exchange>,
+    callers: usize,
 }
 
 impl Floor {
@@ -26,41 +27,27 @@ impl Floor {
             let socket = TcpStream::connect(address)?;
             socket.set_nodelay(true)?;
             let own = keys.iter().filter(|key| owner(key) == node);
-            let reply = vec![0; own.clone().count() * one_reply];
+            let reply = vec![0; own.clone().count() * one_reply * callers];
             let request = own.flat_map(|key| redis::cmd("GET").arg(key).get_packed_command());
-            Ok(Exchange { socket, request: request.collect(), reply })
+            Ok(Exchange { socket, request: request.collect::<Vec<u8>>().repeat(callers), reply })
         };
-        let caller = |_| addresses.iter().enumerate().map(exchange).collect();
-        Ok(Self { callers: (0..callers).map(caller).collect::<Result<_>>()? })
+        let exchanges = addresses.iter().enumerate().map(exchange).collect::<Result<_>>()?;
+        Ok(Self { exchanges, callers })
     }
 
+    /// An empty request or reply makes no system call.
     pub fn turn(&mut self) -> Result<Vec<Duration>> {
-        let end = Instant::now() + TURN;
-        std::thread::scope(|scope| {
-            let callers = self.callers.iter_mut();
-            let threads: Vec<_> =
-                callers.map(|own| scope.spawn(move || read_until(own, end))).collect();
-            let mut latencies = Vec::new();
-            for thread in threads {
-                latencies.extend(thread.join().map_err(|_| anyhow!("a caller panicked"))??);
+        let (end, mut latencies) = (Instant::now() + TURN, Vec::new());
+        while Instant::now() < end {
+            let started = Instant::now();
+            for exchange in &mut self.exchanges {
+                exchange.socket.write_all(&exchange.request)?;
             }
-            Ok(latencies)
-        })
-    }
-}
-
-/// An empty request or reply makes no system call.
-fn read_until(exchanges: &mut [Exchange], end: Instant) -> Result<Vec<Duration>> {
-    let mut latencies = Vec::new();
-    while Instant::now() < end {
-        let started = Instant::now();
-        for exchange in &mut *exchanges {
-            exchange.socket.write_all(&exchange.request)?;
+            for exchange in &mut self.exchanges {
+                exchange.socket.read_exact(&mut exchange.reply)?;
+            }
+            latencies.extend(std::iter::repeat_n(started.elapsed(), self.callers));
         }
-        for exchange in &mut *exchanges {
-            exchange.socket.read_exact(&mut exchange.reply)?;
-        }
-        latencies.push(started.elapsed());
+        Ok(latencies)
     }
-    Ok(latencies)
 }

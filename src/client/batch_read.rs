@@ -1,7 +1,7 @@
 //! Reads many keys with one write per node.
 //!
-//! A key that is alone in its slot is read with GET, which is shorter than MGET both ways. Keys
-//! that share a slot share an MGET. Whatever fails is left to the general pipeline, key by key,
+//! Keys that a hash tag puts in one slot share an MGET. Any other key gets a GET, which is shorter
+//! both ways and needs no sorting. Whatever fails is left to the general pipeline, key by key,
 //! because a slot in migration can refuse an MGET for as long as the migration takes.
 
 use bytes::Bytes;
@@ -16,55 +16,40 @@ use super::pipeline;
 use super::reply::{Replies, Reply};
 use super::router::Router;
 use super::routes::Routes;
-use super::slot::slot_of;
+use super::slot::slot_and_tagging;
 
 /// A server serves others between two commands, but not within one.
 const MOST_KEYS_PER_COMMAND: usize = 1000;
 /// What a GET needs besides its key, for keys under 100 bytes.
 const GET_OVERHEAD: usize = 20;
 
-/// A key's node, slot and index, packed so that sorting them is sorting integers.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(u64);
+type Values = Vec<Option<Bytes>>;
 
-impl Place {
-    fn new(node: usize, slot: u16, index: usize) -> Self {
-        Self((node as u64) << 50 | u64::from(slot) << 36 | index as u64)
-    }
-
-    fn node(self) -> usize {
-        (self.0 >> 50) as usize
-    }
-
-    fn shares_slot(&self, other: &Self) -> bool {
-        self.0 >> 36 == other.0 >> 36
-    }
-
-    fn index(self) -> usize {
-        (self.0 & ((1 << 36) - 1)) as usize
-    }
+/// Which keys one node was asked for, by index: the GETs, and then each MGET.
+#[derive(Default)]
+struct Share {
+    singles: Vec<usize>,
+    groups: Vec<Vec<usize>>,
 }
 
-pub async fn read<K: AsRef<[u8]>>(
-    router: &Router,
-    keys: &[K],
-) -> Result<Vec<Option<Bytes>>, Error> {
+pub async fn read<K: AsRef<[u8]>>(router: &Router, keys: &[K]) -> Result<Values, Error> {
     let time_limit = router.link().time_limit();
     let deadline = Instant::now() + time_limit;
     let routes = router.routes();
-    let places = sorted_places(&routes, keys);
-    let shares = places.chunk_by(|a, b| a.node() == b.node());
-    let send = |share: &[Place]| routes.primaries[share[0].node()].send(encode(share, keys));
-    let sent: Vec<_> = shares.map(|share| (send(share), share)).collect();
+    let shares = share_out(&routes, keys).into_iter().zip(&routes.primaries);
+    let needed = shares.filter(|((batch, _), _)| batch.count > 0);
+    let sent: Vec<_> = needed.map(|((batch, share), node)| (node.send(batch), share)).collect();
 
-    let mut values = vec![None; keys.len()];
-    let mut failed = Vec::new();
+    let (mut values, mut failed) = (Values::new(), Vec::new());
     let collect = async {
         for (pending, share) in sent {
-            match pending.unlimited().await {
-                Ok(replies) => decode(replies, share, &mut values, &mut failed),
+            let replies = pending.unlimited().await;
+            // Not earlier, so that the requests leave first.
+            values.resize(keys.len(), None);
+            match replies {
+                Ok(replies) => decode(replies, &share, &mut values, &mut failed),
                 Err(error) if error.kind() == ErrorKind::Protocol => return Err(error),
-                Err(_) => failed.extend(share.iter().map(|place| place.index())),
+                Err(_) => failed.extend(share.singles.into_iter().chain(share.groups.concat())),
             }
         }
         Ok(())
@@ -79,59 +64,77 @@ pub async fn read<K: AsRef<[u8]>>(
     Ok(values)
 }
 
-fn sorted_places<K: AsRef<[u8]>>(routes: &Routes, keys: &[K]) -> Vec<Place> {
-    if routes.mode != Mode::Cluster {
-        return (0..keys.len()).map(|index| Place::new(0, 0, index)).collect();
+/// One entry for each primary.
+fn share_out<K: AsRef<[u8]>>(routes: &Routes, keys: &[K]) -> Vec<(Batch, Share)> {
+    let mut shares: Vec<(Batch, Share)> =
+        routes.primaries.iter().map(|_| Default::default()).collect();
+    let expected = keys.len() / shares.len() * 5 / 4 + 4;
+    let mut groupable = Vec::new();
+    for (index, key) in keys.iter().map(K::as_ref).enumerate() {
+        let (slot, is_groupable) =
+            if routes.mode == Mode::Cluster { slot_and_tagging(key) } else { (0, true) };
+        if is_groupable {
+            groupable.push((slot, index));
+            continue;
+        }
+        let (batch, share) = &mut shares[routes.owner(slot)];
+        if share.singles.is_empty() {
+            share.singles.reserve(expected);
+            batch.bytes.reserve(expected * (key.len().min(100) + GET_OVERHEAD));
+        }
+        batch.push_get(key);
+        share.singles.push(index);
     }
-    let place = |(index, key)| {
-        let slot = slot_of(key);
-        Place::new(routes.owner(slot), slot, index)
-    };
-    let mut places: Vec<Place> = keys.iter().enumerate().map(place).collect();
-    places.sort_unstable();
-    places
+    groupable.sort_unstable();
+    let slots = groupable.chunk_by(|(a, _), (b, _)| a == b);
+    let groups = slots.flat_map(|slot| slot.chunks(MOST_KEYS_PER_COMMAND));
+    let (alone, together): (Vec<_>, Vec<_>) = groups.partition(|group| group.len() == 1);
+    for &(slot, index) in alone.into_iter().flatten() {
+        let (batch, share) = &mut shares[routes.owner(slot)];
+        batch.push_get(keys[index].as_ref());
+        share.singles.push(index);
+    }
+    for group in together {
+        let (batch, share) = &mut shares[routes.owner(group[0].0)];
+        batch.push_mget(group.iter().map(|&(_, index)| keys[index].as_ref()));
+        share.groups.push(group.iter().map(|&(_, index)| index).collect());
+    }
+    shares
 }
 
-/// The keys of each command.
-fn groups(share: &[Place]) -> impl Iterator<Item = &[Place]> {
-    share.chunk_by(Place::shares_slot).flat_map(|slot| slot.chunks(MOST_KEYS_PER_COMMAND))
+fn decode(mut replies: Replies, share: &Share, values: &mut Values, failed: &mut Vec<usize>) {
+    take_values(&mut replies, &share.singles, values, failed);
+    for group in &share.groups {
+        match replies.enter_array(group.len()) {
+            Ok(()) => take_values(&mut replies, group, values, failed),
+            Err(_) => failed.extend(group),
+        }
+    }
 }
 
-fn encode<K: AsRef<[u8]>>(share: &[Place], keys: &[K]) -> Batch {
-    let key = |place: &Place| keys[place.index()].as_ref();
-    let mut batch = Batch::default();
-    batch.bytes.reserve(share.iter().map(|place| key(place).len() + GET_OVERHEAD).sum());
-    groups(share).for_each(|group| match group {
-        [only] => batch.push_get(key(only)),
-        several => batch.push_mget(several.iter().map(key)),
-    });
-    batch
-}
-
-fn decode(
-    mut replies: Replies,
-    share: &[Place],
-    values: &mut [Option<Bytes>],
+fn take_values(
+    replies: &mut Replies,
+    indexes: &[usize],
+    values: &mut Values,
     failed: &mut Vec<usize>,
 ) {
-    groups(share).for_each(|group| {
-        if group.len() > 1 && replies.enter_array(group.len()).is_err() {
-            return failed.extend(group.iter().map(|place| place.index()));
+    for &index in indexes {
+        if let Some(value) = replies.next_if_string() {
+            values[index] = Some(value);
+            continue;
         }
-        for place in group {
-            match replies.next_value().or_else(nil_if_wrong_type) {
-                Ok(value) => values[place.index()] = value,
-                Err(_) => failed.push(place.index()),
-            }
+        match value_of(replies.next_reply()) {
+            Ok(value) => values[index] = value,
+            Err(_) => failed.push(index),
         }
-    });
+    }
 }
 
 async fn read_again<K: AsRef<[u8]>>(
     router: &Router,
     keys: &[K],
     failed: &[usize],
-    values: &mut [Option<Bytes>],
+    values: &mut Values,
     deadline: Instant,
 ) -> Result<(), Error> {
     let repeats = failed.iter().copied().into_group_map_by(|&index| keys[index].as_ref());
@@ -139,14 +142,16 @@ async fn read_again<K: AsRef<[u8]>>(
         repeats.into_iter().map(|(key, indexes)| (Command::get(key), indexes)).unzip();
     for (outcome, indexes) in pipeline::run(router, &gets, deadline).await.into_iter().zip(indexes)
     {
-        let value = outcome.and_then(Reply::into_bytes).or_else(nil_if_wrong_type)?;
+        let value = value_of(outcome)?;
         indexes.into_iter().for_each(|index| values[index].clone_from(&value));
     }
     Ok(())
 }
 
-/// As MGET does, so that the answer does not depend on which keys share a slot.
-#[cold]
-fn nil_if_wrong_type(error: Error) -> Result<Option<Bytes>, Error> {
-    if error.code() == "WRONGTYPE" { Ok(None) } else { Err(error) }
+/// A key of another type has no value, as in MGET, so that tags do not change the answer.
+fn value_of(outcome: Result<Reply, Error>) -> Result<Option<Bytes>, Error> {
+    match outcome {
+        Err(error) if error.code() == "WRONGTYPE" => Ok(None),
+        other => other?.into_bytes(),
+    }
 }

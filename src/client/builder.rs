@@ -32,6 +32,7 @@ pub struct Builder {
     database: u32,
     reply_limit: usize,
     sentinel_service: Option<String>,
+    name: Option<String>,
     problem: Option<Error>,
 }
 
@@ -67,6 +68,7 @@ impl Builder {
             database,
             reply_limit: DEFAULT_REPLY_LIMIT,
             sentinel_service: None,
+            name: None,
             problem,
         }
     }
@@ -136,6 +138,12 @@ impl Builder {
         self
     }
 
+    /// The name of the connections in `CLIENT LIST`, if the user may set one. It has no spaces.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
     /// How long a call may take, redirects and reconnection included. The default is 3 s.
     pub fn timeout(mut self, limit: Duration) -> Self {
         if limit.is_zero() || limit > LONGEST_TIMEOUT {
@@ -162,6 +170,7 @@ impl Builder {
         link.database = self.database;
         link.reply_limit = self.reply_limit;
         link.sentinel_service = self.sentinel_service;
+        link.name = self.name;
         Client::over(link).await
     }
 

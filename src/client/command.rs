@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::error::{Error, ErrorKind};
+use super::frame::{Header, header};
 
 /// These change a connection's state or its count of replies, or hold it up, and all callers
 /// share one connection per node.
@@ -163,7 +164,17 @@ impl Batch {
         self.count += 1;
     }
 
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn commands(&self) -> Commands<'_> {
+        Commands(&self.bytes)
+    }
+
+    #[inline(always)]
     pub(super) fn push_get(&mut self, key: &[u8]) {
+        self.bytes.reserve(key.len() + 40);
         self.bytes.extend_from_slice(b"*2\r\n$3\r\nGET\r\n");
         put_word(&mut self.bytes, key);
         self.count += 1;
@@ -177,6 +188,27 @@ impl Batch {
     }
 }
 
+/// Reads a batch back, for whoever must know what is in it.
+pub struct Commands<'a>(&'a [u8]);
+
+impl<'a> Commands<'a> {
+    /// Replaces `words` with those of the next command, and says whether there was one.
+    pub fn next_into(&mut self, words: &mut Vec<&'a [u8]>) -> bool {
+        words.clear();
+        while let Ok(Some((header, length))) = header(self.0) {
+            self.0 = match header {
+                Header::Bulk(size) => {
+                    words.push(&self.0[length..length + size]);
+                    &self.0[length + size + 2..]
+                }
+                _ if words.is_empty() => &self.0[length..],
+                _ => break,
+            };
+        }
+        !words.is_empty()
+    }
+}
+
 impl From<&Command> for Batch {
     fn from(command: &Command) -> Self {
         let mut batch = Self::default();
@@ -185,7 +217,7 @@ impl From<&Command> for Batch {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn put_word(bytes: &mut Vec<u8>, word: &[u8]) {
     put_length(bytes, b'$', word.len());
     bytes.extend_from_slice(word);
@@ -193,7 +225,7 @@ fn put_word(bytes: &mut Vec<u8>, word: &[u8]) {
 }
 
 /// Most keys are under 100 bytes, and a copy of a fixed size needs no call.
-#[inline]
+#[inline(always)]
 fn put_length(bytes: &mut Vec<u8>, marker: u8, length: usize) {
     let digit = |value: usize| b'0' + value as u8;
     match length {

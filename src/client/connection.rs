@@ -40,6 +40,7 @@ pub struct Connection {
     outgoing: Vec<u8>,
     written: usize,
     incoming: BytesMut,
+    bytes_received: usize,
     in_flight: VecDeque<InFlight>,
     /// Moved only when it fires, which is far less often than requests come.
     watchdog: Pin<Box<Sleep>>,
@@ -54,6 +55,7 @@ impl Connection {
             outgoing: Vec::new(),
             written: 0,
             incoming: BytesMut::new(),
+            bytes_received: 0,
             in_flight: VecDeque::new(),
             watchdog: Box::pin(tokio::time::sleep(time_limit)),
             time_limit,
@@ -71,6 +73,11 @@ impl Connection {
 
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
+    }
+
+    /// Since this was last called.
+    pub fn take_bytes_received(&mut self) -> usize {
+        std::mem::take(&mut self.bytes_received)
     }
 
     pub fn enqueue(&mut self, batch: Batch, answer: Answer) {
@@ -138,6 +145,7 @@ impl Connection {
             let Some(length) = request.framer.advance(&self.incoming, self.reply_limit)? else {
                 return Ok(());
             };
+            self.bytes_received += length;
             let replies = Replies::new(self.incoming.split_to(length).freeze());
             if length > READ_BUFFER {
                 // Otherwise the connection would hold on to the memory of its largest reply.

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -18,15 +18,22 @@ use crate::connect::{Credentials, Dialer};
 /// A value can have 512 MB.
 pub const DEFAULT_REPLY_LIMIT: usize = 1 << 30;
 
-/// Sees each batch, as RESP, just before it is written to a node, and may refuse it.
-pub type Inspector = Arc<dyn Fn(&str, &[u8]) -> Result<(), Error> + Send + Sync>;
+/// Accounts for a client's traffic. An application's client has none.
+pub trait Inspector: Send + Sync {
+    /// Sees each batch just before it is written, and may refuse it.
+    fn admit(&self, address: &str, batch: &Batch) -> Result<(), Error>;
+    fn note_received(&self, address: &str, bytes: usize);
+}
 
 pub struct Link {
     pub dialer: Dialer,
     pub database: u32,
     pub reply_limit: usize,
     pub sentinel_service: Option<String>,
-    pub inspector: Option<Inspector>,
+    pub name: Option<String>,
+    /// Each refusal lands in the ACL log, so one is enough.
+    name_was_refused: AtomicBool,
+    pub inspector: Option<Box<dyn Inspector>>,
     /// Notified by whoever has reason to think that slots have moved.
     pub(super) doubt: Notify,
 }
@@ -38,6 +45,8 @@ impl Link {
             database: 0,
             reply_limit: DEFAULT_REPLY_LIMIT,
             sentinel_service: None,
+            name: None,
+            name_was_refused: AtomicBool::new(false),
             inspector: None,
             doubt: Notify::new(),
         }
@@ -48,7 +57,7 @@ impl Link {
     }
 
     pub(super) fn inspect(&self, address: &str, batch: &Batch) -> Result<(), Error> {
-        self.inspector.as_ref().map_or(Ok(()), |inspect| inspect(address, &batch.bytes))
+        self.inspector.as_ref().map_or(Ok(()), |inspector| inspector.admit(address, batch))
     }
 
     /// No caller's command has been sent when this fails.
@@ -72,6 +81,10 @@ impl Link {
         }
         if self.database != 0 {
             greeting.select_database().await?;
+        }
+        if let Some(name) = self.name.as_ref().filter(|_| !self.name_was_refused.load(Relaxed)) {
+            let naming = Command::unchecked("CLIENT").arg("SETNAME").arg(name);
+            self.name_was_refused.fetch_or(greeting.ask(&naming).await?.is_err(), Relaxed);
         }
         Ok(greeting.connection)
     }

@@ -56,6 +56,6 @@ pub use slot::slot_of;
 
 pub(crate) use command::Batch;
 pub(crate) use discovery::Mode;
-pub(crate) use link::Link;
+pub(crate) use link::{Inspector, Link};
 pub(crate) use node::{Node, Writes};
 pub(crate) use routes::Routes;

@@ -163,7 +163,13 @@ impl Worker {
                 _ => break queue,
             }
         };
-        match connection.poll_read(context) {
+        let broken = connection.poll_read(context);
+        if let (Some(inspector), bytes @ 1..) =
+            (&self.link.inspector, connection.take_bytes_received())
+        {
+            inspector.note_received(&self.address, bytes);
+        }
+        match broken {
             Poll::Pending if queue == Queue::Closed && connection.is_idle() => Poll::Ready(None),
             broken => broken.map(Some),
         }

@@ -84,16 +84,12 @@ impl Replies {
         }
     }
 
-    /// As `next_reply` and then `into_bytes`, without building a reply in the usual cases.
+    /// The usual case of `next_reply`, with nothing built around it.
     #[inline]
-    pub(super) fn next_value(&mut self) -> Result<Option<Bytes>, Error> {
-        match header(&self.bytes[self.position..])? {
-            Some((Header::Bulk(size), length)) => Ok(Some(self.take_body(length, size))),
-            Some((Header::Nil, length)) => {
-                self.position += length;
-                Ok(None)
-            }
-            _ => self.next_reply()?.into_bytes(),
+    pub(super) fn next_if_string(&mut self) -> Option<Bytes> {
+        match header(&self.bytes[self.position..]) {
+            Ok(Some((Header::Bulk(size), length))) => Some(self.take_body(length, size)),
+            _ => None,
         }
     }
 
