@@ -2,6 +2,8 @@
 //!
 //! A command that is not in the table cannot be sent, whatever the user has allowed.
 
+mod side_load;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,13 +11,16 @@ use tokio::sync::watch;
 
 use crate::consent::{Consent, Consents};
 use crate::evidence::server::CallCounts;
+use side_load::SideLoad;
 
 /// Commands, named as in `INFO commandstats`, under the consent that they need.
 const RULES: &[(Option<Consent>, &[&str])] = &[
     (None, &["auth", "ping", "info", "client|setname", "client|list", "config|get"]),
     (None, &["cluster|nodes", "cluster|slots", "slowlog|get", "latency|latest"]),
     (None, &["sentinel|masters", "sentinel|replicas"]),
-    (Some(Consent::Write), &["get", "mget", "set", "setex", "psetex", "unlink", "asking"]),
+    // Harmless, but only the repair client sends them, to find its way.
+    (Some(Consent::Write), &["hello", "role"]),
+    (Some(Consent::Write), &["get", "mget", "psetex", "unlink", "asking"]),
 ];
 
 /// The only settings that may be read. Others, or a pattern, could return a password.
@@ -45,11 +50,12 @@ pub enum Refusal {
 pub struct Gate {
     consents: watch::Receiver<Consents>,
     sent: Arc<Mutex<BTreeMap<&'static str, u64>>>,
+    pub side_load: SideLoad,
 }
 
 impl Gate {
     pub fn new(consents: watch::Receiver<Consents>) -> Self {
-        Self { consents, sent: Arc::default() }
+        Self { consents, sent: Arc::default(), side_load: SideLoad::default() }
     }
 
     pub fn allowing(consents: Consents) -> Self {
@@ -140,10 +146,13 @@ mod tests {
     fn a_write_passes_only_once_it_is_allowed_and_is_then_counted() {
         let (consents, granted) = watch::channel(Consents::new());
         let gate = Gate::new(granted);
-        assert_eq!(pass(&gate, "SET k v").unwrap_err().to_string(), "set needs `--allow write`");
+        assert_eq!(
+            pass(&gate, "PSETEX k 1 v").unwrap_err().to_string(),
+            "psetex needs `--allow write`"
+        );
         consents.send_replace([Consent::Write].into());
-        assert_eq!(pass(&gate, "SET k v"), Ok("set"));
+        assert_eq!(pass(&gate, "PSETEX k 1 v"), Ok("psetex"));
         assert_eq!(pass(&gate, "cluster NODES"), Ok("cluster|nodes"));
-        assert_eq!(gate.sent(), [("cluster|nodes".into(), 1), ("set".into(), 1)].into());
+        assert_eq!(gate.sent(), [("cluster|nodes".into(), 1), ("psetex".into(), 1)].into());
     }
 }

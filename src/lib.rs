@@ -17,4 +17,5 @@ mod replies;
 pub mod reporter;
 mod signals;
 mod text;
+mod verify;
 mod watch;

@@ -35,9 +35,11 @@ pub struct Arm {
     /// None when no call finished.
     pub p50_ms: Option<f64>,
     pub p99_ms: Option<f64>,
+    /// Calls that finished in each second of running. The rests that hold the caps are left out.
     pub per_second: f64,
+    pub calls: u64,
     pub errors: u64,
-    /// Callers that never finished.
+    /// Callers that never finished, in the worst round.
     pub stuck: u64,
     /// What the servers counted while this arm ran.
     pub commands: CallCounts,

@@ -118,7 +118,8 @@ impl Sampler {
     }
 
     async fn ask_everything(&mut self, link: &Link) -> Result<Round, LinkError> {
-        let own = self.ledger.totals();
+        let mut own = self.ledger.totals();
+        self.shared.gate.side_load.add_to(&mut own, &[&self.name, &self.dialled]);
         let (info, timing) = timed(self.ask_for_info(link)).await;
         let (info, at) = (info?, Timestamp::now());
         self.has_answered = true;

@@ -1,0 +1,25 @@
+//! Verification: a faulty pattern and its repair, run in turns against the user's own cluster.
+//!
+//! A [`Plan`] states its load without touching the network. A [`Run`] carries it out, reports
+//! [`Progress`], and removes its keys however it ends.
+
+mod checkpoint;
+mod conductor;
+mod cure_table;
+mod experiments;
+mod guard;
+mod health;
+mod judge;
+mod keys;
+mod pace;
+mod plan;
+mod pools;
+mod progress;
+mod round;
+mod run;
+mod shape;
+
+pub use plan::{DEFAULT_KEY_PREFIX, Limits, Plan, playbooks};
+pub use progress::{Halt, Progress, RoundReport, Side};
+pub use run::Run;
+pub use shape::{Figures, MOST_KEYS_PER_CALL};
