@@ -28,13 +28,14 @@ pub struct ProcessHistory {
 impl ProcessHistory {
     /// Returns what is worth a line on the timeline, worded to follow the process's name.
     pub fn ingest(&mut self, at: Timestamp, message: Message) -> Option<String> {
+        // A silent agent is lost only until it speaks again.
+        let is_back = !matches!(message, Message::Lost { .. }) && self.lost.take().is_some();
         match message {
             Message::Hello(identity) => {
                 if identity.pid != self.identity.pid {
                     *self = Self::default();
                 }
                 self.identity = identity;
-                return self.lost.take().map(|_| "is being watched again".to_owned());
             }
             Message::Lost { reason } => {
                 let event = format!("was lost: {reason}");
@@ -49,7 +50,7 @@ impl ProcessHistory {
             Message::Libraries { libraries } => self.libraries = Some(libraries),
             Message::Unavailable { what, reason } => _ = self.unavailable.insert(what, reason),
         }
-        None
+        is_back.then(|| "is being watched again".to_owned())
     }
 }
 

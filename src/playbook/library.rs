@@ -18,6 +18,9 @@ macro_rules! embedded {
 /// Among findings of equal weight, the earlier playbook leads.
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, &str)] = embedded![
+    "pool-deadlock",
+    "pool-leak",
+    "pool-exhausted",
     "topology-storm",
 ];
 

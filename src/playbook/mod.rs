@@ -15,3 +15,6 @@ mod walk;
 pub use format::Playbook;
 pub use library::{Library, Mistake};
 pub use walk::Walker;
+
+#[cfg(test)]
+mod pool_tests;

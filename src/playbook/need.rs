@@ -31,6 +31,8 @@ pub enum Need {
     Clients,
     Process,
     Threads,
+    /// Who waits for a connection: thread dumps or pools, whichever there is.
+    Waits,
     Libraries,
     Pools,
     Holders,
@@ -91,6 +93,9 @@ impl Need {
             Self::Threads => {
                 self.of_processes(history, "threads", |process| !process.dumps.is_empty())
             }
+            Self::Waits => self.of_processes(history, "threads", |process| {
+                !process.dumps.is_empty() || !process.pools.is_empty()
+            }),
             Self::Libraries => {
                 self.of_processes(history, "libraries", |process| process.libraries.is_some())
             }

@@ -6,6 +6,7 @@
 pub mod libraries;
 pub mod lookup;
 pub mod node;
+pub mod pools;
 pub mod series;
 pub mod topology;
 pub mod totals;
@@ -28,6 +29,8 @@ pub struct Signals {
     pub topology: topology::Topology,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
+    /// Applications' connection pools, their waiters and their holders.
+    pub pools: pools::Pools,
 }
 
 impl Signals {
@@ -38,6 +41,7 @@ impl Signals {
             silent_nodes: node::silent(history),
             topology: topology::of(history, &nodes, &total.on_all_nodes, &total.on_primaries),
             libraries: libraries::of(history),
+            pools: pools::of(history),
             total,
             nodes,
         }
