@@ -2,10 +2,12 @@
 #![allow(dead_code, unused_imports)]
 
 mod agent;
+mod cli;
 pub mod client;
 mod clock;
 mod connect;
 mod consent;
+mod diagnosis;
 mod evidence;
 mod gate;
 mod history;
@@ -14,8 +16,13 @@ mod jvm;
 mod lab;
 mod playbook;
 mod replies;
+mod report;
 pub mod reporter;
+mod session;
 mod signals;
 mod text;
 mod verify;
 mod watch;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,3 +1,5 @@
 //! The `rediag` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    rediag::main()
+}

@@ -111,6 +111,12 @@ impl Walk {
     }
 }
 
+impl StepResult {
+    pub fn is_waiting_for_the_user(&self) -> bool {
+        self.answer == Answer::CannotTell && !self.choices.is_empty()
+    }
+}
+
 impl Finding {
     pub fn weight(&self) -> (Severity, Certainty) {
         (self.severity, self.certainty)

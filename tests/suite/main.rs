@@ -7,3 +7,4 @@ mod support;
 mod client;
 mod lab;
 mod pools;
+mod scenarios;

@@ -5,3 +5,4 @@ pub mod servers;
 
 pub mod java;
 pub mod pool_app;
+pub mod program;

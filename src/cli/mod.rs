@@ -1,0 +1,68 @@
+//! The command line. Each subcommand is a file with its `Args` and its `run`.
+
+mod check;
+mod connection;
+mod exit;
+mod lab;
+mod live;
+mod output;
+mod playbooks;
+mod report;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+
+use exit::Outcome;
+
+/// A console for Redis and Valkey incidents that sees both the servers and the application.
+///
+/// It only reads counters, unless you allow more.
+#[derive(Parser)]
+#[command(
+    name = "rediag",
+    version,
+    disable_help_flag = true,
+    args_conflicts_with_subcommands = true
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print help (-h is the host, as in redis-cli)
+    #[arg(long, action = ArgAction::Help, global = true)]
+    help: Option<bool>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch for a few seconds, run every playbook, and print the report
+    Check(Box<check::Args>),
+    /// Print the report for recordings, dumps, logs or pasted output
+    Report(report::Args),
+    /// Stage an incident on throwaway servers
+    Lab(lab::Args),
+    /// List, read or validate playbooks
+    Playbooks(playbooks::Args),
+}
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    exit::status(run(Cli::parse()))
+}
+
+fn run(cli: Cli) -> Outcome {
+    // One thread is enough to watch a cluster, and cannot crowd out the host's own work.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            Some(Command::Check(args)) => check::run(*args).await,
+            Some(Command::Report(args)) => report::run(args),
+            Some(Command::Lab(args)) => lab::run(args).await,
+            Some(Command::Playbooks(args)) => playbooks::run(args),
+            None => Err(exit::usage("name a command; `rediag --help` lists them")),
+        }
+    });
+    // A name lookup that hangs must not keep us from exiting.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,118 @@
+//! The diagnosis: records go in, and every playbook is walked over each round of them.
+//!
+//! Live sources, recordings and files all take this one path, so they reach the same findings.
+
+mod episode;
+mod ranking;
+mod verdicts;
+
+use std::sync::Arc;
+
+use crate::evidence::process::Message;
+use crate::evidence::{Evidence, Record};
+use crate::history::History;
+use crate::playbook::outcome::Walk;
+use crate::playbook::{Library, Walker};
+use crate::signals::Signals;
+use episode::Episodes;
+
+pub use episode::{Episode, Status};
+pub use ranking::Ranked;
+pub use verdicts::Verdict;
+
+#[derive(Clone)]
+pub struct Diagnosis {
+    pub library: Library,
+    pub history: History,
+    /// As of the last assessment.
+    pub signals: Arc<Signals>,
+    /// One for each playbook, as of the last assessment.
+    pub walks: Arc<Vec<Walk>>,
+    episodes: Episodes,
+    round: i64,
+    samples_in_round: usize,
+    is_assessed: bool,
+}
+
+impl Diagnosis {
+    pub fn new(library: Library) -> Self {
+        let history = History::default();
+        Self {
+            library,
+            signals: Arc::new(Signals::of(&history)),
+            history,
+            walks: Arc::default(),
+            episodes: Episodes::default(),
+            round: 0,
+            samples_in_round: 0,
+            is_assessed: false,
+        }
+    }
+
+    /// Returns whether the playbooks were walked again, which happens about once a round.
+    pub fn ingest(&mut self, record: Record) -> bool {
+        // Files have no rounds, and are assessed once, when all of them are in.
+        let is_live = self.history.start.is_some();
+        let round = self.history.round_of(record.at);
+        let is_overdue = is_live && round > self.round && !self.is_assessed;
+        if is_overdue {
+            self.assess();
+        }
+        if round > self.round {
+            (self.round, self.samples_in_round, self.is_assessed) = (round, 0, false);
+        }
+        let is_due = match &record.evidence {
+            Evidence::Node(_) => {
+                self.samples_in_round += 1;
+                self.samples_in_round == self.history.nodes.len()
+            }
+            Evidence::Process { message, .. } => {
+                matches!(message, Message::Holders(_) | Message::Threads(_))
+            }
+            Evidence::Mark(_) => true,
+            _ => false,
+        };
+        self.history.ingest(record);
+        if is_live && is_due {
+            self.assess();
+        }
+        is_overdue || (is_live && is_due)
+    }
+
+    /// Call when no more evidence will come.
+    pub fn finish(&mut self) {
+        self.history.is_complete = true;
+        self.assess();
+    }
+
+    pub fn assess(&mut self) {
+        let signals = Signals::of(&self.history);
+        let mut walker = Walker::new(&self.history, &signals);
+        let walks: Vec<Walk> =
+            self.library.playbooks().map(|playbook| walker.walk(playbook)).collect();
+        self.episodes.update(&walks, &mut self.history);
+        (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
+    }
+
+    /// Most important first, each cause before its symptoms, and those that have ended last.
+    pub fn findings(&self) -> Vec<Ranked<'_>> {
+        ranking::rank(self.episodes.all(), &self.library)
+    }
+
+    pub fn ruled_out(&self) -> Vec<Verdict> {
+        verdicts::ruled_out(self)
+    }
+
+    pub fn not_checked(&self) -> Vec<Verdict> {
+        verdicts::not_checked(self)
+    }
+
+    pub fn walk(&self, playbook: &str) -> Option<&Walk> {
+        self.walks.iter().find(|walk| walk.playbook == playbook)
+    }
+
+    /// Why there is nothing to diagnose, if no source has given anything.
+    pub fn why_nothing_was_read(&self) -> Option<String> {
+        verdicts::why_nothing_was_read(&self.history)
+    }
+}

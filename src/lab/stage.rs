@@ -1,0 +1,82 @@
+//! A running scenario: its servers, and the threads that play the application.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use redis::{Connection, RedisResult};
+
+use super::servers::{Fleet, Server};
+use crate::consent::Consent;
+
+/// Dropping it stops the application and the servers.
+pub struct Stage {
+    pub fleet: Fleet,
+    /// What the diagnosis needs beyond the address: a command for `--agent`, and consents.
+    pub agent: Option<String>,
+    pub consents: Vec<Consent>,
+    is_over: Arc<AtomicBool>,
+}
+
+impl Stage {
+    pub fn on(fleet: Fleet) -> Self {
+        Self { fleet, agent: None, consents: Vec::new(), is_over: Arc::default() }
+    }
+
+    /// Does `work` on a thread of its own, again and again with a pause between, until the stage
+    /// is dropped. Errors are often the point of a scenario, so they do not end it.
+    pub fn repeat(
+        &self,
+        pause: Duration,
+        mut work: impl FnMut() -> RedisResult<()> + Send + 'static,
+    ) {
+        let is_over = self.is_over.clone();
+        std::thread::spawn(move || {
+            while !is_over.load(Ordering::Relaxed) {
+                let least = if work().is_ok() { Duration::ZERO } else { Duration::from_millis(5) };
+                std::thread::sleep(pause.max(least));
+            }
+        });
+    }
+
+    /// A connection that CLIENT LIST shows under the application's name.
+    pub fn connect(server: &Server, name: &str) -> Result<Connection> {
+        let mut connection = server.connect()?;
+        redis::cmd("CLIENT").arg("SETNAME").arg(name).exec(&mut connection)?;
+        Ok(connection)
+    }
+
+    /// `count` keys that begin with `prefix` and belong to `server`, a primary of a cluster.
+    pub fn keys_on(server: &Server, prefix: &str, count: usize) -> Result<Vec<String>> {
+        let view = crate::replies::cluster_nodes::parse(&server.query::<String>("CLUSTER NODES")?);
+        let owned: Vec<(u16, u16)> = view
+            .into_iter()
+            .filter(|node| node.has_flag("myself"))
+            .flat_map(|node| node.slots)
+            .collect();
+        anyhow::ensure!(!owned.is_empty(), "{} has no slots", server.address());
+        let is_owned = |key: &String| {
+            let slot = crate::client::slot_of(key.as_bytes());
+            owned.iter().any(|&(first, last)| (first..=last).contains(&slot))
+        };
+        Ok((0..).map(|number| format!("{prefix}{number}")).filter(is_owned).take(count).collect())
+    }
+
+    /// The arguments with which rediag sees this incident.
+    pub fn arguments(&self) -> Vec<String> {
+        let mut arguments = vec![self.fleet.seed()];
+        arguments
+            .extend(self.agent.iter().flat_map(|command| ["--agent".to_owned(), command.clone()]));
+        arguments.extend(
+            self.consents.iter().flat_map(|consent| ["--allow".to_owned(), consent.to_string()]),
+        );
+        arguments
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.is_over.store(true, Ordering::Relaxed);
+    }
+}

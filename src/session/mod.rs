@@ -1,0 +1,133 @@
+//! A live session: it starts the sources, and feeds what they read to one diagnosis.
+
+mod seeds;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::{mpsc, watch};
+
+use crate::agent::{self, AgentHandle, AgentSpec};
+use crate::clock::Timestamp;
+use crate::connect::{ConnectOptions, Dialer};
+use crate::consent::{Consent, Consents};
+use crate::diagnosis::Diagnosis;
+use crate::evidence::server::NodeState;
+use crate::evidence::{Evidence, Mark, Record, Sink, Start};
+use crate::gate::Gate;
+use crate::playbook::Library;
+use crate::watch::Watch;
+
+const RECORDS_IN_FLIGHT: usize = 1024;
+
+pub struct Sources {
+    pub connection: ConnectOptions,
+    pub agents: Vec<AgentSpec>,
+    pub consents: Consents,
+    pub interval: Duration,
+}
+
+pub struct Session {
+    pub diagnosis: Diagnosis,
+    pub dialer: Dialer,
+    gate: Gate,
+    consents: watch::Sender<Consents>,
+    watch: Watch,
+    agents: Vec<AgentHandle>,
+    sink: Sink,
+    records: mpsc::Receiver<Record>,
+}
+
+impl Session {
+    /// Returns at once; the sources connect in the background.
+    pub fn start(sources: Sources, library: Library) -> Result<Self> {
+        let Sources { connection, agents, consents, interval } = sources;
+        let start = Record::now(Evidence::Started(Start {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            target: connection.seeds.join(","),
+            interval_ms: interval.as_millis() as u64,
+        }));
+        let dialer = Dialer::new(connection)?;
+        let (sink, records) = mpsc::channel(RECORDS_IN_FLIGHT);
+        let granted = watch::Sender::new(Consents::new());
+        let gate = Gate::new(granted.subscribe());
+        let mut session = Self {
+            diagnosis: Diagnosis::new(library),
+            watch: Watch::start(dialer.clone(), gate.clone(), interval, sink.clone()),
+            agents: Vec::new(),
+            consents: granted,
+            dialer,
+            gate,
+            sink,
+            records,
+        };
+        session.take(start);
+        consents.into_iter().for_each(|consent| session.allow(consent));
+        agents.into_iter().for_each(|agent| session.add_agent(agent));
+        Ok(session)
+    }
+
+    /// Waits for evidence and takes it in. Returns whether the playbooks were walked again.
+    /// It can be cancelled without losing anything.
+    pub async fn advance(&mut self) -> bool {
+        let Some(record) = self.records.recv().await else { return false };
+        self.take(record)
+    }
+
+    /// Takes in a record, from a source or from the user.
+    pub fn take(&mut self, record: Record) -> bool {
+        if self.dialer.options().seeds.is_empty() {
+            seeds::named_by(&record, &self.diagnosis.history)
+                .into_iter()
+                .for_each(|seed| self.watch.add_seed(seed));
+        }
+        let is_assessed = self.store(record);
+        if is_assessed {
+            self.store(Record::now(Evidence::Sent(self.gate.sent())));
+        }
+        is_assessed
+    }
+
+    pub fn mark(&mut self, mark: Mark) {
+        self.take(Record::now(Evidence::Mark(mark)));
+    }
+
+    pub fn allow(&mut self, consent: Consent) {
+        if self.consents.send_if_modified(|consents| consents.insert(consent)) {
+            self.mark(Mark::Allowed(consent));
+        }
+    }
+
+    pub fn add_agent(&mut self, spec: AgentSpec) {
+        self.agents.push(agent::watch(spec, self.consents.subscribe(), self.sink.clone()));
+    }
+
+    /// Asks every agent for its threads and holders now.
+    pub fn snapshot(&self) {
+        self.agents.iter().for_each(AgentHandle::snapshot);
+    }
+
+    /// The reason, once every source has failed before giving anything and waiting will not help.
+    pub fn false_start(&self) -> Option<String> {
+        let history = &self.diagnosis.history;
+        let has_failed = |state| {
+            matches!(state, NodeState::Unreachable | NodeState::Denied | NodeState::NotRedis)
+        };
+        let have_all_reported = history.nodes.len() >= self.dialer.options().seeds.len()
+            && history.processes.len() >= self.agents.len();
+        let is_hopeless =
+            have_all_reported && history.nodes.values().all(|node| has_failed(node.state));
+        is_hopeless.then(|| self.diagnosis.why_nothing_was_read())?
+    }
+
+    /// Stops the sources.
+    pub fn finish(mut self) -> Diagnosis {
+        self.store(Record::now(Evidence::Sent(self.gate.sent())));
+        self.diagnosis.finish();
+        self.diagnosis
+    }
+
+    fn store(&mut self, record: Record) -> bool {
+        self.diagnosis.ingest(record)
+    }
+}

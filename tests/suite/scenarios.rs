@@ -1,0 +1,38 @@
+//! Every lab scenario leads with its own playbook, and its healthy twin raises nothing.
+
+use crate::support::program::{Lab, alarms, check, check_until, entry};
+
+fn is_the_leading_finding(playbook: &str) {
+    let lab = Lab::faulty(playbook);
+    let report =
+        check_until("4s", &lab.arguments, |report| report["findings"][0]["playbook"] == playbook);
+    let fixes = report["findings"][0]["fixes"].as_array().unwrap();
+    assert!(!fixes.is_empty() && fixes.iter().all(|fix| fix["risk"] != "" && fix["undo"] != ""));
+}
+
+fn is_quiet_when_fixed(playbook: &str) {
+    let lab = Lab::fixed(playbook);
+    let report = check("4s", &lab.arguments);
+    assert!(alarms(&report).is_empty(), "{:#}", report["findings"]);
+    assert!(entry(&report, "ruled_out", playbook).is_some(), "{report:#}");
+}
+
+macro_rules! scenarios {
+    ($($name:ident,)*) => {$(
+        mod $name {
+            #[test]
+            fn is_the_leading_finding() {
+                super::is_the_leading_finding(&stringify!($name).replace('_', "-"));
+            }
+
+            #[test]
+            fn is_quiet_when_fixed() {
+                super::is_quiet_when_fixed(&stringify!($name).replace('_', "-"));
+            }
+        }
+    )*};
+}
+
+scenarios! {
+    topology_storm,
+}

@@ -1,0 +1,133 @@
+//! Running the real binary, and reading what it printed.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::servers::{OwnedChild, PATIENCE};
+
+pub const REDIAG: &str = env!("CARGO_BIN_EXE_rediag");
+
+/// Kept from the passwords and the recordings of whoever runs the tests.
+pub fn command<Word: AsRef<str>>(arguments: &[Word]) -> Command {
+    let mut command = Command::new(REDIAG);
+    command.args(arguments.iter().map(Word::as_ref)).stdin(Stdio::null());
+    command.env_remove("REDISCLI_AUTH").env_remove("VALKEYCLI_AUTH");
+    command.env("XDG_STATE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/state"));
+    command
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub status: i32,
+    pub output: String,
+    pub errors: String,
+}
+
+pub fn run<Word: AsRef<str>>(arguments: &[Word]) -> Run {
+    Run::of(command(arguments))
+}
+
+impl Run {
+    pub fn of(mut command: Command) -> Self {
+        let finished = command.output().unwrap();
+        let run = Self {
+            status: finished.status.code().expect("rediag should exit by itself"),
+            output: String::from_utf8(finished.stdout).unwrap(),
+            errors: String::from_utf8(finished.stderr).unwrap(),
+        };
+        assert!(!run.output.contains("playbook is faulty"), "{}", run.output);
+        run
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.output).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    /// Checks that it failed with `status` and said one line, which has `words` in it.
+    #[track_caller]
+    pub fn assert_refused(&self, status: i32, words: &str) {
+        let is_one_line = self.errors.lines().count() == 1;
+        assert!(self.status == status && is_one_line && self.errors.contains(words), "{self:?}");
+    }
+}
+
+/// The JSON report of `rediag check`, having checked that the exit status agrees with it.
+pub fn check<Word: AsRef<str>>(span: &str, arguments: &[Word]) -> Value {
+    let mut command = command(&["check", "--format", "json", "--for", span]);
+    command.args(arguments.iter().map(Word::as_ref));
+    let run = Run::of(command);
+    let report = run.json();
+    assert_eq!(run.status, i32::from(!alarms(&report).is_empty()), "{run:?}");
+    report
+}
+
+/// Checks again and again until the report is as expected.
+#[track_caller]
+pub fn check_until<Word: AsRef<str>>(
+    span: &str,
+    arguments: &[Word],
+    is_expected: impl Fn(&Value) -> bool,
+) -> Value {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let report = check(span, arguments);
+        if is_expected(&report) {
+            return report;
+        }
+        assert!(Instant::now() < deadline, "{:#}\n{:#}", report["findings"], report["not_checked"]);
+    }
+}
+
+/// The playbooks of the findings above a note, in order.
+pub fn alarms(report: &Value) -> Vec<&str> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    let alarming = findings.filter(|finding| finding["severity"] != "note");
+    alarming.map(|finding| finding["playbook"].as_str().unwrap()).collect()
+}
+
+/// The entry for a playbook in `findings`, `ruled_out` or `not_checked`.
+pub fn entry<'a>(report: &'a Value, list: &str, playbook: &str) -> Option<&'a Value> {
+    report[list].as_array().unwrap().iter().find(|entry| entry["playbook"] == playbook)
+}
+
+/// A running `rediag lab`.
+pub struct Lab {
+    pub child: OwnedChild,
+    /// What it said to give to `rediag`; the first is the address.
+    pub arguments: Vec<String>,
+}
+
+impl Lab {
+    pub fn faulty(playbook: &str) -> Self {
+        Self::start(&["lab", playbook])
+    }
+
+    pub fn fixed(playbook: &str) -> Self {
+        Self::start(&["lab", playbook, "--fixed"])
+    }
+
+    fn start(arguments: &[&str]) -> Self {
+        let mut command = command(arguments);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = OwnedChild::spawn(command).unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let Some(arguments) = lines.find_map(|line| shlex::split(line.strip_prefix("  rediag ")?))
+        else {
+            panic!("{}", std::io::read_to_string(child.stderr.take().unwrap()).unwrap());
+        };
+        Self { child, arguments }
+    }
+}
+
+impl Drop for Lab {
+    /// Asked politely, it removes its folders too.
+    fn drop(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) && self.child.signal(Signal::TERM).is_ok() {
+            let _ = self.child.wait();
+        }
+    }
+}
