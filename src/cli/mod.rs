@@ -1,5 +1,6 @@
 //! The command line. Each subcommand is a file with its `Args` and its `run`.
 
+mod agent;
 mod check;
 mod connection;
 mod exit;
@@ -39,6 +40,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Print the report for recordings, dumps, logs or pasted output
     Report(report::Args),
+    /// Report on one process to a console, over standard input and output
+    Agent(agent::Args),
     /// Stage an incident on throwaway servers
     Lab(lab::Args),
     /// List, read or validate playbooks
@@ -57,6 +60,7 @@ fn run(cli: Cli) -> Outcome {
         match cli.command {
             Some(Command::Check(args)) => check::run(*args).await,
             Some(Command::Report(args)) => report::run(args),
+            Some(Command::Agent(args)) => agent::run(args).await,
             Some(Command::Lab(args)) => lab::run(args).await,
             Some(Command::Playbooks(args)) => playbooks::run(args),
             None => Err(exit::usage("name a command; `rediag --help` lists them")),

@@ -9,6 +9,7 @@ use redis::{Connection, RedisResult};
 
 use super::servers::{Fleet, Server};
 use crate::consent::Consent;
+use crate::reporter::Reporter;
 
 /// Dropping it stops the application and the servers.
 pub struct Stage {
@@ -16,12 +17,14 @@ pub struct Stage {
     /// What the diagnosis needs beyond the address: a command for `--agent`, and consents.
     pub agent: Option<String>,
     pub consents: Vec<Consent>,
+    /// For an application that is played in this very process, and seen with `--pid`.
+    pub reporter: Option<Reporter>,
     is_over: Arc<AtomicBool>,
 }
 
 impl Stage {
     pub fn on(fleet: Fleet) -> Self {
-        Self { fleet, agent: None, consents: Vec::new(), is_over: Arc::default() }
+        Self { fleet, agent: None, consents: Vec::new(), reporter: None, is_over: Arc::default() }
     }
 
     /// Does `work` on a thread of its own, again and again with a pause between, until the stage
@@ -66,6 +69,9 @@ impl Stage {
     /// The arguments with which rediag sees this incident.
     pub fn arguments(&self) -> Vec<String> {
         let mut arguments = vec![self.fleet.seed()];
+        if self.reporter.is_some() {
+            arguments.extend(["--pid".to_owned(), std::process::id().to_string()]);
+        }
         arguments
             .extend(self.agent.iter().flat_map(|command| ["--agent".to_owned(), command.clone()]));
         arguments.extend(

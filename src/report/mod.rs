@@ -1,6 +1,7 @@
 //! The report: one model, built from a diagnosis and rendered in each format.
 
 pub mod model;
+pub mod processes;
 mod text;
 
 use std::path::Path;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::processes::{self, ReportedProcess};
 use crate::clock::Timestamp;
 use crate::diagnosis::{Diagnosis, Ranked, Status, Verdict};
 use crate::evidence::files::ImportedFile;
@@ -24,6 +25,7 @@ pub struct Report {
     /// What the console would have asked the user.
     pub questions: Vec<Question>,
     pub nodes: Vec<ReportedNode>,
+    pub processes: Vec<ReportedProcess>,
     pub files: Vec<ImportedFile>,
     pub verifications: Vec<Verification>,
     pub commands_sent: CallCounts,
@@ -83,6 +85,7 @@ impl Report {
             not_checked: diagnosis.not_checked(),
             questions: questions(diagnosis),
             nodes: history.nodes.iter().map(node).collect(),
+            processes: processes::of(history),
             files: history.files.clone(),
             verifications: history.verifications.clone(),
             commands_sent: history.sent.clone(),

@@ -14,11 +14,13 @@
     <module>pools-jedis-3</module>
     <module>pools-jedis-4</module>
     <module>pools-jedis-newest</module>
+    <module>pools-fat-jar</module>
   </modules>
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>8</maven.compiler.release>
+    <maven.test.skip>true</maven.test.skip>
     <maven.resources.skip>true</maven.resources.skip>
     <apps.output>${maven.multiModuleProjectDirectory}/../../target/tmp/apps</apps.output>
     <apps.sources>src</apps.sources>

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod agent;
 mod client;
 mod lab;
 mod pools;

@@ -34,5 +34,8 @@ macro_rules! scenarios {
 }
 
 scenarios! {
+    pool_deadlock,
+    pool_leak,
+    pool_exhausted,
     topology_storm,
 }

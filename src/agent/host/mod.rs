@@ -10,10 +10,9 @@ mod snapshots;
 
 use std::io::BufRead;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::jvm::perf_data::PerfData;
@@ -27,13 +26,13 @@ use output::Output;
 /// The wait between two readings is this many times their CPU time, so they cost 0.5% of a core.
 const THRIFT: u32 = 200;
 
-pub async fn serve(pid: u32, consents: Consents) -> Result<()> {
+pub async fn serve(
+    pid: u32,
+    consents: Consents,
+    interrupted: impl Future<Output = ()>,
+) -> Result<()> {
     let process = Arc::new(Process::open(pid)?);
-    let [mut interrupted, mut terminated, mut hung_up] = [
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-    ];
+    let mut interrupted = std::pin::pin!(interrupted);
     let (events, inbox) = mpsc::channel();
     let mut reporter = UsageReporter::new(Arc::clone(&process), events.clone());
     let mut pause = reporter.report();
@@ -46,9 +45,7 @@ pub async fn serve(pid: u32, consents: Consents) -> Result<()> {
         tokio::select! {
             () = tokio::time::sleep(pause) => {}
             _ = &mut console_left => break,
-            _ = interrupted.recv() => break,
-            _ = terminated.recv() => break,
-            _ = hung_up.recv() => break,
+            () = &mut interrupted => break,
         }
         if !process.is_alive() {
             reporter.output.send(&Message::Lost { reason: format!("process {pid} has ended") });

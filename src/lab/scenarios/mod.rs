@@ -1,10 +1,14 @@
 //! One file for each incident that the lab can stage.
 
+mod pools;
 mod topology_storm;
 
 use super::Scenario;
 
 #[rustfmt::skip]
 pub const SCENARIOS: &[Scenario] = &[
+    pools::DEADLOCK,
+    pools::LEAK,
+    pools::EXHAUSTED,
     topology_storm::SCENARIO,
 ];

@@ -63,6 +63,14 @@ pub fn jdk_tool(name: &str) -> PathBuf {
     home.map_or_else(|| name.into(), |home| Path::new(&home).join("bin").join(name))
 }
 
+/// The folder with `bin/java`.
+pub fn home() -> PathBuf {
+    let settings =
+        Command::new(jdk_tool("java")).args(["-XshowSettings:properties", "-version"]).output();
+    let settings = String::from_utf8(settings.unwrap().stderr).unwrap();
+    settings.lines().find_map(|line| line.trim().strip_prefix("java.home = ")).unwrap().into()
+}
+
 /// 8, 17, 25.
 pub fn jdk_version() -> u32 {
     let banner = Command::new(jdk_tool("java")).arg("-version").output().unwrap().stderr;
@@ -97,7 +105,7 @@ fn build_if_changed() -> PathBuf {
         return output;
     }
     let mut maven = Command::new("mvn");
-    maven.args(["--batch-mode", "--quiet", "compile"]).current_dir(sources);
+    maven.args(["--batch-mode", "--quiet", "package"]).current_dir(sources);
     // One build serves every JDK that the applications are run on.
     maven.arg(format!("-Dapps.output={}", output.display())).env_remove("JAVA_HOME");
     let result = maven.output().expect("Maven should be installed");

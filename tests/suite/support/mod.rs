@@ -3,6 +3,8 @@
 #[path = "../../../src/lab/servers/mod.rs"]
 pub mod servers;
 
+pub mod agent;
 pub mod java;
+pub mod pool_answers;
 pub mod pool_app;
 pub mod program;

@@ -1,0 +1,114 @@
+//! The applications' part of the report.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::evidence::process::{Library, PoolHolders, Usage};
+use crate::history::History;
+use crate::history::process::ProcessHistory;
+use crate::signals::pools::groups::{Roll, sole};
+use crate::signals::pools::{Application, Fate, Pool};
+
+#[derive(Serialize)]
+pub struct ReportedProcess {
+    pub source: String,
+    pub pid: Option<u32>,
+    pub host: Option<String>,
+    pub name: String,
+    pub runtime: Option<String>,
+    /// Why its agent is gone; the rest is then as last seen.
+    pub lost: Option<String>,
+    /// What could not be read, and why.
+    pub unavailable: BTreeMap<String, String>,
+    pub libraries: Option<Vec<Library>>,
+    pub usage: Option<Usage>,
+    /// Threads that wait for a connection; none if neither pools nor threads were read.
+    pub waiting: Option<u64>,
+    pub call_site: Option<String>,
+    pub pools: Vec<ReportedPool>,
+    /// How long looking for the holders paused it.
+    pub pause_ms: Option<f64>,
+}
+
+/// The lists of threads are from the last look for holders, and none if there was no look.
+#[derive(Serialize)]
+pub struct ReportedPool {
+    pub node: Option<String>,
+    pub max: Option<u64>,
+    pub in_use: u64,
+    pub waiters: u64,
+    pub wait_limit_ms: Option<u64>,
+    pub state: Fate,
+    pub waiting: Option<Vec<String>>,
+    /// One name for each connection that exactly one thread reaches.
+    pub holding: Option<Vec<String>>,
+    /// For each connection that several threads reach, those threads.
+    pub ambiguous: Option<Vec<Vec<String>>>,
+    /// How many connections no thread reaches.
+    pub unheld: Option<usize>,
+}
+
+pub fn of(history: &History) -> Vec<ReportedProcess> {
+    history
+        .processes
+        .iter()
+        .map(|(source, process)| ReportedProcess::of(history, source, process))
+        .collect()
+}
+
+impl ReportedProcess {
+    fn of(history: &History, source: &str, process: &ProcessHistory) -> Self {
+        let application = Application::of(history, source, process);
+        let roll = application.holders.as_deref().map(Roll::new);
+        let identity = process.identity.clone();
+        let knows_waiters = !process.dumps.is_empty() || !process.pools.is_empty();
+        Self {
+            source: source.to_owned(),
+            pid: identity.pid,
+            host: identity.host,
+            name: identity.name,
+            runtime: identity.runtime,
+            lost: process.lost.clone(),
+            unavailable: process.unavailable.clone(),
+            libraries: process.libraries.clone(),
+            usage: process.usage.back().map(|usage| Usage::clone(&usage.value)),
+            waiting: knows_waiters.then_some(application.waiting),
+            call_site: application.call_site.clone(),
+            pools: application
+                .pools
+                .iter()
+                .map(|pool| ReportedPool::of(pool, roll.as_ref()))
+                .collect(),
+            pause_ms: application.holders.as_ref().and_then(|holders| holders.pause_ms),
+        }
+    }
+}
+
+impl ReportedPool {
+    fn of(pool: &Pool, roll: Option<&Roll>) -> Self {
+        let seen: Option<&PoolHolders> =
+            roll.zip(pool.place).map(|(roll, place)| &roll.holders.pools[place]);
+        let names = |threads: &[u64]| -> Vec<String> {
+            threads.iter().filter_map(|&thread| Some(roll?.name(thread))).sorted().collect()
+        };
+        let sole_holders =
+            |seen: &PoolHolders| seen.connections.iter().filter_map(|it| sole(it)).collect_vec();
+        let contested = |seen: &PoolHolders| {
+            seen.connections.iter().filter(|it| it.len() > 1).map(|it| names(it)).collect()
+        };
+        Self {
+            node: pool.address.clone(),
+            max: pool.max,
+            in_use: pool.in_use,
+            waiters: pool.waiters,
+            wait_limit_ms: pool.wait_limit_ms,
+            state: pool.fate,
+            waiting: seen.map(|seen| names(&seen.waiting)),
+            holding: seen.map(|seen| names(&sole_holders(seen))),
+            ambiguous: seen.map(contested),
+            unheld: pool.connections.as_ref().map(|connections| connections.unheld),
+        }
+    }
+}
