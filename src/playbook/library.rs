@@ -22,6 +22,7 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "pool-leak",
     "pool-exhausted",
     "topology-storm",
+    "cross-slot-mget",
 ];
 
 const LARGEST_FILE: u64 = 1 << 20;

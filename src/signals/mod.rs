@@ -5,6 +5,7 @@
 
 pub mod libraries;
 pub mod lookup;
+pub mod mget;
 pub mod node;
 pub mod pools;
 pub mod series;
@@ -27,6 +28,8 @@ pub struct Signals {
     pub total: totals::Totals,
     /// Clients' questions about the cluster's layout.
     pub topology: topology::Topology,
+    /// How many keys each MGET carries, and whether batches are refused.
+    pub mget: mget::Mget,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
@@ -40,6 +43,7 @@ impl Signals {
         Self {
             silent_nodes: node::silent(history),
             topology: topology::of(history, &nodes, &total.on_all_nodes, &total.on_primaries),
+            mget: mget::of(history, &nodes, &total.on_all_nodes),
             libraries: libraries::of(history),
             pools: pools::of(history),
             total,

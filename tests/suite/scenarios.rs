@@ -38,4 +38,5 @@ scenarios! {
     pool_leak,
     pool_exhausted,
     topology_storm,
+    cross_slot_mget,
 }

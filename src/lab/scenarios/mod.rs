@@ -1,5 +1,6 @@
 //! One file for each incident that the lab can stage.
 
+mod cross_slot_mget;
 mod pools;
 mod topology_storm;
 
@@ -11,4 +12,5 @@ pub const SCENARIOS: &[Scenario] = &[
     pools::LEAK,
     pools::EXHAUSTED,
     topology_storm::SCENARIO,
+    cross_slot_mget::SCENARIO,
 ];
