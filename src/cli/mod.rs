@@ -9,6 +9,7 @@ mod live;
 mod output;
 mod playbooks;
 mod report;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -42,6 +43,8 @@ enum Command {
     Report(report::Args),
     /// Report on one process to a console, over standard input and output
     Agent(agent::Args),
+    /// Run a faulty pattern and its repair against the servers, and compare them
+    Verify(Box<verify::Args>),
     /// Stage an incident on throwaway servers
     Lab(lab::Args),
     /// List, read or validate playbooks
@@ -61,6 +64,7 @@ fn run(cli: Cli) -> Outcome {
             Some(Command::Check(args)) => check::run(*args).await,
             Some(Command::Report(args)) => report::run(args),
             Some(Command::Agent(args)) => agent::run(args).await,
+            Some(Command::Verify(args)) => verify::run(*args).await,
             Some(Command::Lab(args)) => lab::run(args).await,
             Some(Command::Playbooks(args)) => playbooks::run(args),
             None => Err(exit::usage("name a command; `rediag --help` lists them")),

@@ -25,13 +25,16 @@ impl OutputArgs {
             bail!(reason);
         }
         let report = Report::of(diagnosis);
-        let format = self.format.or_else(|| Format::of_file(self.output.as_ref()?));
-        let text = report.render(format.unwrap_or(Format::Text))?;
-        match &self.output {
-            Some(path) => std::fs::write(path, text)
-                .with_context(|| format!("cannot write {}", path.display()))?,
-            None => print(&text)?,
-        }
+        self.write(&report.render(self.format())?)?;
         Ok(ExitCode::from(u8::from(report.has_warnings())))
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.or_else(|| Format::of_file(self.output.as_ref()?)).unwrap_or(Format::Text)
+    }
+
+    pub fn write(&self, text: &str) -> anyhow::Result<()> {
+        let Some(path) = &self.output else { return Ok(print(text)?) };
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
     }
 }

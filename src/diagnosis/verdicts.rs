@@ -74,7 +74,8 @@ pub fn why_nothing_was_read(history: &History) -> Option<String> {
     let has_processes = history.processes.values().any(|process| {
         process.lost.is_none() || !process.usage.is_empty() || !process.pools.is_empty()
     });
-    if has_nodes || has_processes || history.files.iter().any(|file| file.kind.is_some()) {
+    let has_files = history.files.iter().any(|file| file.kind.is_some());
+    if has_nodes || has_processes || has_files || !history.verifications.is_empty() {
         return None;
     }
     let of_node = history.nodes.values().find_map(|node| node.failure.clone());

@@ -6,6 +6,7 @@ use crate::clock::Timestamp;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::logs::LogErrors;
 use crate::evidence::server::{ClientGroup, ClusterNode, SlowEntry};
+use crate::evidence::verification::Verification;
 use crate::jvm::heap_dump::HeapDump;
 use crate::jvm::thread_dump::Dump;
 use crate::replies::info::Info;
@@ -22,6 +23,7 @@ pub struct Found {
     pub thread_dumps: Vec<(Option<Timestamp>, Dump)>,
     pub log_errors: Option<Vec<LogErrors>>,
     pub pastes: Vec<Paste>,
+    pub verifications: Vec<Verification>,
 }
 
 /// One reply of a server.

@@ -13,6 +13,7 @@ mod pastes;
 mod processes;
 mod text;
 mod thread_dumps;
+mod verifications;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,8 +31,9 @@ use crate::jvm::heap_dump;
 const MOST_FILES_IN_FOLDER: usize = 10_000;
 
 /// Each line is offered to these in turn. Logs come last, since any line can be a log's.
-fn text_importers() -> [Box<dyn TextImporter>; 4] {
+fn text_importers() -> [Box<dyn TextImporter>; 5] {
     [
+        Box::<verifications::Verifications>::default(),
         Box::<thread_dumps::JsonDumps>::default(),
         Box::<thread_dumps::TextDumps>::default(),
         Box::<pastes::PasteImporter>::default(),
@@ -47,6 +49,9 @@ pub fn read(paths: &[PathBuf]) -> Vec<Record> {
     for errors in files.iter_mut().filter_map(|file| file.log_errors.take()) {
         let last = errors.iter().filter_map(|series| series.span).map(|(_, last)| last).max();
         evidence.push((last, Evidence::Log(errors)));
+    }
+    for result in files.iter_mut().flat_map(|file| file.verifications.drain(..)) {
+        evidence.push((Some(result.verified_at), Evidence::Verification(Box::new(result))));
     }
     // What has no time of its own is taken to go with the latest of what has.
     let times = evidence.iter().filter_map(|(at, _)| *at);

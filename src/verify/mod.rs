@@ -12,6 +12,7 @@ mod health;
 mod judge;
 mod keys;
 mod pace;
+pub mod page;
 mod plan;
 mod pools;
 mod progress;
@@ -19,7 +20,7 @@ mod round;
 mod run;
 mod shape;
 
-pub use plan::{DEFAULT_KEY_PREFIX, Limits, Plan, playbooks};
+pub use plan::{Limits, Plan, playbooks};
 pub use progress::{Halt, Progress, RoundReport, Side};
 pub use run::Run;
 pub use shape::{Figures, MOST_KEYS_PER_CALL};

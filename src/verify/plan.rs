@@ -9,7 +9,7 @@ use super::progress::Halt;
 use super::shape::{Figures, Shape};
 use crate::text::{bytes, counted, duration, listed, number, percent, printable};
 
-pub const DEFAULT_KEY_PREFIX: &str = "rediag:verify:";
+const DEFAULT_KEY_PREFIX: &str = "rediag:verify:";
 
 const SHORTEST_RUN: Duration = Duration::from_secs(1);
 const LONGEST_RUN: Duration = Duration::from_secs(600);

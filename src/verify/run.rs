@@ -15,6 +15,7 @@ use super::keys::{self, Keys};
 use super::plan::Plan;
 use super::progress::{Halt, Progress};
 use crate::client::{Client, Mode, Routes};
+use crate::clock::Timestamp;
 use crate::connect::Dialer;
 use crate::evidence::verification::Verification;
 use crate::gate::Gate;
@@ -153,6 +154,7 @@ impl Session {
         let (verdict, summary) = judge(&before, &after);
         let [faulty, repaired] = plan.patterns();
         Ok(Verification {
+            verified_at: Timestamp::now(),
             playbook: plan.playbook().to_owned(),
             verdict,
             summary,

@@ -9,3 +9,4 @@ mod client;
 mod lab;
 mod pools;
 mod scenarios;
+mod verify;
