@@ -15,6 +15,7 @@ mod import;
 mod jvm;
 mod lab;
 mod playbook;
+mod probe;
 mod replies;
 mod report;
 pub mod reporter;

@@ -5,6 +5,7 @@
 //! Passwords and values are dropped before they get here.
 
 pub mod files;
+pub mod keyspace;
 pub mod logs;
 pub mod process;
 pub mod server;

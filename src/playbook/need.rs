@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::consent::Consent;
+use crate::evidence::keyspace::Probe;
 use crate::evidence::server::{DeploymentKind, Question};
 use crate::history::node::NodeHistory;
 use crate::history::process::ProcessHistory;
@@ -36,6 +37,12 @@ pub enum Need {
     Libraries,
     Pools,
     Holders,
+    /// Consumer groups and their consumers.
+    Streams,
+    /// Names, types, sizes and TTLs.
+    Keys,
+    Values,
+    HotKeys,
 }
 
 /// How many of the nodes gave the evidence, where it comes from nodes.
@@ -50,6 +57,20 @@ impl Need {
     pub fn consent(self) -> Option<Consent> {
         match self {
             Self::Libraries | Self::Pools | Self::Holders => Some(Consent::Attach),
+            Self::Streams | Self::Keys => Some(Consent::Scan),
+            Self::Values => Some(Consent::Values),
+            Self::HotKeys => Some(Consent::Monitor),
+            _ => None,
+        }
+    }
+
+    /// The sampling that collects this evidence.
+    pub fn probe(self) -> Option<Probe> {
+        match self {
+            Self::Streams => Some(Probe::Streams),
+            Self::Keys => Some(Probe::Keys),
+            Self::Values => Some(Probe::Values),
+            Self::HotKeys => Some(Probe::HotKeys),
             _ => None,
         }
     }
@@ -102,6 +123,9 @@ impl Need {
             Self::Pools => self.of_processes(history, "pools", |process| !process.pools.is_empty()),
             Self::Holders => self
                 .of_processes(history, "connection holders", |process| process.holders.is_some()),
+            Self::Streams | Self::Keys | Self::Values | Self::HotKeys => {
+                Err("nothing has been sampled".to_owned())
+            }
         }
     }
 

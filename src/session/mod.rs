@@ -16,6 +16,8 @@ use crate::evidence::server::NodeState;
 use crate::evidence::{Evidence, Mark, Record, Sink, Start};
 use crate::gate::Gate;
 use crate::playbook::Library;
+use crate::playbook::need::Need;
+use crate::probe::{Prober, Progress};
 use crate::watch::Watch;
 
 const RECORDS_IN_FLIGHT: usize = 1024;
@@ -33,6 +35,7 @@ pub struct Session {
     gate: Gate,
     consents: watch::Sender<Consents>,
     watch: Watch,
+    prober: Prober,
     agents: Vec<AgentHandle>,
     sink: Sink,
     records: mpsc::Receiver<Record>,
@@ -54,6 +57,7 @@ impl Session {
         let mut session = Self {
             diagnosis: Diagnosis::new(library),
             watch: Watch::start(dialer.clone(), gate.clone(), interval, sink.clone()),
+            prober: Prober::default(),
             agents: Vec::new(),
             consents: granted,
             dialer,
@@ -105,6 +109,20 @@ impl Session {
     /// Asks every agent for its threads and holders now.
     pub fn snapshot(&self) {
         self.agents.iter().for_each(AgentHandle::snapshot);
+    }
+
+    /// Samples now for evidence whose consent has been given. Other needs are left alone.
+    pub fn sample(&mut self, need: Need) {
+        need.probe().into_iter().for_each(|probe| self.prober.request(probe));
+    }
+
+    pub fn sampling(&self) -> Option<Progress> {
+        self.prober.progress()
+    }
+
+    /// Nothing more is sampled until [`Self::sample`] is called again.
+    pub fn stop_sampling(&mut self) {
+        self.prober.stop();
     }
 
     /// The reason, once every source has failed before giving anything and waiting will not help.
