@@ -16,6 +16,8 @@ mod jvm;
 mod lab;
 mod playbook;
 mod probe;
+mod recording;
+mod replay;
 mod replies;
 mod report;
 pub mod reporter;

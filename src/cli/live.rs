@@ -74,7 +74,7 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
             () = &mut time_up => return Ok(()),
             () = &mut interrupted => return Ok(()),
         }
-        if let Some(reason) = session.false_start() {
+        if let Some(reason) = session.false_start().or_else(|| session.recording()?.failure) {
             bail!(reason);
         }
     }

@@ -8,6 +8,7 @@ mod lab;
 mod live;
 mod output;
 mod playbooks;
+mod record;
 mod report;
 mod verify;
 
@@ -39,6 +40,10 @@ struct Cli {
 enum Command {
     /// Watch for a few seconds, run every playbook, and print the report
     Check(Box<check::Args>),
+    /// Watch into a file, to replay or report on later
+    Record(Box<record::Args>),
+    /// List the recordings that the console made by itself
+    Recordings,
     /// Print the report for recordings, dumps, logs or pasted output
     Report(report::Args),
     /// Report on one process to a console, over standard input and output
@@ -62,6 +67,8 @@ fn run(cli: Cli) -> Outcome {
     let outcome = runtime.block_on(async {
         match cli.command {
             Some(Command::Check(args)) => check::run(*args).await,
+            Some(Command::Record(args)) => record::run(*args).await,
+            Some(Command::Recordings) => record::list(),
             Some(Command::Report(args)) => report::run(args),
             Some(Command::Agent(args)) => agent::run(args).await,
             Some(Command::Verify(args)) => verify::run(*args).await,

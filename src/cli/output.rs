@@ -1,12 +1,15 @@
 //! The flags that say where a report goes, and in what form.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, Result};
 
-use super::exit::{Outcome, print};
-use crate::diagnosis::Diagnosis;
+use super::exit::{Outcome, print, tell, usage};
+use crate::recording::is_recording;
 use crate::report::{Format, Report};
 
 #[derive(clap::Args)]
@@ -14,27 +17,54 @@ pub struct OutputArgs {
     /// The report's format [default: by the extension of -o, or else text]
     #[arg(long)]
     format: Option<Format>,
-    /// Write the report to this file
+    /// Write the report to this file, which must be new
     #[arg(short = 'o', long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Let -o replace a file
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Replace addresses and the names of hosts, keys, users, clients and threads with stand-ins
+    #[arg(long)]
+    pub redact: bool,
 }
 
 impl OutputArgs {
-    pub fn deliver(&self, diagnosis: &Diagnosis) -> Outcome {
-        if let Some(reason) = diagnosis.why_nothing_was_read() {
-            bail!(reason);
-        }
-        let report = Report::of(diagnosis);
+    /// Refuses before the work is done, rather than after it.
+    pub fn check(&self) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let is_taken = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        let problem = match () {
+            () if path.is_dir() => "it is a folder; name a file in it",
+            () if folder.is_some_and(|folder| !folder.is_dir()) => "there is no such folder",
+            () if is_recording(path) => "it is a recording; name another file",
+            () if is_taken && !self.force => "it exists; name another file, or add --force",
+            () => return Ok(()),
+        };
+        Err(usage(format!("cannot write {}: {problem}", path.display())))
+    }
+
+    pub fn deliver(&self, report: &Report) -> Outcome {
         self.write(&report.render(self.format())?)?;
+        if let Some(path) = self.file() {
+            tell(format!("{}\nThe report is in {}", report.summary(), path.display()));
+        }
         Ok(ExitCode::from(u8::from(report.has_warnings())))
     }
 
     pub fn format(&self) -> Format {
-        self.format.or_else(|| Format::of_file(self.output.as_ref()?)).unwrap_or(Format::Text)
+        self.format.or_else(|| Format::of_file(self.file()?)).unwrap_or(Format::Text)
     }
 
-    pub fn write(&self, text: &str) -> anyhow::Result<()> {
-        let Some(path) = &self.output else { return Ok(print(text)?) };
-        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    pub fn write(&self, text: &str) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(print(text)?) };
+        self.check()?;
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 }

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use super::exit::Outcome;
 use super::output::OutputArgs;
 use super::playbooks::PlaybookArgs;
-use crate::diagnosis::Diagnosis;
-use crate::evidence::{Evidence, Record};
-use crate::import;
+use crate::replay::{self, Material};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +19,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    args.output.check()?;
     let (library, answers) = args.playbooks.load()?;
-    let mut diagnosis = Diagnosis::new(library);
-    for record in import::read(&args.files) {
-        diagnosis.ingest(record);
-    }
-    for answer in answers {
-        diagnosis.ingest(Record { at: diagnosis.history.now, evidence: Evidence::Mark(answer) });
-    }
-    diagnosis.finish();
-    args.output.deliver(&diagnosis)
+    let mut material = Material::open(&args.files)?;
+    let span = material.span();
+    answers.into_iter().for_each(|answer| material.mark(span.0, answer));
+    args.output.deliver(&replay::report(&material, library, span, args.output.redact)?)
 }

@@ -18,7 +18,7 @@ use crate::evidence::verification::{Verdict, Verification};
 use crate::evidence::{Evidence, Record};
 use crate::gate::Gate;
 use crate::playbook::Library;
-use crate::report::Format;
+use crate::report::{Format, Report};
 use crate::verify::{Figures, Halt, Limits, MOST_KEYS_PER_CALL, Plan, Progress, Run, page};
 
 const INTERRUPTED: u8 = 130;
@@ -75,6 +75,7 @@ struct CapArgs {
 }
 
 pub async fn run(args: Args) -> Outcome {
+    args.output.check()?;
     let ApplicationArgs { threads, batch_size, pool_size, sequential } = args.application;
     let limits = Limits {
         duration: args.span.unwrap_or(Limits::default().duration),
@@ -143,7 +144,7 @@ fn deliver(verification: Box<Verification>, output: &OutputArgs) -> Result<()> {
     diagnosis.ingest(Record::now(Evidence::Sent(verification.commands_sent.clone())));
     diagnosis.ingest(Record::now(Evidence::Verification(verification)));
     diagnosis.finish();
-    output.deliver(&diagnosis).map(drop)
+    output.deliver(&Report::of(&diagnosis)).map(drop)
 }
 
 fn up_to(most: usize) -> RangedU64ValueParser<usize> {

@@ -108,6 +108,22 @@ impl Episodes {
             .collect();
     }
 
+    /// Adds those of `whole` that were over by `now`, and dates the present ones as it does.
+    pub fn recall(&mut self, whole: &Self, now: Timestamp) {
+        for known in whole.episodes.iter().filter(|known| known.first_seen <= now) {
+            let is_same = |own: &&mut Episode| own.first_seen >= now && own.is_of(&known.finding);
+            let is_over = known.last_seen < now && known.status != Status::Ongoing;
+            match self.episodes.iter_mut().find(is_same) {
+                _ if is_over => self.episodes.insert(0, known.clone()),
+                Some(own) => {
+                    (own.first_seen, own.was_seen_to_begin) =
+                        (known.first_seen, known.was_seen_to_begin);
+                }
+                None => {}
+            }
+        }
+    }
+
     /// Returns whether it is news.
     fn see(&mut self, finding: &Finding, now: Timestamp) -> bool {
         let finding = Arc::new(finding.clone());

@@ -8,9 +8,11 @@ mod verdicts;
 
 use std::sync::Arc;
 
+use crate::clock::Timestamp;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
 use crate::history::History;
+use crate::history::timeline::{Event, EventKind};
 use crate::playbook::outcome::Walk;
 use crate::playbook::{Library, Walker};
 use crate::signals::Signals;
@@ -28,6 +30,10 @@ pub struct Diagnosis {
     pub signals: Arc<Signals>,
     /// One for each playbook, as of the last assessment.
     pub walks: Arc<Vec<Walk>>,
+    /// Records are taken in without walking the playbooks, as when catching up in a recording.
+    pub is_skimming: bool,
+    /// Where a report begins, if not with the first record.
+    pub covers_from: Option<Timestamp>,
     episodes: Episodes,
     round: i64,
     samples_in_round: usize,
@@ -42,6 +48,8 @@ impl Diagnosis {
             signals: Arc::new(Signals::of(&history)),
             history,
             walks: Arc::default(),
+            is_skimming: false,
+            covers_from: None,
             episodes: Episodes::default(),
             round: 0,
             samples_in_round: 0,
@@ -54,12 +62,13 @@ impl Diagnosis {
         // Files have no rounds, and are assessed once, when all of them are in.
         let is_live = self.history.start.is_some();
         let round = self.history.round_of(record.at);
+        self.is_assessed |= self.is_skimming && self.walks.is_empty();
         let is_overdue = is_live && round > self.round && !self.is_assessed;
         if is_overdue {
             self.assess();
         }
         if round > self.round {
-            (self.round, self.samples_in_round, self.is_assessed) = (round, 0, false);
+            (self.round, self.samples_in_round, self.is_assessed) = (round, 0, self.is_skimming);
         }
         let is_due = match &record.evidence {
             Evidence::Node(_) => {
@@ -72,11 +81,32 @@ impl Diagnosis {
             Evidence::Mark(_) => true,
             _ => false,
         };
+        let is_due = is_due && is_live && !self.is_skimming;
         self.history.ingest(record);
-        if is_live && is_due {
+        if is_due {
             self.assess();
         }
-        is_overdue || (is_live && is_due)
+        is_overdue || is_due
+    }
+
+    /// What came earlier was only a lead-in.
+    pub fn forget_before(&mut self, start: Timestamp) {
+        self.history.timeline.events.retain(|event| event.at >= start);
+        self.covers_from = Some(start);
+    }
+
+    /// After a seek, takes the past that was skipped from a diagnosis of the whole recording.
+    pub fn recall(&mut self, whole: &Self) {
+        let (now, timeline) = (self.history.now, &mut self.history.timeline);
+        self.episodes.recall(&whole.episodes, now);
+        if now <= whole.history.now {
+            let is_users =
+                |event: &Event| matches!(event.kind, EventKind::Note | EventKind::FixDeployed);
+            timeline.events.retain(is_users);
+            let past = whole.history.timeline.events.iter().filter(|event| event.at <= now);
+            timeline.events.extend(past.filter(|event| !is_users(event)).cloned());
+            timeline.events.sort_by_key(|event| event.at);
+        }
     }
 
     /// Call when no more evidence will come.

@@ -1,5 +1,6 @@
 //! A live session: it starts the sources, and feeds what they read to one diagnosis.
 
+mod record;
 mod seeds;
 
 use std::time::Duration;
@@ -18,6 +19,7 @@ use crate::gate::Gate;
 use crate::playbook::Library;
 use crate::playbook::need::Need;
 use crate::probe::{Prober, Progress};
+use crate::recording::Recorder;
 use crate::watch::Watch;
 
 const RECORDS_IN_FLIGHT: usize = 1024;
@@ -37,6 +39,7 @@ pub struct Session {
     watch: Watch,
     prober: Prober,
     agents: Vec<AgentHandle>,
+    recorder: Option<Recorder>,
     sink: Sink,
     records: mpsc::Receiver<Record>,
 }
@@ -59,6 +62,7 @@ impl Session {
             watch: Watch::start(dialer.clone(), gate.clone(), interval, sink.clone()),
             prober: Prober::default(),
             agents: Vec::new(),
+            recorder: None,
             consents: granted,
             dialer,
             gate,
@@ -143,9 +147,5 @@ impl Session {
         self.store(Record::now(Evidence::Sent(self.gate.sent())));
         self.diagnosis.finish();
         self.diagnosis
-    }
-
-    fn store(&mut self, record: Record) -> bool {
-        self.diagnosis.ingest(record)
     }
 }

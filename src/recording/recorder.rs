@@ -1,0 +1,147 @@
+//! Writing a recording from a thread of its own, so that a full or hung disk stops nothing else.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::automatic;
+use super::encoder::{Encoder, Line};
+
+/// Just under a round, so that each round is one frame.
+const FRAME_SPAN: Duration = Duration::from_millis(900);
+const MOST_WAITING: usize = 8192;
+const PATIENCE_WITH_THE_DISK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// A file among those that are pruned when they take too much room.
+    Automatic,
+    /// It must not exist yet, or be empty.
+    Named(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub path: PathBuf,
+    /// Why recording has stopped, in a sentence.
+    pub failure: Option<String>,
+}
+
+pub struct Recorder {
+    shared: Arc<Shared>,
+    orders: SyncSender<Order>,
+}
+
+#[derive(Default)]
+struct Shared {
+    path: PathBuf,
+    failure: OnceLock<String>,
+    is_full: AtomicBool,
+}
+
+enum Order {
+    Write(Line),
+    Flush(SyncSender<()>),
+}
+
+impl Recorder {
+    pub fn start(destination: Destination) -> Self {
+        let (path, is_automatic) = match destination {
+            Destination::Automatic => (automatic::new_path(), true),
+            Destination::Named(path) => (path, false),
+        };
+        let shared = Arc::new(Shared { path, ..Shared::default() });
+        let (orders, received) = mpsc::sync_channel(MOST_WAITING);
+        let for_thread = shared.clone();
+        let spawned = std::thread::Builder::new().name("recorder".to_owned()).spawn(move || {
+            if let Err(error) = write(&for_thread, is_automatic, &received) {
+                for_thread.fail(error);
+            }
+        });
+        if let Err(error) = spawned {
+            shared.fail(error);
+        }
+        Self { shared, orders }
+    }
+
+    pub fn write(&self, line: Line) {
+        if self.shared.failure.get().is_none()
+            && let Err(TrySendError::Full(_)) = self.orders.try_send(Order::Write(line))
+        {
+            self.shared.fail("the disk does not keep up");
+        }
+    }
+
+    /// Waits, though not for long, until all that was given is in the file.
+    pub fn flush(&self) {
+        let (done, flushed) = mpsc::sync_channel(1);
+        if self.orders.try_send(Order::Flush(done)).is_ok() {
+            let _ = flushed.recv_timeout(PATIENCE_WITH_THE_DISK);
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        Status { path: self.shared.path.clone(), failure: self.shared.failure.get().cloned() }
+    }
+
+    /// An automatic recording has grown to its limit, and should go on in a new file.
+    pub fn is_full(&self) -> bool {
+        self.shared.is_full.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+impl Shared {
+    fn fail(&self, reason: impl std::fmt::Display) {
+        let _ = self.failure.set(format!("cannot record to {}: {reason}", self.path.display()));
+    }
+}
+
+fn write(shared: &Shared, is_automatic: bool, orders: &Receiver<Order>) -> io::Result<()> {
+    if is_automatic {
+        automatic::make_room()?;
+    }
+    let mut encoder = Encoder::new(create(&shared.path)?)?;
+    let mut frame_ends: Option<Instant> = None;
+    loop {
+        let wait = frame_ends.map_or(Duration::MAX, |end| end.duration_since(Instant::now()));
+        let order =
+            if wait.is_zero() { Err(RecvTimeoutError::Timeout) } else { orders.recv_timeout(wait) };
+        if let Ok(Order::Write(line)) = order {
+            frame_ends.get_or_insert_with(|| Instant::now() + FRAME_SPAN);
+            encoder.add(line)?;
+            continue;
+        }
+        frame_ends = None;
+        // The failure must be on record before whoever waits for the flush goes on.
+        encoder.end_frame().inspect_err(|error| shared.fail(error))?;
+        let is_full = is_automatic && encoder.bytes_written >= automatic::LARGEST_FILE;
+        shared.is_full.store(is_full, Ordering::Relaxed);
+        match order {
+            Ok(Order::Flush(done)) => _ = done.send(()),
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            _ => {}
+        }
+    }
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    let metadata = file.metadata()?;
+    // The lock also tells other sessions not to prune it.
+    let is_taken = matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock));
+    if metadata.is_file() && (is_taken || metadata.len() > 0) {
+        return Err(io::Error::other("it exists; name another file, or remove it first"));
+    }
+    Ok(file)
+}

@@ -1,0 +1,154 @@
+//! A position in a recording, and the diagnosis as it stood there.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::material::{Cursor, Material};
+use super::survey::{SHORT, survey};
+use crate::clock::Timestamp;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::Mark;
+use crate::playbook::Library;
+use crate::playbook::outcome::Severity;
+use crate::recording::Recording;
+use crate::report::Report;
+
+/// Playing further than this in one go is slower than seeking.
+const LONGEST_STEP: Duration = Duration::from_secs(60);
+/// A finding is shown a moment after it began, when its figures have settled.
+const SETTLING: Duration = Duration::from_secs(2);
+
+pub struct Player {
+    material: Material,
+    cursor: Cursor,
+    position: Timestamp,
+    diagnosis: Diagnosis,
+    /// The diagnosis of the whole, which is worked out in the background.
+    whole: Arc<OnceLock<Diagnosis>>,
+}
+
+impl Player {
+    /// A recording starts at its beginning. Other files are a single moment.
+    pub fn open(paths: &[PathBuf], library: Library) -> Result<Self> {
+        let material = Material::open(paths)?;
+        let position = material.span().0;
+        let mut player = Self {
+            cursor: material.cursor_for(position),
+            diagnosis: Diagnosis::new(library),
+            whole: Arc::default(),
+            material,
+            position,
+        };
+        player.seek(position);
+        if player.material.recording.is_some() {
+            player.start_survey();
+        } else if let Some(reason) = player.diagnosis.why_nothing_was_read() {
+            bail!(reason);
+        }
+        Ok(player)
+    }
+
+    pub fn diagnosis(&self) -> &Diagnosis {
+        &self.diagnosis
+    }
+
+    /// Both ends are the same for files. The end moves on if the recording is still being written.
+    pub fn span(&self) -> (Timestamp, Timestamp) {
+        let (first, last) = self.material.span();
+        (if self.material.recording.is_some() { first } else { last }, last)
+    }
+
+    pub fn position(&self) -> Timestamp {
+        self.position
+    }
+
+    /// Plays on. Returns whether anything was read.
+    pub fn advance_to(&mut self, moment: Timestamp) -> bool {
+        let moment = self.nearest(moment);
+        if moment < self.position || moment > self.position + LONGEST_STEP {
+            self.seek(moment);
+            return true;
+        }
+        self.position = moment;
+        let mut has_read = false;
+        while let Some(record) = self.cursor.next(&self.material, moment) {
+            self.diagnosis.ingest(record);
+            has_read = true;
+        }
+        has_read
+    }
+
+    pub fn seek(&mut self, moment: Timestamp) {
+        self.position = self.nearest(moment);
+        self.cursor = self.material.cursor_for(self.position);
+        self.diagnosis = Diagnosis::new(self.diagnosis.library.clone());
+        self.diagnosis.is_skimming = true;
+        while let Some(record) = self.cursor.next(&self.material, self.position) {
+            self.diagnosis.ingest(record);
+        }
+        self.diagnosis.is_skimming = false;
+        if self.material.recording.is_none() {
+            return self.diagnosis.finish();
+        }
+        self.diagnosis.assess();
+        let (first, last) = self.span();
+        let is_worth_the_wait = self.position > first && last <= first + SHORT;
+        if let Some(whole) =
+            if is_worth_the_wait { Some(self.whole.wait()) } else { self.whole.get() }
+        {
+            self.diagnosis.recall(whole);
+        }
+    }
+
+    /// Where to seek for it. In a long recording that has just been opened, this takes a moment.
+    pub fn next_finding(&mut self) -> Option<Timestamp> {
+        self.finding_times().into_iter().filter(|&at| at > self.position).min()
+    }
+
+    pub fn previous_finding(&mut self) -> Option<Timestamp> {
+        self.finding_times().into_iter().filter(|&at| at < self.position).max()
+    }
+
+    /// It goes into the report, and the recording is left as it is.
+    pub fn mark(&mut self, mark: Mark) {
+        self.material.mark(self.position, mark);
+        self.advance_to(self.position);
+        self.diagnosis.assess();
+    }
+
+    /// Of the whole recording, wherever the position is.
+    pub fn report(&self, redact: bool) -> Result<Report> {
+        super::report(&self.material, self.diagnosis.library.clone(), self.material.span(), redact)
+    }
+
+    fn nearest(&mut self, moment: Timestamp) -> Timestamp {
+        if moment > self.span().1 {
+            self.material.recording.as_mut().map(Recording::refresh);
+        }
+        let (first, last) = self.span();
+        moment.max(first).min(last)
+    }
+
+    fn start_survey(&mut self) {
+        self.whole = Arc::default();
+        let (whole, material) = (self.whole.clone(), self.material.clone());
+        let library = self.diagnosis.library.clone();
+        std::thread::spawn(move || {
+            whole.set(survey(&material, library, material.span(), Some)).ok()
+        });
+    }
+
+    fn finding_times(&mut self) -> Vec<Timestamp> {
+        let Some(recording) = &mut self.material.recording else { return Vec::new() };
+        recording.refresh();
+        if self.whole.wait().history.now + SETTLING < self.span().1 {
+            self.start_survey();
+        }
+        let episodes = self.whole.wait().findings().into_iter().map(|ranked| ranked.episode);
+        let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
+        alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
+    }
+}

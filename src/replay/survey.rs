@@ -1,0 +1,76 @@
+//! Diagnosing a whole recording, or a span of it, in one pass.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::material::Material;
+use crate::clock::Timestamp;
+use crate::diagnosis::Diagnosis;
+use crate::evidence::{Evidence, Mark, Record};
+use crate::playbook::Library;
+use crate::recording::{Damage, Recording};
+use crate::text::counted;
+
+/// Up to this length, every round is assessed, as it was live.
+pub const SHORT: Duration = Duration::from_secs(180);
+/// In a longer span, one round in this many is, and all those near a live event or an end.
+const STRIDE: i64 = 15;
+/// A finding is declared over some seconds after it was last seen.
+const BEFORE_AN_EVENT: Duration = Duration::from_secs(13);
+const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
+const RECORDS_IN_BATCH: usize = 64;
+
+/// Each record passes through `prepare`, on another thread than the diagnosis.
+pub fn survey(
+    material: &Material,
+    library: Library,
+    (from, to): (Timestamp, Timestamp),
+    mut prepare: impl FnMut(Record) -> Option<Record> + Send,
+) -> Diagnosis {
+    let mut diagnosis = Diagnosis::new(library);
+    let events = material.recording.as_ref().map_or(&[][..], Recording::eventful_times);
+    let is_near = |at: Timestamp| {
+        let next = events.get(events.partition_point(|&event| event < at - AFTER_AN_EVENT));
+        at <= from + BEFORE_AN_EVENT || at + BEFORE_AN_EVENT >= next.map_or(to, |&it| it.min(to))
+    };
+    let mut has_begun = from <= material.span().0;
+    let damage = std::thread::scope(|scope| {
+        let (batches, received) = mpsc::sync_channel::<Vec<Record>>(4);
+        let reader = scope.spawn(move || {
+            let mut cursor = material.cursor_for(from);
+            let mut records = std::iter::from_fn(|| cursor.next(material, to))
+                .filter_map(&mut prepare)
+                .peekable();
+            while records.peek().is_some() {
+                let _ = batches.send(records.by_ref().take(RECORDS_IN_BATCH).collect());
+            }
+            cursor.damage()
+        });
+        for record in received.into_iter().flatten() {
+            if !has_begun && record.at >= from {
+                diagnosis.forget_before(from);
+                has_begun = true;
+            }
+            let is_on_stride = diagnosis.history.round_of(record.at) % STRIDE == 0;
+            let is_wanted = to <= from + SHORT || is_on_stride || is_near(record.at);
+            diagnosis.is_skimming = !(has_begun && is_wanted);
+            diagnosis.ingest(record);
+        }
+        reader.join().unwrap_or_default()
+    });
+    for notice in notices(damage) {
+        let evidence = Evidence::Mark(Mark::Notice(notice));
+        diagnosis.ingest(Record { at: diagnosis.history.now, evidence });
+    }
+    diagnosis.is_skimming = false;
+    diagnosis.finish();
+    diagnosis
+}
+
+fn notices(Damage { frames, records }: Damage) -> impl Iterator<Item = String> {
+    let places = counted(frames as usize, "place");
+    let damaged = format!("The recording is damaged in {places}; what was there is left out");
+    let unknown =
+        format!("Left out {} that only a newer rediag reads", counted(records as usize, "record"));
+    [(frames > 0).then_some(damaged), (records > 0).then_some(unknown)].into_iter().flatten()
+}
