@@ -8,6 +8,7 @@ mod clock;
 mod connect;
 mod consent;
 mod diagnosis;
+mod disk;
 mod evidence;
 mod gate;
 mod history;

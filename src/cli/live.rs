@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::connection::{ConnectionArgs, duration};
-use super::exit::{interruption, usage};
+use super::exit::{interruption, tell, usage};
 use super::playbooks::PlaybookArgs;
 use crate::agent::AgentSpec;
 use crate::consent::Consent;
@@ -68,10 +68,17 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
     let mut time_up =
         std::pin::pin!(tokio::time::sleep(span.map_or(Duration::MAX, |span| span + grace)));
     let mut interrupted = std::pin::pin!(interruption()?);
+    let mut work = None;
     loop {
+        // A heap dump has paused the application, so its result is waited for.
+        let latest = session.work_in_progress();
+        if latest != work {
+            work = latest;
+            work.iter().for_each(tell);
+        }
         tokio::select! {
             _ = session.advance() => {}
-            () = &mut time_up => return Ok(()),
+            () = &mut time_up, if work.is_none() => return Ok(()),
             () = &mut interrupted => return Ok(()),
         }
         if let Some(reason) = session.false_start().or_else(|| session.recording()?.failure) {

@@ -118,8 +118,9 @@ impl Diagnosis {
     pub fn assess(&mut self) {
         let signals = Signals::of(&self.history);
         let mut walker = Walker::new(&self.history, &signals);
-        let walks: Vec<Walk> =
-            self.library.playbooks().map(|playbook| walker.walk(playbook)).collect();
+        let is_live = self.history.start.is_some();
+        let playbooks = self.library.playbooks().filter(|it| !(is_live && it.only_for_files));
+        let walks: Vec<Walk> = playbooks.map(|playbook| walker.walk(playbook)).collect();
         self.episodes.update(&walks, &mut self.history);
         (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
     }

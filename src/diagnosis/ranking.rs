@@ -69,5 +69,9 @@ fn explains(cause: &Episode, symptom: &Episode, library: &Library) -> bool {
             || of_cause.nodes.is_empty()
             || of_symptom.nodes.iter().any(|node| of_cause.nodes.contains(node))
     };
-    is_firm && !is_outlasted && cause.overlaps(symptom) && can_explain() && share_a_node()
+    is_firm
+        && !is_outlasted
+        && cause.overlaps(symptom)
+        && (can_explain() || of_symptom.leads_to.contains(&of_cause.playbook))
+        && share_a_node()
 }

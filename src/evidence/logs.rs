@@ -15,11 +15,19 @@ pub struct LogErrors {
     pub span: Option<(Timestamp, Timestamp)>,
     /// Counts by the start of equal intervals, leaving out the empty ones.
     pub over_time: Vec<(Timestamp, u64)>,
+    /// One of [`interval_lengths`].
+    pub interval_seconds: i64,
+}
+
+/// In seconds. Each divides the next, so counts can be moved into longer intervals exactly.
+pub fn interval_lengths() -> impl Iterator<Item = i64> {
+    let up_to_a_day = [1, 5, 10, 30, 60, 300, 600, 1800, 3600, 10_800, 21_600, 43_200];
+    up_to_a_day.into_iter().chain((0..24).map(|doublings| 86_400 << doublings))
 }
 
 /// An error that shows several kinds is of the first, since that is nearest to its cause.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -23,6 +23,10 @@ pub enum Message {
     Lost {
         reason: String,
     },
+    /// Something slow, and worth waiting for, has begun; or, with none, has ended.
+    Working {
+        on: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,7 +66,7 @@ pub struct PeerConnections {
 #[serde(default)]
 pub struct ThreadDump {
     pub groups: Vec<ThreadGroup>,
-    /// The dump was cut short, so threads may be missing.
+    /// Threads may be missing: the dump was cut short, or its tool leaves out virtual threads.
     pub truncated: bool,
 }
 

@@ -45,7 +45,8 @@ pub struct History {
     /// By source.
     pub processes: BTreeMap<String, ProcessHistory>,
     pub files: Vec<ImportedFile>,
-    pub log_errors: Vec<LogErrors>,
+    /// None if no log was given.
+    pub log_errors: Option<Vec<LogErrors>>,
     pub verifications: Vec<Verification>,
     pub sent: CallCounts,
     pub consents: Consents,
@@ -71,7 +72,7 @@ impl History {
                 }
             }
             Evidence::File(file) => self.files.push(file),
-            Evidence::Log(errors) => self.log_errors.extend(errors),
+            Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
             Evidence::Verification(verification) => {
                 let text = format!("Verified {}: {}", verification.playbook, verification.verdict);
                 self.timeline.add(at, EventKind::Rediag, text);

@@ -47,6 +47,8 @@ pub struct NodeHistory {
     pub latency_events: Option<Vec<Timed<LatencyEvent>>>,
     pub settings: Option<Arc<BTreeMap<String, String>>>,
     pub unanswered: BTreeMap<Question, String>,
+    /// A paste of its replies lacks a part.
+    pub is_cut: bool,
     own: OwnTraffic,
 }
 
@@ -101,7 +103,7 @@ impl NodeHistory {
         if let Some(info) = info {
             events.extend(self.add_info(at, info, sample.own, depth, names));
         }
-        self.unanswered = sample.unanswered;
+        (self.unanswered, self.is_cut) = (sample.unanswered, sample.is_cut);
         self.settings = sample.settings.map(Arc::new).or(self.settings.take());
         self.view =
             sample.cluster.map(|view| Timed { at, value: Arc::new(view) }).or(self.view.take());

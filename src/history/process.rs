@@ -23,6 +23,8 @@ pub struct ProcessHistory {
     pub unavailable: BTreeMap<String, String>,
     /// Why the agent is gone. Everything else here is then stale.
     pub lost: Option<String>,
+    /// What the agent is busy with, if that is worth waiting for.
+    pub working_on: Option<String>,
 }
 
 impl ProcessHistory {
@@ -40,6 +42,10 @@ impl ProcessHistory {
             Message::Lost { reason } => {
                 let event = format!("was lost: {reason}");
                 return self.lost.replace(reason).is_none().then_some(event);
+            }
+            Message::Working { on } => {
+                self.working_on = on;
+                return self.working_on.as_ref().map(|on| format!("is {on}"));
             }
             Message::Usage(usage) => push_bounded(&mut self.usage, shared(at, usage), SAMPLES_KEPT),
             Message::Threads(dump) => push_bounded(&mut self.dumps, shared(at, dump), DUMPS_KEPT),

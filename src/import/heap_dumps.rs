@@ -8,11 +8,10 @@ use memmap2::Mmap;
 
 use super::found::Found;
 use super::input::Input;
+use crate::disk::has_room_for;
 use crate::jvm::heap_dump;
 use crate::text::{bytes, counted};
 
-/// An incident must not be made worse by a full disk.
-const DISK_LEFT_FREE: u64 = 1 << 30;
 const COPIED_AT_ONCE: u64 = 64 << 20;
 
 pub fn read(mut input: Input, found: &mut Found) -> Result<()> {
@@ -48,10 +47,8 @@ pub fn read(mut input: Input, found: &mut Found) -> Result<()> {
 fn fill(copy: &File, content: &mut impl Read) -> Result<()> {
     let mut output = BufWriter::with_capacity(1 << 20, copy);
     loop {
-        let disk = rustix::fs::fstatvfs(copy)?;
-        let spare = DISK_LEFT_FREE.min(disk.f_blocks.saturating_mul(disk.f_frsize) / 10);
         ensure!(
-            disk.f_bavail.saturating_mul(disk.f_frsize) > spare + COPIED_AT_ONCE,
+            has_room_for(&rustix::fs::fstatvfs(copy)?, COPIED_AT_ONCE),
             "there is no room to unpack it; set TMPDIR to a folder on a larger disk"
         );
         if io::copy(&mut content.take(COPIED_AT_ONCE), &mut output)? == 0 {

@@ -85,7 +85,12 @@ impl Process {
         }
         self.fingerprint = self.fingerprint.or(other.fingerprint);
         self.threads = other.threads;
-        self.messages.extend(other.messages);
+        // A second copy of a dump must not pass for a later one in which nothing has moved.
+        let is_copy = |timed: &(Option<Timestamp>, Message)| {
+            timed.0.is_some() && self.messages.contains(timed)
+        };
+        let news: Vec<_> = other.messages.into_iter().filter(|timed| !is_copy(timed)).collect();
+        self.messages.extend(news);
     }
 
     fn into_evidence(mut self) -> impl Iterator<Item = (Option<Timestamp>, Evidence)> {

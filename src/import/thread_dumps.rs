@@ -3,7 +3,7 @@
 use super::found::Found;
 use super::text::{Line, TextImporter, time};
 use crate::clock::Timestamp;
-use crate::jvm::thread_dump::{Dump, TextReader, read_json};
+use crate::jvm::thread_dump::{Dump, TextReader, read_json, serves_virtual_threads};
 use crate::text::counted;
 
 /// Room for the JSON of some 50,000 threads.
@@ -88,8 +88,15 @@ fn add(dumps: Vec<(Option<Timestamp>, Dump)>, found: &mut Found) {
         (dumps, threads) => format!("{dumps} dumps of up to {threads}"),
     };
     found.recognise("thread dump", contents);
-    if dumps.iter().any(|(_, dump)| dump.threads.truncated) {
-        found.problems.push("the thread dump is cut short, so threads may be missing".to_owned());
+    for (_, dump) in dumps.iter().filter(|(_, dump)| dump.threads.truncated) {
+        let mut names = dump.threads.groups.iter().flat_map(|group| &group.threads);
+        found.problems.push(match names.any(|name| serves_virtual_threads(name)) {
+            true => {
+                "it may lack virtual threads; `jcmd PID Thread.dump_to_file FILE` gives them all"
+                    .to_owned()
+            }
+            false => "the thread dump is cut short, so threads may be missing".to_owned(),
+        });
     }
     found.thread_dumps.extend(dumps);
 }

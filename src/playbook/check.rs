@@ -33,7 +33,9 @@ pub fn flaws(playbook: &Playbook, other_ids: &[&str]) -> Vec<Flaw> {
     for (position, step) in playbook.steps.iter().enumerate() {
         checker.check_step(position, step);
     }
-    playbook.conclusions.iter().for_each(|conclusion| checker.check_conclusion(conclusion));
+    for conclusion in &playbook.conclusions {
+        checker.check_conclusion(conclusion);
+    }
     for fix in &playbook.fixes {
         fix.conclusions.iter().for_each(|id| checker.expect_conclusion(id));
         checker.check_all([&fix.title, &fix.risk, &fix.undo].into_iter().chain(&fix.text), None);
@@ -97,7 +99,7 @@ impl Checker<'_> {
         }
         self.check(&step.question, None);
         self.check_all(&step.when, None);
-        step.evidence.iter().for_each(|line| self.check_line(step, line));
+        step.evidence.iter().for_each(|line| self.check_line(&step.id, line));
         let later =
             self.playbook.steps[position + 1..].iter().map(|step| step.id.get_ref().as_str());
         for branch in [&step.yes, &step.no, &step.unknown] {
@@ -109,11 +111,11 @@ impl Checker<'_> {
         }
     }
 
-    fn check_line(&mut self, step: &Step, line: &Line) {
+    fn check_line(&mut self, owner: &Spanned<String>, line: &Line) {
         if line.texts().count() != 1 {
             let message =
                 "each line of evidence needs exactly one of `observed`, `inferred` and `entered`";
-            self.report(step.id.span(), "", message.to_owned());
+            self.report(owner.span(), "", message.to_owned());
         }
         let item = line.each.as_ref().map(|each| self.check(each, None).item());
         self.check_all(&line.when, item.as_ref());
@@ -135,12 +137,18 @@ impl Checker<'_> {
             verify,
             ..
         } = conclusion;
+        // The name stays, for the fixes.
+        if let Some(each) = &conclusion.each {
+            let subject = self.check(each, None).item();
+            self.names.insert("it".to_owned(), subject);
+        }
+        conclusion.evidence.iter().for_each(|line| self.check_line(&conclusion.id, line));
         let optional = [cause, trigger, made_worse_by, data_loss, disproved_by, avoid, verify];
         self.check_all(
             [severity, certainty, side, summary].into_iter().chain(optional.into_iter().flatten()),
             None,
         );
-        self.check_all(&conclusion.nodes, None);
+        self.check_all(conclusion.nodes.iter().chain(&conclusion.leads_to), None);
         for (kind, level, valid) in [
             ("severity", severity, Severity::VARIANTS),
             ("certainty", certainty, Certainty::VARIANTS),

@@ -26,6 +26,9 @@ pub struct Playbook {
     /// The playbooks whose findings, on the same nodes, are only symptoms of this one's.
     #[serde(default)]
     pub explains: Vec<Spanned<String>>,
+    /// It is left out of a live watch, which has better evidence.
+    #[serde(default)]
+    pub only_for_files: bool,
     #[serde(default, rename = "limit")]
     pub limits: BTreeMap<String, Limit>,
     #[serde(default, rename = "let")]
@@ -119,6 +122,13 @@ pub struct Line {
 #[serde(deny_unknown_fields)]
 pub struct Conclusion {
     pub id: Spanned<String>,
+    /// Makes a finding for each item of a list, which its texts and its fixes call `it`.
+    pub each: Option<Spanned<Expression>>,
+    /// Shown after the evidence of the step that concluded it.
+    #[serde(default)]
+    pub evidence: Vec<Line>,
+    /// A list of the ids of playbooks that could explain the finding.
+    pub leads_to: Option<Spanned<Expression>>,
     pub severity: Spanned<Prose>,
     pub certainty: Spanned<Prose>,
     pub side: Spanned<Prose>,

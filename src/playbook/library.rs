@@ -23,6 +23,8 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "pool-exhausted",
     "topology-storm",
     "cross-slot-mget",
+    "client-errors",
+    "past-trouble",
 ];
 
 const LARGEST_FILE: u64 = 1 << 20;

@@ -37,6 +37,8 @@ pub enum Need {
     Libraries,
     Pools,
     Holders,
+    /// An application's log.
+    Log,
     /// Consumer groups and their consumers.
     Streams,
     /// Names, types, sizes and TTLs.
@@ -79,7 +81,8 @@ impl Need {
     pub fn check(self, history: &History) -> Result<Coverage, String> {
         match self {
             Self::Nodes if history.nodes.is_empty() => Err(NO_SERVER.to_owned()),
-            Self::Nodes => Ok(Coverage::Whole),
+            Self::Log if history.log_errors.is_none() => Err("the files include no log".to_owned()),
+            Self::Nodes | Self::Log => Ok(Coverage::Whole),
             Self::Info => on_nodes(history, Question::Info, |node| node.info.is_some()),
             Self::Rates => rates(history),
             Self::Commands => {
@@ -126,6 +129,33 @@ impl Need {
             Self::Streams | Self::Keys | Self::Values | Self::HotKeys => {
                 Err("nothing has been sampled".to_owned())
             }
+        }
+    }
+
+    /// What is missing from the evidence, where there is some but not all of it.
+    pub fn gap(self, history: &History) -> Option<&'static str> {
+        let misses_threads = |process: &ProcessHistory| {
+            process.dumps.back().is_some_and(|dump| dump.value.truncated)
+        };
+        // Pools count their own waiters, unless they come from a heap dump that is cut short.
+        let has_whole_pools = |process: &ProcessHistory| {
+            let is_whole = process.holders.as_ref().is_none_or(|it| it.value.incomplete.is_none());
+            !process.pools.is_empty() && (is_whole || history.start.is_some())
+        };
+        let mut cut = history.processes.values().filter(|process| misses_threads(process));
+        let threads = "the dump is cut short or leaves out virtual threads";
+        match self {
+            Self::Threads => cut.next().map(|_| threads),
+            Self::Waits => cut.find(|process| !has_whole_pools(process)).map(|_| threads),
+            Self::Info
+            | Self::Rates
+            | Self::Commands
+            | Self::ClusterView
+            | Self::SlowLog
+            | Self::Clients => {
+                history.nodes.values().any(|node| node.is_cut).then_some("a paste is cut short")
+            }
+            _ => None,
         }
     }
 

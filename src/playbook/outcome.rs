@@ -30,6 +30,8 @@ pub struct StepResult {
     pub choices: Vec<String>,
     /// Where only some of the nodes gave the evidence, how many did.
     pub nodes_covered: Option<usize>,
+    /// Part of its evidence is missing, so its answer neither proves nor rules out anything.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -64,6 +66,8 @@ pub struct Finding {
     pub disproved_by: Option<String>,
     pub avoid: Option<String>,
     pub verify: Option<String>,
+    /// The playbooks that could explain it, where it is only a symptom.
+    pub leads_to: Vec<String>,
     pub evidence: Vec<EvidenceLine>,
     pub fixes: Vec<Fix>,
     /// The steps that led here.
@@ -98,9 +102,10 @@ scale!(Side: Server, Client, Path, Unknown);
 impl Walk {
     /// The steps that could not tell, other than those which ask the user.
     pub fn obstacles(&self) -> impl Iterator<Item = &StepResult> {
-        self.steps
-            .iter()
-            .filter(|step| step.answer == Answer::CannotTell && step.choices.is_empty())
+        let is_doubtful = |step: &StepResult| step.is_partial && step.answer == Answer::No;
+        let cannot_tell =
+            |step: &StepResult| step.answer == Answer::CannotTell && step.choices.is_empty();
+        self.steps.iter().filter(move |step| cannot_tell(step) || is_doubtful(step))
     }
 
     /// Nothing was found, and nothing stood in the way of finding it.

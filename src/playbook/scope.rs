@@ -10,6 +10,8 @@ use super::formula::{Written, describe, one_line};
 pub struct Scope<'a> {
     playbook: &'a Playbook,
     signals: &'a Value,
+    /// What `it` is, in a conclusion with `each`.
+    pub subject: Option<Value>,
     /// Each is worked out once, when first read.
     known: HashMap<&'a str, Value>,
     /// By step id: true, false, or none for one that could not tell or was not taken.
@@ -25,6 +27,7 @@ impl<'a> Scope<'a> {
         Self {
             playbook,
             signals,
+            subject: None,
             known: HashMap::new(),
             steps: unanswered(),
             answers: unanswered(),
@@ -50,7 +53,7 @@ impl<'a> Scope<'a> {
         let formula = written.formula();
         let mut names = Vec::with_capacity(formula.roots.len());
         for root in &formula.roots {
-            let value = match (root.as_str(), item) {
+            let value = match (root.as_str(), item.or(self.subject.as_ref())) {
                 ("it", Some(item)) => item.clone(),
                 _ => self.resolve(root)?,
             };

@@ -70,9 +70,11 @@ impl<'a> Walker<'a> {
                 if let Some(passed) = passed.filter(|_| is_one_of_several) {
                     story_start = story_start.max(walk.steps.len() - 1 - passed);
                 }
-                let finding =
-                    conclude(playbook, conclusion, &walk.steps[story_start..], &mut scope);
-                walk.findings.push(Finding { is_one_of_several, ..finding });
+                let findings =
+                    conclude_each(playbook, conclusion, &walk.steps[story_start..], &mut scope);
+                let is_one_of_several = is_one_of_several || conclusion.each.is_some();
+                walk.findings
+                    .extend(findings.into_iter().map(|it| Finding { is_one_of_several, ..it }));
                 story_start = walk.steps.len();
             }
         }
@@ -124,13 +126,18 @@ impl<'a> Walker<'a> {
             .extend(entered.map(|text| EvidenceLine { basis: Basis::Entered, text: text.clone() }));
         let is_asking = known.is_none();
         let obstacle = verdict.err().filter(|_| truth.is_none());
+        let gap =
+            step.needs.iter().find_map(|need| need.gap(self.history)).filter(|_| has_evidence);
         StepResult {
             id: id.clone(),
+            is_partial: gap.is_some(),
             question: scope.prose(&step.question, None),
             answer,
             evidence,
             missing: obstacle.as_ref().and_then(|obstacle| obstacle.missing),
-            obstacle: obstacle.map(|obstacle| obstacle.reason),
+            obstacle: obstacle
+                .map(|obstacle| obstacle.reason)
+                .or(gap.filter(|_| answer == Answer::No).map(str::to_owned)),
             means,
             choices: if is_asking { step.ask.clone() } else { Vec::new() },
             nodes_covered,
@@ -191,16 +198,47 @@ fn evidence_of<'a>(line: &'a Line, scope: &mut Scope<'a>) -> Vec<EvidenceLine> {
         .collect()
 }
 
+fn conclude_each<'a>(
+    playbook: &'a Playbook,
+    conclusion: &'a Conclusion,
+    steps: &[StepResult],
+    scope: &mut Scope<'a>,
+) -> Vec<Finding> {
+    let subjects = match &conclusion.each {
+        Some(_) => items_of(&conclusion.each, scope).into_iter().map(Some).collect(),
+        None => vec![None],
+    };
+    let conclude_one = |(number, subject)| {
+        scope.subject = subject;
+        let mut steps = steps.to_vec();
+        let own_evidence = conclusion.evidence.iter().flat_map(|line| evidence_of(line, scope));
+        if let Some(last) = steps.last_mut() {
+            last.evidence.extend(own_evidence);
+        }
+        let mut finding = conclude(playbook, conclusion, &steps, scope);
+        if scope.subject.take().is_some() {
+            finding.conclusion += &format!("-{number}");
+        }
+        if steps.iter().any(|step| step.is_partial) {
+            finding.certainty = finding.certainty.min(Certainty::Likely);
+        }
+        finding
+    };
+    (1..).zip(subjects).map(conclude_one).collect()
+}
+
+fn items_of<'a>(list: &'a Option<impl Written>, scope: &mut Scope<'a>) -> Vec<Value> {
+    list.iter().filter_map(|list| scope.value(list, None).ok()?.try_iter().ok()).flatten().collect()
+}
+
 fn conclude<'a>(
     playbook: &'a Playbook,
     conclusion: &'a Conclusion,
     steps: &[StepResult],
     scope: &mut Scope<'a>,
 ) -> Finding {
-    let nodes =
-        conclusion.nodes.iter().filter_map(|nodes| scope.value(nodes, None).ok()?.try_iter().ok());
-    let nodes = nodes
-        .flatten()
+    let nodes = items_of(&conclusion.nodes, scope)
+        .into_iter()
         .filter(|node| !node.is_none())
         .map(|node| address_of(&node))
         .unique()
@@ -221,6 +259,7 @@ fn conclude<'a>(
         disproved_by: scope.optional_prose(&conclusion.disproved_by),
         avoid: scope.optional_prose(&conclusion.avoid),
         verify: scope.optional_prose(&conclusion.verify),
+        leads_to: items_of(&conclusion.leads_to, scope).iter().map(Value::to_string).collect(),
         evidence: steps.iter().flat_map(|step| step.evidence.clone()).collect(),
         fixes: fixes(playbook, conclusion, scope),
         steps: steps.to_vec(),

@@ -129,6 +129,14 @@ impl Session {
         self.prober.stop();
     }
 
+    /// What an agent is busy with, if that is worth waiting for.
+    pub fn work_in_progress(&self) -> Option<String> {
+        let mut live = self.diagnosis.history.processes.iter().filter(|(_, it)| it.lost.is_none());
+        live.find_map(|(source, process)| {
+            Some(format!("{source}: {}", process.working_on.as_ref()?))
+        })
+    }
+
     /// The reason, once every source has failed before giving anything and waiting will not help.
     pub fn false_start(&self) -> Option<String> {
         let history = &self.diagnosis.history;

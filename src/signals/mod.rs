@@ -4,6 +4,8 @@
 //! comments, so both are part of the playbook format. To add a signal, add a file and a field.
 
 pub mod libraries;
+pub mod lifetime;
+pub mod logs;
 pub mod lookup;
 pub mod mget;
 pub mod node;
@@ -34,6 +36,10 @@ pub struct Signals {
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
     pub pools: pools::Pools,
+    /// The errors in applications' logs, by kind.
+    pub log_errors: Vec<logs::LoggedErrors>,
+    /// Totals since their start, for nodes of which files give only one INFO.
+    pub lifetime: lifetime::Lifetime,
 }
 
 impl Signals {
@@ -46,6 +52,8 @@ impl Signals {
             mget: mget::of(history, &nodes, &total.on_all_nodes),
             libraries: libraries::of(history),
             pools: pools::of(history),
+            log_errors: logs::of(history),
+            lifetime: lifetime::of(history),
             total,
             nodes,
         }

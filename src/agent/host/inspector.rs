@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::heap_dump;
 use super::output::Output;
 use super::probe::Probe;
 use super::snapshots::Snapshots;
@@ -39,6 +40,10 @@ pub struct Inspector {
     probe: Option<Probe>,
     /// Loading is not tried again unasked, since each try may print a warning.
     was_refused: bool,
+    /// The last thread dump calls for a heap dump.
+    wants_heap: bool,
+    /// One consent is good for one heap dump.
+    has_dumped_heap: bool,
     snapshots: Snapshots,
     wants_holders: bool,
     wants_search: bool,
@@ -59,6 +64,8 @@ impl Inspector {
             is_attached: false,
             probe: None,
             was_refused: false,
+            wants_heap: false,
+            has_dumped_heap: false,
             snapshots: Snapshots::new(),
             wants_holders: false,
             wants_search: true,
@@ -117,6 +124,7 @@ impl Inspector {
             let _placing = files_placed.lock();
             self.dump_threads_if_due();
             self.load_agent_if_allowed();
+            self.dump_heap_if_allowed();
         }
         if let Err(error) = self.read_pools() {
             (self.probe, self.was_refused) = (None, true);
@@ -149,6 +157,7 @@ impl Inspector {
         self.is_attached = dump.is_ok();
         match dump {
             Ok(dump) => {
+                self.wants_heap = heap_dump::is_called_for(&dump);
                 self.output.withdraw("threads");
                 self.output.send(&Message::Threads(dump));
             }
@@ -180,6 +189,15 @@ impl Inspector {
                 );
                 self.output.unavailable("pools", reason);
             }
+        }
+    }
+
+    fn dump_heap_if_allowed(&mut self) {
+        let is_allowed = self.consents.contains(&Consent::HeapDump) && !self.has_dumped_heap;
+        let is_needed = self.wants_heap && self.is_attached && self.probe.is_none();
+        if let Some(jvm) = self.jvm.as_mut().filter(|_| is_allowed && is_needed) {
+            self.has_dumped_heap = true;
+            heap_dump::report(jvm, &mut self.output);
         }
     }
 

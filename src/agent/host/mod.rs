@@ -3,6 +3,7 @@
 //! Usage is read here, and whatever needs the process's help on another thread, so that a frozen
 //! JVM cannot silence the agent.
 
+mod heap_dump;
 mod inspector;
 mod output;
 mod probe;

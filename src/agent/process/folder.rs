@@ -5,9 +5,11 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::fs::{StatVfsMountFlags, statfs, statvfs};
 
 use super::{Process, all_pids};
+use crate::disk::has_room_for;
+use crate::text::bytes;
 
 const PARENTS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
@@ -29,6 +31,23 @@ impl<'a> PrivateFolder<'a> {
             "none of /tmp, /var/tmp and /dev/shm is writable, safe from other users and mounted \
              without noexec",
         )
+    }
+
+    /// On a disk that `size` bytes would not fill. A file in memory could get the process killed.
+    pub fn for_large_file(process: &'a Process, size: u64) -> Result<Self> {
+        const TMPFS: rustix::fs::FsWord = 0x0102_1994;
+        let has_room = |parent: &str| {
+            let is_disk = statfs(process.path(parent)).is_ok_and(|system| system.f_type != TMPFS);
+            is_disk && statvfs(process.path(parent)).is_ok_and(|disk| has_room_for(&disk, size))
+        };
+        Self::create(process, None, has_room)?.with_context(|| {
+            format!(
+                "neither /tmp nor /var/tmp is a writable disk with {} to spare; run `jcmd {} \
+                 GC.heap_dump FILE` where there is room, and then `rediag report FILE`",
+                bytes(size as f64),
+                process.own_pid
+            )
+        })
     }
 
     /// Our way to a file in it. Use it [`Process::as_owner`].

@@ -11,7 +11,7 @@ use super::found::Found;
 use super::text::time::{self, Lacks, WrittenTime};
 use super::text::{Line, TextImporter};
 use crate::clock::Timestamp;
-use crate::evidence::logs::{ErrorKind, LogErrors};
+use crate::evidence::logs::{ErrorKind, LogErrors, interval_lengths};
 use crate::text::counted;
 
 /// These two keep memory constant. Past them nodes go unnamed, and intervals get longer.
@@ -38,9 +38,9 @@ pub struct LogImporter {
 #[derive(Default)]
 struct Series {
     count: u64,
+    interval_seconds: i64,
     span: Option<(Timestamp, Timestamp)>,
-    /// An interval is 2 to this power seconds long.
-    coarseness: u32,
+    /// Counts by the second at which each interval starts.
     intervals: BTreeMap<i64, u64>,
 }
 
@@ -114,21 +114,36 @@ impl Series {
     fn add(&mut self, at: Timestamp) {
         let (first, last) = self.span.unwrap_or((at, at));
         self.span = Some((first.min(at), last.max(at)));
-        *self.intervals.entry((at.0 / 1000) >> self.coarseness).or_default() += 1;
-        while self.intervals.len() > MOST_INTERVALS {
-            self.coarseness += 1;
-            for (interval, count) in std::mem::take(&mut self.intervals) {
-                *self.intervals.entry(interval >> 1).or_default() += count;
+        self.interval_seconds = self.interval_seconds.max(1);
+        self.count_at(at.0 / 1000, 1);
+        while self.intervals.len() > MOST_INTERVALS
+            && let Some(longer) = interval_lengths().find(|&it| it > self.interval_seconds)
+        {
+            self.interval_seconds = longer;
+            for (start, count) in std::mem::take(&mut self.intervals) {
+                self.count_at(start, count);
             }
         }
+    }
+
+    fn count_at(&mut self, second: i64, count: u64) {
+        *self.intervals.entry(second - second % self.interval_seconds).or_default() += count;
     }
 }
 
 fn summarised(((kind, library, node), series): (SeriesKey, Series)) -> LogErrors {
-    let Series { count, span, coarseness, intervals } = series;
-    let timed = |(interval, count): (i64, u64)| (Timestamp((interval << coarseness) * 1000), count);
+    let Series { count, span, interval_seconds, intervals } = series;
+    let timed = |(start, count): (i64, u64)| (Timestamp(start * 1000), count);
     let over_time = intervals.into_iter().map(timed).collect();
-    LogErrors { kind, library: library.map(str::to_owned), node, count, span, over_time }
+    LogErrors {
+        kind,
+        library: library.map(str::to_owned),
+        node,
+        count,
+        span,
+        over_time,
+        interval_seconds,
+    }
 }
 
 #[cfg(test)]

@@ -80,6 +80,11 @@ pub fn name_or_id(name: &str, id: impl std::fmt::Display) -> String {
     if name.is_empty() { format!("#{id}") } else { name.to_owned() }
 }
 
+/// A JVM has such a thread once it has virtual ones, which jstack and `kill -3` leave out.
+pub fn serves_virtual_threads(name: &str) -> bool {
+    name.starts_with("VirtualThread-un")
+}
+
 /// For formats that give no state: what the innermost frames imply.
 pub fn implied_state(frames: &[String]) -> &'static str {
     let is_in = |method: &str| frames.iter().take(6).any(|frame| frame.contains(method));

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::{
     Dump, LIFELONG_THREAD, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame,
+    serves_virtual_threads,
 };
 use crate::evidence::process::ThreadDump;
 
@@ -133,7 +134,10 @@ impl TextReader {
         for thread in dump.threads.iter_mut().filter(|thread| thread.state.is_empty()) {
             thread.state = implied_state(&thread.frames).to_owned();
         }
-        let truncated = if dump.from_hotspot { !(dump.has_start && has_end) } else { dump.ragged };
+        let is_whole = dump.has_start
+            && has_end
+            && !dump.threads.iter().any(|it| serves_virtual_threads(&it.name));
+        let truncated = if dump.from_hotspot { !is_whole } else { dump.ragged };
         let threads = ThreadDump { groups: grouped(dump.threads), truncated };
         self.dumps.push(Dump { threads, origin: dump.origin });
     }
