@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
 use crate::support::java::{self, JavaApp};
-use crate::support::pool_answers::assert_matches;
+use crate::support::pool_answers::{assert_matches, proof_of};
 use crate::support::pool_app::{self, OLDEST_JEDIS, settled_ledger};
 use crate::support::program::{self, check, check_until, entry, run};
 use crate::support::servers::{Fleet, OwnedChild, wait_until};
@@ -63,6 +63,7 @@ fn any_process_is_measured_and_none_but_a_jvm_is_signalled() {
     let report = check_until("1s", &arguments, |report| {
         let connection = &report["processes"][0]["usage"]["connections"][0];
         *connection == json!({"peer": cluster.seed(), "count": 1, "unread_bytes": 7})
+            && report["processes"][0]["unavailable"]["pools"].is_string()
     });
     let process = &report["processes"][0];
     assert_eq!((&process["name"], &process["usage"]["threads"]), (&json!("bash"), &json!(1)));
@@ -82,6 +83,14 @@ fn a_lost_agent_is_shown_as_lost_and_the_rest_carries_on() {
     assert!(report["processes"][1]["lost"].as_str().unwrap().contains("protocol 99"));
     assert_eq!(report["nodes"][0]["state"], "ok");
     run(&["check", "--pid", "4194399"]).assert_refused(3, "there is no process 4194399");
+}
+
+#[test]
+fn the_example_in_the_protocol_page_is_a_proved_deadlock() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/protocol.md");
+    let cluster = Fleet::standalone(0, &[]).unwrap();
+    // The rest of the page is passed over, as a login banner would be.
+    proof_of(&[&cluster.seed(), "--agent", &format!("cat '{page}' -")]);
 }
 
 #[test]
@@ -186,9 +195,10 @@ fn a_fat_jar_in_a_container_with_a_noexec_tmp_is_reached() {
         "sh",
     ]);
     command.arg(java::built("pools-fat-jar").join("shop.jar")).arg(java::home()).args(as_nobody);
+    // With more threads this Jedis would lose connections of its own, which the ledger cannot know.
     command.args([
         "/mnt/bin/java",
-        "-Dthreads=40",
+        "-Dthreads=1",
         "-Dpool=4",
         "-Dmode=LEAK",
         &pool_app::port_option(&cluster),

@@ -83,6 +83,23 @@ fn holders_are_found_wherever_and_by_whatever_they_are_kept() {
 }
 
 #[test]
+fn a_connection_that_two_threads_reach_is_ambiguous_and_proves_nothing() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let mut app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=REGISTRY", "-Daudit=true"]);
+    settled_ledger(&mut app);
+    let ledger = pool_app::ledger(&mut app);
+    let report = attached_until(&cluster, &app, "pool-deadlock");
+    assert_eq!(report["findings"][0]["certainty"], "likely");
+    for pool in report["processes"][0]["pools"].as_array().unwrap() {
+        let holders = &ledger.pools[pool["node"].as_str().unwrap()].holding;
+        let pairs = holders.iter().map(|holder| vec!["main".to_owned(), holder.clone()]);
+        let ambiguous: BTreeSet<Vec<String>> =
+            serde_json::from_value(pool["ambiguous"].clone()).unwrap();
+        assert_eq!((ambiguous, &pool["holding"]), (pairs.collect(), &json!([])));
+    }
+}
+
+#[test]
 fn a_leak_is_called_a_leak() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = small_app(NEWEST_JEDIS, &cluster, &["-Dmode=LEAK"]);

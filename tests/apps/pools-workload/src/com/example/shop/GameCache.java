@@ -22,6 +22,10 @@ final class GameCache {
         this.ledger = ledger;
     }
 
+    List<Batch> openBatches() {
+        return new ArrayList<>(registry.values());
+    }
+
     void serve(int worker, List<String> keys) {
         switch (Settings.MODE) {
             case THREAD_LOCAL:

@@ -32,6 +32,8 @@ public final class Settings {
     static final int THINK_MS = Integer.getInteger("think", 0);
     static final int BALLAST_MB = Integer.getInteger("ballast", 0);
     static final boolean VIRTUAL = Boolean.getBoolean("virtual");
+    /** After each look at the ledger, the main thread too keeps the batches that are in the registry. */
+    static final boolean AUDIT = Boolean.getBoolean("audit");
 
     private Settings() {}
 }

@@ -32,7 +32,12 @@ public final class Workload {
         start.countDown();
         System.out.println("ready");
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        List<Batch> audited = new ArrayList<>();
         while (input.readLine() != null) {
+            audited.clear();
+            if (Settings.AUDIT) {
+                audited.addAll(cache.openBatches());
+            }
             System.out.println(ledger.record(workers));
         }
         Runtime.getRuntime().halt(0);
