@@ -7,6 +7,7 @@ pub mod client;
 mod clock;
 mod connect;
 mod consent;
+mod console;
 mod diagnosis;
 mod disk;
 mod evidence;

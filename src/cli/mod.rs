@@ -3,6 +3,8 @@
 mod agent;
 mod check;
 mod connection;
+mod console;
+mod demo;
 mod exit;
 mod lab;
 mod live;
@@ -31,6 +33,10 @@ use exit::Outcome;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    screen: console::ScreenArgs,
+    #[command(flatten)]
+    live: live::LiveArgs,
     /// Print help (-h is the host, as in redis-cli)
     #[arg(long, action = ArgAction::Help, global = true)]
     help: Option<bool>,
@@ -46,10 +52,14 @@ enum Command {
     Recordings,
     /// Print the report for recordings, dumps, logs or pasted output
     Report(report::Args),
+    /// Open the console on a recording, or on dumps, logs and pasted output
+    Replay(console::ReplayArgs),
     /// Report on one process to a console, over standard input and output
     Agent(agent::Args),
     /// Run a faulty pattern and its repair against the servers, and compare them
     Verify(Box<verify::Args>),
+    /// Open the console on a staged incident
+    Demo(demo::Args),
     /// Stage an incident on throwaway servers
     Lab(lab::Args),
     /// List, read or validate playbooks
@@ -62,8 +72,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Outcome {
-    // One thread is enough to watch a cluster, and cannot crowd out the host's own work.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // The sources run on the one worker, so that neither they nor the screen wait for the other.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let outcome = runtime.block_on(async {
         match cli.command {
             Some(Command::Check(args)) => check::run(*args).await,
@@ -74,7 +85,9 @@ fn run(cli: Cli) -> Outcome {
             Some(Command::Verify(args)) => verify::run(*args).await,
             Some(Command::Lab(args)) => lab::run(args).await,
             Some(Command::Playbooks(args)) => playbooks::run(args),
-            None => Err(exit::usage("name a command; `rediag --help` lists them")),
+            Some(Command::Replay(args)) => console::replay(args).await,
+            Some(Command::Demo(args)) => demo::run(args).await,
+            None => console::live(cli.live, cli.screen).await,
         }
     });
     // A name lookup that hangs must not keep us from exiting.

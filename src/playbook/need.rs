@@ -66,6 +66,15 @@ impl Need {
         }
     }
 
+    pub fn is_of_the_application(self) -> bool {
+        (Self::Process..=Self::Holders).contains(&self)
+    }
+
+    /// Whether the user can do something in the console to get it.
+    pub fn can_be_collected(self) -> bool {
+        self.is_of_the_application() || self.probe().is_some()
+    }
+
     /// The sampling that collects this evidence.
     pub fn probe(self) -> Option<Probe> {
         match self {

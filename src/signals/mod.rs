@@ -9,6 +9,7 @@ pub mod logs;
 pub mod lookup;
 pub mod mget;
 pub mod node;
+pub mod outliers;
 pub mod pools;
 pub mod series;
 pub mod topology;
