@@ -33,6 +33,9 @@ pub struct Args {
     /// It needs `write`, for its own prefixed, expiring keys
     #[arg(long, value_delimiter = ',', value_name = "WHAT", hide_possible_values = true)]
     allow: Vec<Consent>,
+    /// The service to run on, if the target is a Sentinel that watches several
+    #[arg(long, value_name = "NAME")]
+    sentinel_service: Option<String>,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -67,7 +70,8 @@ struct CapArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(100..))]
     max_rate: Option<u32>,
     /// The faulty pattern's connections over all nodes
-    #[arg(long, value_name = "N", default_value_t = Limits::default().connections, value_parser = up_to(10_000))]
+    #[arg(long, value_name = "N", value_parser = up_to(10_000))]
+    #[arg(default_value_t = Limits::default().connections)]
     max_connections: usize,
     /// What the names of its keys start with
     #[arg(long, value_name = "TEXT", default_value_t = Limits::default().key_prefix)]
@@ -84,7 +88,8 @@ pub async fn run(args: Args) -> Outcome {
         key_prefix: args.caps.key_prefix,
     };
     let figures = Figures { threads, batch_size, pool_size, sequential };
-    let plan = Plan::new(&args.playbook, figures, &limits).map_err(usage)?;
+    let mut plan = Plan::new(&args.playbook, figures, &limits).map_err(usage)?;
+    plan.sentinel_service = args.sentinel_service;
     plan.statement().iter().for_each(|line| tell(textwrap::fill(line, 80)));
     if !args.allow.contains(&Consent::Write) {
         return Err(usage("nothing was sent; add --allow write to put this load on the servers"));

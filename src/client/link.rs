@@ -13,7 +13,7 @@ use super::command::{Batch, Command};
 use super::connection::Connection;
 use super::error::{Error, ErrorKind};
 use super::reply::Reply;
-use crate::connect::{Credentials, Dialer};
+use crate::connect::{Credentials, Dialer, Password};
 
 /// A value can have 512 MB.
 pub const DEFAULT_REPLY_LIMIT: usize = 1 << 30;
@@ -62,7 +62,13 @@ impl Link {
 
     /// No caller's command has been sent when this fails.
     pub(super) async fn open(&self, address: &str) -> Result<Connection, Error> {
-        self.dial_and_greet(address).await.map_err(|error| match error.kind() {
+        let mut opened = self.dial_and_greet(address).await;
+        let uses_tokens = matches!(self.dialer.options().password, Password::Command(_));
+        if uses_tokens && opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Denied) {
+            // The token may only have expired, which no caller needs to hear of.
+            opened = self.dial_and_greet(address).await;
+        }
+        opened.map_err(|error| match error.kind() {
             ErrorKind::Denied | ErrorKind::Invalid => error,
             _ => error.as_kind(ErrorKind::Unavailable),
         })

@@ -3,7 +3,7 @@
 //! A pipeline holds nothing while it waits: it queues one batch per node and then collects the
 //! replies. With nothing held, there is nothing to deadlock on.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -99,20 +99,19 @@ async fn run_round(
 fn share_out(router: &Router, commands: &[Command], open: Vec<(usize, Route)>) -> Vec<Share> {
     let routes = router.routes();
     let mut shares: Vec<Share> = Vec::new();
-    let mut places = HashMap::new();
+    let mut places_of_primaries = vec![None; routes.primaries.len()];
     for (index, route) in &open {
         let command = &commands[*index];
-        let node = match route {
-            Route::Moved(node) | Route::Ask(node) => node,
-            Route::Owner => match command.keys().next() {
-                Some(key) => &routes.primaries[routes.owner(slot_of(key))],
-                None => &routes.primaries[fastrand::usize(..routes.primaries.len())],
-            },
+        let place = match route {
+            Route::Moved(node) | Route::Ask(node) => place_of(node, &mut shares),
+            Route::Owner => {
+                let any = || fastrand::usize(..routes.primaries.len());
+                let owner =
+                    command.keys().next().map_or_else(any, |key| routes.owner(slot_of(key)));
+                let place = || place_of(&routes.primaries[owner], &mut shares);
+                *places_of_primaries[owner].get_or_insert_with(place)
+            }
         };
-        let place = *places.entry(node.address()).or_insert_with(|| {
-            shares.push(Share { node: node.clone(), batch: Batch::default(), members: Vec::new() });
-            shares.len() - 1
-        });
         let (share, asks) = (&mut shares[place], matches!(route, Route::Ask(_)));
         if asks {
             share.batch.push(&Command::unchecked("ASKING"));
@@ -121,6 +120,13 @@ fn share_out(router: &Router, commands: &[Command], open: Vec<(usize, Route)>) -
         share.members.push((*index, asks));
     }
     shares
+}
+
+fn place_of(node: &Node, shares: &mut Vec<Share>) -> usize {
+    shares.iter().position(|share| share.node.address() == node.address()).unwrap_or_else(|| {
+        shares.push(Share { node: node.clone(), batch: Batch::default(), members: Vec::new() });
+        shares.len() - 1
+    })
 }
 
 /// None when the error is final. Otherwise the command was not run, or may be run twice.

@@ -185,7 +185,9 @@ mod tests {
         }
 
         #[test]
-        fn whatever_passes_the_framer_decodes(wire in "([-+:$*](-?[0-9]{1,2}|[0-9]{19,21})?\r?\n|ab\r\n){0,12}") {
+        fn whatever_passes_the_framer_decodes(
+            wire in "([-+:$*](-?[0-9]{1,2}|[0-9]{19,21})?\r?\n|ab\r\n){0,12}",
+        ) {
             if let Ok(Some(length)) = Framer::expecting(1).advance(wire.as_bytes(), 1000) {
                 let mut replies = Replies::new(Bytes::copy_from_slice(&wire.as_bytes()[..length]));
                 prop_assert!(replies.decode(0).is_ok());

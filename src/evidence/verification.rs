@@ -51,8 +51,12 @@ pub struct Arm {
     pub errors: u64,
     /// Callers that never finished, in the worst round.
     pub stuck: u64,
-    /// What the servers counted while this arm ran.
+    /// What the servers counted while this arm ran, whoever sent it.
     pub commands: CallCounts,
+    /// The run's own share of `commands`.
+    pub own_commands: CallCounts,
+    /// The time that `commands` covers, rests included.
+    pub counted_seconds: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,33 +69,50 @@ pub struct Table {
 impl Verification {
     /// The two sides' figures, their command mix, and then the further comparisons.
     pub fn all_tables(&self) -> Vec<Table> {
-        let row = |label: &str, cell: &dyn Fn(&Arm) -> String| {
-            vec![label.to_owned(), cell(&self.before), cell(&self.after)]
-        };
-        let table = |title: &str, first_column: &str, rows| Table {
-            title: title.to_owned(),
-            columns: [first_column, "before", "after"].map(String::from).into(),
-            rows,
-        };
+        [self.figures(), self.command_mix()].into_iter().chain(self.tables.clone()).collect()
+    }
+
+    fn figures(&self) -> Table {
         let time = |ms: Option<f64>| ms.map_or("-".to_owned(), |ms| duration(ms / 1e3));
-        let figures = vec![
-            row("median", &|arm| time(arm.p50_ms)),
-            row("99th percentile", &|arm| time(arm.p99_ms)),
-            row("calls a second", &|arm| number(arm.per_second)),
-            row("calls finished", &|arm| number(arm.calls as f64)),
-            row("errors", &|arm| number(arm.errors as f64)),
-            row("stuck callers", &|arm| number(arm.stuck as f64)),
-        ];
-        let counted = self.before.commands.iter().chain(&self.after.commands);
-        let commonest = counted.sorted_by_key(|(_, calls)| Reverse(**calls)).map(|(name, _)| name);
-        let calls = |name: &String| {
-            row(name, &|arm| number(arm.commands.get(name).copied().unwrap_or(0) as f64))
+        Table {
+            title: "Before and after".to_owned(),
+            columns: ["", "before", "after"].map(String::from).into(),
+            rows: vec![
+                self.row("median", |arm| time(arm.p50_ms)),
+                self.row("99th percentile", |arm| time(arm.p99_ms)),
+                self.row("calls a second", |arm| number(arm.per_second)),
+                self.row("calls finished", |arm| number(arm.calls as f64)),
+                self.row("errors", |arm| number(arm.errors as f64)),
+                self.row("stuck callers", |arm| number(arm.stuck as f64)),
+            ],
+        }
+    }
+
+    /// Other clients' commands stand apart, or the slower side would seem to have caused more.
+    fn command_mix(&self) -> Table {
+        let arms = [&self.before, &self.after];
+        let calls = |counts: &CallCounts, name: &str| counts.get(name).map_or(0.0, |&n| n as f64);
+        let seconds = self.before.counted_seconds + self.after.counted_seconds;
+        let row = |name: &String| {
+            let others =
+                arms.map(|arm| calls(&arm.commands, name) - calls(&arm.own_commands, name));
+            let mut row = self.row(name, |arm| number(calls(&arm.own_commands, name)));
+            row.push(number((others[0] + others[1]).max(0.0) / seconds));
+            row
         };
-        let mix = commonest.unique().take(COMMANDS_SHOWN).map(calls).collect();
-        let own = [
-            table("Before and after", "", figures),
-            table("What the servers counted, your own traffic included", "command", mix),
-        ];
-        own.into_iter().chain(self.tables.iter().cloned()).collect()
+        let own = arms.iter().flat_map(|arm| arm.own_commands.keys());
+        let counted = arms.iter().flat_map(|arm| &arm.commands);
+        let commonest = counted.sorted_by_key(|(_, calls)| Reverse(**calls)).map(|(name, _)| name);
+        Table {
+            title: "The servers' command mix".to_owned(),
+            columns: ["command", "before", "after", "other clients, a second"]
+                .map(String::from)
+                .into(),
+            rows: own.chain(commonest).unique().take(COMMANDS_SHOWN).map(row).collect(),
+        }
+    }
+
+    fn row(&self, label: &str, cell: impl Fn(&Arm) -> String) -> Vec<String> {
+        vec![label.to_owned(), cell(&self.before), cell(&self.after)]
     }
 }

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use strum::VariantArray;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::checkpoint::Checkpoint;
 use super::cure_table::{Row, SIZES};
 use super::experiments::cures::{Method, Reader};
 use super::experiments::{Patterns, Stage};
-use super::guard::Guard;
+use super::guard::{Guard, Traffic};
 use super::judge::Tally;
 use super::pace::{calls_per_round, paid_at};
 use super::plan::Plan;
 use super::progress::{Halt, Progress, RoundReport, Side};
 use super::round::{Pattern, Round};
+use super::slowdown::Slowdown;
 use crate::client::{Error, ErrorKind};
 use crate::evidence::server::CallCounts;
 
@@ -86,12 +87,14 @@ impl<'a> Conductor<'a> {
                 let (round, _) = self.run_round(side, &*patterns[side as usize], 1).await?;
                 round.last_error.map_or(Ok(()), |error| Err(failed(&error)))?;
             }
+            let mut slowdowns = [None, None];
             while Instant::now() < end {
                 let calls = self.calls_per_round();
                 for side in order {
-                    let (round, commands) =
+                    let (round, traffic) =
                         self.run_round(side, &*patterns[side as usize], calls).await?;
-                    tallies[side as usize].add(&round, commands);
+                    check_own_latency(side, &round, &mut slowdowns[side as usize])?;
+                    tallies[side as usize].add(&round, traffic);
                     self.report(side, &round);
                 }
                 // Neither pattern always follows the other.
@@ -144,21 +147,21 @@ impl<'a> Conductor<'a> {
         side: Side,
         pattern: &dyn Pattern,
         calls: usize,
-    ) -> Result<(Round, CallCounts), Halt> {
+    ) -> Result<(Round, Traffic), Halt> {
         let started = Instant::now();
         let round =
             Round::run(pattern, self.plan.shape.callers, calls, self.plan.round_length()).await;
         let operations = round.calls_begun() as f64 * self.plan.operations_per_call();
-        let server_time = self.check_and_rest(started, operations).await?;
+        let traffic = self.check_and_rest(started, operations).await?;
         let (time, calls) = &mut self.server_time[side as usize];
-        (*time, *calls) = (*time + server_time, *calls + round.calls_begun());
+        (*time, *calls) = (*time + traffic.server_time, *calls + round.calls_begun());
         if let Some(error) = &round.last_error {
             self.failed_rounds += 1;
             if self.failed_rounds > MOST_FAILED_ROUNDS {
                 return Err(failed(error));
             }
         }
-        Ok((round, self.guard.commands()))
+        Ok((round, traffic))
     }
 
     fn calls_per_round(&self) -> usize {
@@ -172,21 +175,16 @@ impl<'a> Conductor<'a> {
         )
     }
 
-    /// Returns what the work since `started` cost the busiest node.
-    async fn check_and_rest(
-        &mut self,
-        started: Instant,
-        operations: f64,
-    ) -> Result<Duration, Halt> {
+    async fn check_and_rest(&mut self, started: Instant, operations: f64) -> Result<Traffic, Halt> {
         self.guard.check().await?;
         let mut own = self.checkpoint.sent();
         let earlier = std::mem::replace(&mut self.sent_at_last_check, own.clone());
         own.iter_mut().for_each(|(name, calls)| *calls -= earlier.get(name).unwrap_or(&0));
-        let server_time = self.guard.server_time(&own);
-        tokio::select! {
-            biased;
-            _ = self.cancelled.wait_for(|cancelled| *cancelled) => Err(Halt::Cancelled(String::new())),
-            () = sleep_until(paid_at(started, operations, self.plan.rate, server_time)) => Ok(server_time),
+        let traffic = self.guard.traffic(own);
+        let rested = paid_at(started, operations, self.plan.rate, traffic.server_time);
+        match timeout_at(rested, self.cancelled.wait_for(|cancelled| *cancelled)).await {
+            Ok(_) => Err(Halt::Cancelled(String::new())),
+            Err(_) => Ok(traffic),
         }
     }
 
@@ -205,6 +203,21 @@ impl<'a> Conductor<'a> {
         let done = self.started.elapsed().div_duration_f64(self.plan.duration);
         let _ = self.progress.send(Progress::Step(doing, done.min(1.0)));
     }
+}
+
+/// The nodes are read when a round ends, which is just when a stall that held it up is over. So
+/// stalls show only in the calls. The faulty side's usual time varies too much to be held to.
+fn check_own_latency(
+    side: Side,
+    round: &Round,
+    slowdown: &mut Option<Slowdown>,
+) -> Result<(), Halt> {
+    let Some((median, &longest)) = round.median().zip(round.latencies.last()) else {
+        return Ok(());
+    };
+    let typical = if side == Side::After { median } else { Duration::ZERO };
+    let slowed = slowdown.get_or_insert(Slowdown::from(median)).note(typical, longest);
+    slowed.map_or(Ok(()), |how| Err(Halt::Stopped(format!("its own calls {how}"))))
 }
 
 pub fn failed(error: &Error) -> Halt {

@@ -14,7 +14,7 @@ use crate::text::{number, percent};
 pub const SIZES: [usize; 7] = [5, 10, 20, 50, 100, 250, LARGEST_COMPARED_BATCH];
 const NOTABLE_RATIO: f64 = 1.5;
 const NOTABLE_SAVING: Duration = Duration::from_millis(1);
-/// A median of fewer reads is shown, but no conclusion rests on it alone.
+/// A median of fewer reads is shown, but no conclusion rests on it.
 const LEAST_READS: usize = 5;
 
 /// The reads at one batch size, by method.
@@ -69,22 +69,33 @@ pub fn latencies(rows: &[Row]) -> Table {
 
 /// From which size the split matters, for each kind of client.
 pub fn conclusions(rows: &[Row]) -> [String; 2] {
-    [(Method::PipelinedBySlot, "that pipelines"), (Method::SlotAfterSlot, "that goes slot by slot")].map(|(method, client)| {
-        let from = |is_notable: fn(Duration, Duration) -> bool| {
-            let holds = |row: &Row| Some(is_notable(row.median(method)?, row.median(Method::OneWritePerNode)?));
-            let measured = rows.iter().rev().filter(|row| row.reads() > 0);
-            let from_largest_down = measured.take_while(|row| holds(row) == Some(true) || row.reads() < LEAST_READS);
-            match from_largest_down.filter(|row| row.reads() >= LEAST_READS).last() {
-                Some(row) => format!("from {} keys", number(row.size as f64)),
-                None => "at no size that was read often enough to tell".to_owned(),
-            }
-        };
+    let conclusion = |method, client: &str| {
+        let faster = from_size(rows, method, |split, whole| split >= whole.mul_f64(NOTABLE_RATIO));
+        let saves = from_size(rows, method, |split, whole| split >= whole + NOTABLE_SAVING);
         format!(
-            "For a client {client}, one write per node is {NOTABLE_RATIO} times as fast or more {}, and saves a millisecond or more {}.",
-            from(|split, whole| split.div_duration_f64(whole) >= NOTABLE_RATIO),
-            from(|split, whole| split >= whole + NOTABLE_SAVING),
+            "For a client that {client}, one write per node is at least {NOTABLE_RATIO} times as \
+             fast {faster}, and saves a millisecond or more {saves}."
         )
-    })
+    };
+    [
+        conclusion(Method::PipelinedBySlot, "pipelines"),
+        conclusion(Method::SlotAfterSlot, "goes slot by slot"),
+    ]
+}
+
+/// The least size from which the gain over `method` stays notable.
+fn from_size(rows: &[Row], method: Method, is_notable: fn(Duration, Duration) -> bool) -> String {
+    let holds = |row: &&Row| {
+        let medians = row.median(method).zip(row.median(Method::OneWritePerNode));
+        medians.is_some_and(|(split, whole)| is_notable(split, whole))
+    };
+    let measured = || rows.iter().rev().filter(|row| row.reads() >= LEAST_READS);
+    let size = |row: &Row| number(row.size as f64);
+    match (measured().take_while(holds).last(), measured().next()) {
+        (Some(least), _) => format!("from {} keys", size(least)),
+        (None, Some(largest)) => format!("not yet at {} keys", size(largest)),
+        (None, None) => "at sizes that so short a run cannot tell".to_owned(),
+    }
 }
 
 /// Worked out from the cluster's slots, with keys shared evenly between the tags.

@@ -1,9 +1,10 @@
 //! Watches every node during a run, and reads what the servers counted.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use itertools::Itertools;
 
 use super::health::{Baseline, ERROR_WINDOW, Reading, Work};
 use super::progress::Halt;
@@ -14,6 +15,19 @@ const BASELINE_READINGS: u32 = 5;
 
 pub struct Guard {
     watched: Vec<Watched>,
+    checked: Instant,
+    /// Between the last two checks.
+    span: Duration,
+}
+
+/// The commands between two checks.
+#[derive(Default)]
+pub struct Traffic {
+    pub counted: CallCounts,
+    pub own: CallCounts,
+    /// The most that the run's own can have cost one node.
+    pub server_time: Duration,
+    pub span: Duration,
 }
 
 struct Watched {
@@ -42,40 +56,42 @@ impl Guard {
             other => Ok(other.ok()),
         };
         let surveyed = join_all(nodes.map(survey)).await;
-        Ok(Self {
-            watched: surveyed
-                .into_iter()
-                .filter_map(Result::transpose)
-                .collect::<Result<_, _>>()?,
-        })
+        let watched = surveyed.into_iter().filter_map(Result::transpose).try_collect()?;
+        Ok(Self { watched, checked: Instant::now(), span: Duration::ZERO })
     }
 
     /// Takes new readings, and stops the run if any node has got worse.
     pub async fn check(&mut self) -> Result<(), Halt> {
         let checks = join_all(self.watched.iter_mut().map(Watched::check)).await;
+        (self.span, self.checked) = (self.checked.elapsed(), Instant::now());
         checks.into_iter().collect::<Result<_, _>>().map_err(Halt::Stopped)
     }
 
-    /// Everyone's commands between the last two checks. A replica also counts the writes that it
-    /// copies, so only its CLUSTER commands are taken.
-    pub fn commands(&self) -> CallCounts {
-        let mut counts = CallCounts::new();
+    /// What the servers counted between the last two checks, in which the run sent `sent`. A
+    /// replica also counts the writes that it copies, so only its CLUSTER commands are taken.
+    pub fn traffic(&self, sent: CallCounts) -> Traffic {
+        let mut counted = CallCounts::new();
         for watched in &self.watched {
             let work = watched.work.iter();
             for (name, work) in work.filter(|(name, _)| watched.is_primary || is_lookup(name)) {
-                *counts.entry(name.clone()).or_default() += work.calls as u64;
+                *counted.entry(name.clone()).or_default() += work.calls as u64;
             }
         }
-        counts
+        // Before 7.0 subcommands are counted under their command.
+        let as_counted = |(name, calls): (String, u64)| match name.split_once('|') {
+            Some((command, _)) if counted.contains_key(command) => (command.to_owned(), calls),
+            _ => (name, calls),
+        };
+        let own =
+            sent.into_iter().map(as_counted).filter(|(name, calls)| *calls > 0 && name != "info");
+        let own: CallCounts = own.into_grouping_map().sum().into_iter().collect();
+        Traffic { server_time: self.server_time(&own), span: self.span, counted, own }
     }
 
-    /// The most time that these commands can have cost one node between the last two checks.
-    pub fn server_time(&self, own: &CallCounts) -> Duration {
+    fn server_time(&self, own: &CallCounts) -> Duration {
         let on_node = |watched: &Watched| {
             let of_command = |(name, calls): (&String, &u64)| {
-                // Before 7.0 subcommands are counted under their command.
-                let parent = || watched.work.get(name.split('|').next()?);
-                let work = watched.work.get(name).or_else(parent)?;
+                let work = watched.work.get(name)?;
                 Some(work.microseconds * (*calls as f64 / work.calls).min(1.0))
             };
             own.iter().filter_map(of_command).sum::<f64>() as u64
@@ -139,7 +155,8 @@ fn unwatchable(node: &Node, error: &Error) -> String {
     let (address, cause) = (node.address(), cause(node, error));
     match error.kind() {
         ErrorKind::Unavailable => format!(
-            "{address} cannot be reached from here ({cause}); behind NAT or a tunnel, add --map {address}=HOST:PORT"
+            "{address} cannot be reached from here ({cause}); behind NAT or a tunnel, add \
+             --map {address}=HOST:PORT"
         ),
         _ => format!(
             "{address} does not answer INFO ({cause}), so the run could not tell if it did harm"

@@ -1,21 +1,16 @@
 //! One node's health: whether there is room for a run, and whether it has got worse since.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::slowdown::Slowdown;
 use crate::client::{Batch, Command, Error, Node};
 use crate::replies::info::{Info, part_number};
-use crate::text::{bytes, duration, number};
+use crate::text::{bytes, number};
 
 /// Before 7.0, INFO takes one section at a time.
 const SECTIONS: [&str; 4] = ["memory", "stats", "clients", "commandstats"];
 
-/// A round trip is slow when it is this many times the usual, and then some.
-const SLOW_FACTOR: u32 = 3;
-const SLOW_MARGIN: Duration = Duration::from_millis(25);
-const STALL_MARGIN: Duration = Duration::from_secs(1);
-/// One slow round trip can be this host's fault, so it takes this many of the last few.
-const SLOW_READINGS: (usize, usize) = (4, 6);
 pub const ERROR_WINDOW: Duration = Duration::from_millis(400);
 const ERROR_MARGIN_PER_SECOND: f64 = 10.0;
 const LEAST_GROWTH_MARGIN: f64 = 32.0 * 1024.0 * 1024.0;
@@ -72,7 +67,8 @@ impl Reading {
         let needed = memory + self.memory_reserve();
         if let Some(headroom) = self.info.headroom().filter(|headroom| *headroom < needed) {
             return Some(format!(
-                "has {} left below maxmemory and the run needs {}, so it could evict your keys or fail your writes",
+                "has {} left below maxmemory and the run needs {}, so it could evict your \
+                 keys or fail your writes",
                 bytes(headroom.max(0.0)),
                 bytes(needed),
             ));
@@ -118,10 +114,9 @@ impl Reading {
 /// The node as it was before the run. It may have been unwell then; what counts is a change.
 pub struct Baseline {
     last: Reading,
-    round_trip: Duration,
+    round_trip: Slowdown,
     errors_per_second: f64,
     memory_allowed: f64,
-    recent_round_trips: VecDeque<Duration>,
     window_start: Reading,
     last_window_was_bad: bool,
 }
@@ -134,10 +129,9 @@ impl Baseline {
         round_trips.sort();
         let used = last.counter("used_memory");
         Self {
-            round_trip: round_trips[round_trips.len() / 2],
+            round_trip: Slowdown::from(round_trips[round_trips.len() / 2]),
             errors_per_second: last.errors_per_second_since(&readings[0]),
             memory_allowed: used + memory_needed + LEAST_GROWTH_MARGIN.max(used * 0.1),
-            recent_round_trips: VecDeque::new(),
             window_start: last.clone(),
             last_window_was_bad: false,
             last,
@@ -147,7 +141,7 @@ impl Baseline {
     /// How the node has got worse, if it has.
     pub fn worsening(&mut self, now: &Reading) -> Option<String> {
         self.worse_memory(now)
-            .or_else(|| self.worse_latency(now))
+            .or_else(|| self.round_trip.note(now.round_trip, now.round_trip))
             .or_else(|| self.worse_errors(now))
     }
 
@@ -161,20 +155,6 @@ impl Baseline {
         let [before, used] = [&self.last, now].map(|reading| reading.counter("used_memory"));
         (used > self.memory_allowed)
             .then(|| format!("grew from {} to {} of memory", bytes(before), bytes(used)))
-    }
-
-    fn worse_latency(&mut self, now: &Reading) -> Option<String> {
-        let (enough, of_last) = SLOW_READINGS;
-        self.recent_round_trips.push_front(now.round_trip);
-        self.recent_round_trips.truncate(of_last);
-        let usual = self.round_trip * SLOW_FACTOR;
-        let slow =
-            self.recent_round_trips.iter().filter(|time| **time > usual + SLOW_MARGIN).count();
-        (slow >= enough || now.round_trip > usual + STALL_MARGIN).then(|| {
-            let [before, now] =
-                [self.round_trip, now.round_trip].map(|time| duration(time.as_secs_f64()));
-            format!("slowed from {before} to {now} a round trip")
-        })
     }
 
     fn worse_errors(&mut self, now: &Reading) -> Option<String> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
+use super::guard::Traffic;
 use super::round::Round;
-use crate::evidence::server::CallCounts;
 use crate::evidence::verification::{Arm, Verdict};
 use crate::text::{counted, duration, number};
 
@@ -26,7 +26,7 @@ pub struct Tally {
     errors: u64,
     most_stuck: u64,
     deadlocks: usize,
-    commands: CallCounts,
+    traffic: Traffic,
 }
 
 impl Default for Tally {
@@ -38,22 +38,24 @@ impl Default for Tally {
             errors: 0,
             most_stuck: 0,
             deadlocks: 0,
-            commands: CallCounts::new(),
+            traffic: Traffic::default(),
         }
     }
 }
 
 impl Tally {
-    pub fn add(&mut self, round: &Round, commands: CallCounts) {
+    pub fn add(&mut self, round: &Round, traffic: Traffic) {
         round.latencies.iter().for_each(|latency| self.nanoseconds += latency.as_nanos() as u64);
         self.medians.push(round.median());
         self.running += round.running;
         self.errors += round.errors;
         self.most_stuck = self.most_stuck.max(round.stuck);
         self.deadlocks += usize::from(round.stuck > 0);
-        for (name, calls) in commands {
-            *self.commands.entry(name).or_default() += calls;
+        let Traffic { counted, own, span, .. } = &mut self.traffic;
+        for (totals, more) in [(counted, traffic.counted), (own, traffic.own)] {
+            more.into_iter().for_each(|(name, calls)| *totals.entry(name).or_default() += calls);
         }
+        *span += traffic.span;
     }
 
     pub fn arm(&self, pattern: String) -> Arm {
@@ -66,7 +68,9 @@ impl Tally {
             calls,
             errors: self.errors,
             stuck: self.most_stuck,
-            commands: self.commands.clone(),
+            commands: self.traffic.counted.clone(),
+            own_commands: self.traffic.own.clone(),
+            counted_seconds: self.traffic.span.as_secs_f64(),
         }
     }
 
@@ -85,7 +89,8 @@ pub fn judge(before: &Tally, after: &Tally) -> (Verdict, String) {
     }
     if before.most_stuck > 0 && after.most_stuck == 0 && !after.nanoseconds.is_empty() {
         let grounds = format!(
-            "The faulty pattern deadlocked in {} of {}, with up to {} stuck; with the repair every call finished.",
+            "The faulty pattern deadlocked in {} of {}, with up to {} stuck; with the repair \
+             every call finished.",
             before.deadlocks,
             counted(before.medians.len(), "round"),
             counted(before.most_stuck as usize, "caller"),
@@ -108,7 +113,8 @@ fn by_latency(before: &Tally, after: &Tally) -> (Verdict, String) {
         return (
             Verdict::NoChange,
             format!(
-                "Only {pairs} of rounds fitted under the caps, too few to show a difference; run for longer."
+                "Only {pairs} of rounds fitted under the caps, too few to show a \
+                 difference; run for longer."
             ),
         );
     };
@@ -129,7 +135,8 @@ fn by_latency(before: &Tally, after: &Tally) -> (Verdict, String) {
     (
         verdict,
         format!(
-            "{finding}: the median call took {slow} before and {fast} after, and was faster in {wins} of {pairs} pairs of rounds."
+            "{finding}: the median call took {slow} before and {fast} after, and was faster \
+             in {wins} of {pairs} pairs of rounds."
         ),
     )
 }
@@ -152,7 +159,7 @@ mod tests {
     fn tally(microseconds: impl IntoIterator<Item = u64>) -> Tally {
         let mut tally = Tally::default();
         for latency in microseconds.into_iter().map(Duration::from_micros) {
-            tally.add(&Round { latencies: vec![latency], ..Round::default() }, CallCounts::new());
+            tally.add(&Round { latencies: vec![latency], ..Round::default() }, Traffic::default());
         }
         tally
     }

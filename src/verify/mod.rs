@@ -19,6 +19,7 @@ mod progress;
 mod round;
 mod run;
 mod shape;
+mod slowdown;
 
 pub use plan::{Limits, Plan, playbooks};
 pub use progress::{Halt, Progress, RoundReport, Side};

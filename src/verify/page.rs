@@ -33,6 +33,6 @@ fn aligned(table: &Table) -> Vec<String> {
         0 => format!("  {text:<0$}", width(column)),
         _ => format!("{text:>0$}", width(column)),
     };
-    let rows = rows().map(|row| row.iter().enumerate().map(cell).join("   "));
+    let rows = rows().map(|row| row.iter().enumerate().map(cell).join("  "));
     [table.title.clone()].into_iter().chain(rows).map(|line| printable(&line)).collect()
 }

@@ -49,6 +49,8 @@ pub struct Plan {
     connections: usize,
     /// Ends in a random part, so that two runs cannot touch each other's keys.
     pub(super) key_prefix: String,
+    /// For a target that is a Sentinel with several.
+    pub sentinel_service: Option<String>,
 }
 
 /// The playbooks that have a verification.
@@ -82,6 +84,7 @@ impl Plan {
             rate: limits.rate.unwrap_or(experiment.rate).into(),
             connections: limits.connections,
             key_prefix: format!("{}{:08x}:", limits.key_prefix, fastrand::u32(..)),
+            sentinel_service: None,
         };
         if plan.operations_per_call() > plan.rate {
             return unsuitable(
@@ -107,7 +110,7 @@ impl Plan {
 
     /// The load, as sentences to show before asking for consent.
     pub fn statement(&self) -> Vec<String> {
-        let Shape { callers, pool_size, .. } = self.shape;
+        let callers = self.shape.callers;
         let mut lines = vec![
             format!(
                 "Load: {} for {}, at most {} operations a second in all and {} of any node's time.",
@@ -117,7 +120,8 @@ impl Plan {
                 percent(MOST_SERVER_SHARE),
             ),
             format!(
-                "Connections: one to each node, and for the faulty pattern up to {pool_size} more to each, {} at most.",
+                "Connections: up to {} to each node, and at most {} in all besides one each.",
+                self.shape.pool_size + 1,
                 self.connections
             ),
             format!(

@@ -14,7 +14,7 @@ use super::judge::judge;
 use super::keys::{self, Keys};
 use super::plan::Plan;
 use super::progress::{Halt, Progress};
-use crate::client::{Client, Mode, Routes};
+use crate::client::{Client, ErrorKind, Mode, Routes};
 use crate::clock::Timestamp;
 use crate::connect::Dialer;
 use crate::evidence::verification::Verification;
@@ -81,9 +81,10 @@ struct Session {
 impl Session {
     async fn run(&self, mut plan: Plan, dialer: Dialer) -> Result<Verification, Halt> {
         self.step("Checking that every node has room", 0.0);
+        let untouched = Halt::Cancelled("nothing was written".into());
         let (stage, guard) = tokio::select! {
             surveyed = self.survey(&mut plan, dialer) => surveyed?,
-            () = self.cancellation(Duration::ZERO) => return Err(Halt::Cancelled("nothing was written".into())),
+            () = self.cancellation(Duration::ZERO) => return Err(untouched),
         };
         self.step("Writing its own keys", 0.0);
         let outcome = tokio::select! {
@@ -113,9 +114,14 @@ impl Session {
 
     /// Writes nothing.
     async fn survey(&self, plan: &mut Plan, dialer: Dialer) -> Result<(Stage, Guard), Halt> {
-        let client = Client::over(self.checkpoint.link(dialer)).await;
-        let client =
-            client.map_err(|error| Halt::Refused(format!("it could not connect ({error})")))?;
+        let mut link = self.checkpoint.link(dialer);
+        link.sentinel_service.clone_from(&plan.sentinel_service);
+        let client = Client::over(link).await.map_err(|error| match error.kind() {
+            ErrorKind::Invalid if error.to_string().contains("Sentinel") => {
+                Halt::Unsuitable(format!("{error} with --sentinel-service"))
+            }
+            _ => Halt::Refused(format!("it could not connect ({error})")),
+        })?;
         let routes = client.routes();
         check_fit(plan, &routes)?;
         plan.fit(routes.primaries.len() + plan.experiment.extra_pools)?;
@@ -123,7 +129,8 @@ impl Session {
         let counts = keys::counts(plan.shape.batch_size, plan.experiment.compares_cures);
         let keys = Keys::new(&plan.key_prefix, counts, plan.key_lifetime());
         keys.check_removable(&client).await.map_err(|error| {
-            Halt::Refused(format!("it could not remove its keys ({error}); it needs UNLINK on keys under its --key-prefix"))
+            let cure = "it needs UNLINK on keys under its --key-prefix";
+            Halt::Refused(format!("it could not remove its keys ({error}); {cure}"))
         })?;
         let calmest_node = guard.calmest_node().to_owned();
         Ok((Stage { client, routes, keys, shape: plan.shape, calmest_node }, guard))

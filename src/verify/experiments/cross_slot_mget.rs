@@ -27,7 +27,8 @@ pub const EXPERIMENT: Experiment = Experiment {
         };
         [format!("{keys} as one MGET per slot, {manner}"), format!("{keys} in one write per node")]
     },
-    caveat: "A Java client also spends CPU on each command's objects and futures, which is left out.",
+    caveat: "A Java client also spends CPU on each command's objects and futures, which is \
+             left out.",
     prepare: |stage| prepare(stage).boxed_local(),
 };
 

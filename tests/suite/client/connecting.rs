@@ -50,7 +50,8 @@ fn make_certificate(folder: &Path, name: &str) {
     let signing = match name {
         "ca" => "",
         _ => {
-            "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:localhost"
+            "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
+             -addext subjectAltName=DNS:localhost"
         }
     };
     let arguments = format!(

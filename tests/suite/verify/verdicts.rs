@@ -91,3 +91,26 @@ fn a_saved_result_joins_a_report() {
     let report = program::run(&["report", &file, "--format", "json"]).json();
     assert!(report["files"][0]["problem"].as_str().unwrap().contains("cut short"));
 }
+
+#[test]
+fn it_connects_through_a_sentinel_a_socket_and_a_map() {
+    let settings = ["cluster-announce-ip 127.0.0.1", "cluster-announce-port 1"];
+    let (hidden, server) = (
+        Fleet::cluster(1, 0, &settings).unwrap().servers.remove(0),
+        Server::start(&["unixsocket s"]).unwrap(),
+    );
+    let watch = |name| format!("sentinel monitor {name} 127.0.0.1 {} 1", server.port());
+    let sentinel = Server::start(&[&watch("orders"), &watch("carts")]).unwrap();
+    let run = |target: &str| {
+        verify(&format!("round-trips {target} --allow write --for 1s --format json"))
+    };
+    run(&sentinel.address()).assert_ended(2, "--sentinel-service");
+    run(&hidden.address()).assert_ended(3, "--map 127.0.0.1:1=");
+    for target in [
+        format!("{} --sentinel-service orders", sentinel.address()),
+        format!("-s {}", server.folder().join("s").display()),
+        format!("{0} --map 127.0.0.1:1={0}", hidden.address()),
+    ] {
+        assert!(run(&target).json()["after"]["calls"].as_u64() > Some(0), "{target}");
+    }
+}
