@@ -19,7 +19,9 @@ use crate::evidence::{Evidence, Record};
 use crate::gate::Gate;
 use crate::playbook::Library;
 use crate::report::{Format, Report};
-use crate::verify::{Figures, Halt, Limits, MOST_KEYS_PER_CALL, Plan, Progress, Run, page};
+use crate::verify::{
+    Figures, Halt, Limits, MOST_KEYS_PER_CALL, Plan, Progress, Run, Servers, page,
+};
 
 const INTERRUPTED: u8 = 130;
 
@@ -88,14 +90,15 @@ pub async fn run(args: Args) -> Outcome {
         key_prefix: args.caps.key_prefix,
     };
     let figures = Figures { threads, batch_size, pool_size, sequential };
-    let mut plan = Plan::new(&args.playbook, figures, &limits).map_err(usage)?;
-    plan.sentinel_service = args.sentinel_service;
+    let plan = Plan::new(&args.playbook, figures, &limits).map_err(usage)?;
     plan.statement().iter().for_each(|line| tell(textwrap::fill(line, 80)));
     if !args.allow.contains(&Consent::Write) {
         return Err(usage("nothing was sent; add --allow write to put this load on the servers"));
     }
     let dialer = Dialer::new(args.connection.options()?).map_err(usage)?;
-    match carry_out(plan, dialer, Gate::allowing(args.allow.into_iter().collect())).await? {
+    let servers =
+        Servers { dialer, more_seeds: Vec::new(), sentinel_service: args.sentinel_service };
+    match carry_out(plan, servers, Gate::allowing(args.allow.into_iter().collect())).await? {
         Ok(verification) => {
             let status = u8::from(verification.verdict != Verdict::Fixed);
             deliver(verification, &args.output)?;
@@ -112,13 +115,13 @@ pub async fn run(args: Args) -> Outcome {
 
 async fn carry_out(
     plan: Plan,
-    dialer: Dialer,
+    servers: Servers,
     gate: Gate,
 ) -> Result<Result<Box<Verification>, Halt>> {
     let mut interrupted = std::pin::pin!(interruption()?.fuse());
     let bar =
         ProgressBar::new(100).with_style(ProgressStyle::with_template("{percent:>3}% {msg}")?);
-    let mut run = Run::start(plan, dialer, gate);
+    let mut run = Run::start(plan, servers, gate);
     loop {
         tokio::select! {
             () = &mut interrupted => run.cancel(),

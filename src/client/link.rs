@@ -27,6 +27,7 @@ pub trait Inspector: Send + Sync {
 
 pub struct Link {
     pub dialer: Dialer,
+    pub seeds: Vec<String>,
     pub database: u32,
     pub reply_limit: usize,
     pub sentinel_service: Option<String>,
@@ -41,6 +42,7 @@ pub struct Link {
 impl Link {
     pub fn new(dialer: Dialer) -> Self {
         Self {
+            seeds: dialer.options().seeds.clone(),
             dialer,
             database: 0,
             reply_limit: DEFAULT_REPLY_LIMIT,

@@ -132,7 +132,7 @@ impl Directory {
     }
 
     fn seeds(&self) -> impl Iterator<Item = Node> {
-        self.link.dialer.options().seeds.iter().map(|seed| self.node_at(seed))
+        self.link.seeds.iter().map(|seed| self.node_at(seed))
     }
 
     fn node_at(&self, address: &str) -> Node {

@@ -121,7 +121,15 @@ impl App {
         self.tabs[self.tab].1.push(view);
     }
 
+    /// In place of a view with the same title, if that is on top.
+    pub fn open_afresh(&mut self, view: Box<dyn View>) {
+        let (scene, stack) = (self.source.scene(), &mut self.tabs[self.tab].1);
+        stack.pop_if(|top| top.title(scene) == view.title(scene));
+        stack.push(view);
+    }
+
     pub fn close(mut self) -> Vec<String> {
+        self.farewell.extend(self.source.session().and_then(|session| session.end_trial()));
         self.farewell.extend(self.source.close());
         self.farewell
     }
@@ -186,6 +194,9 @@ impl App {
     }
 
     fn go_back(&mut self) {
+        if self.source.stop_verifying() {
+            return;
+        }
         if self.source.stop_sampling() {
             self.notice = Some("Sampling stopped.".to_owned());
         } else if let Some(filter) = self.filter().filter(|filter| !filter.is_empty()) {

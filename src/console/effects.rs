@@ -4,6 +4,7 @@ use super::Event;
 use super::app::App;
 use super::dialog::Dialog;
 use super::view::{Effect, Question};
+use super::views::TrialPage;
 use crate::agent::{self, AgentSpec, Candidate};
 use crate::consent::Consent;
 use crate::evidence::Mark;
@@ -32,6 +33,12 @@ impl App {
             Effect::Allow { consent, then } => {
                 self.source.session().into_iter().for_each(|session| session.allow(consent));
                 self.start_collecting(then);
+            }
+            Effect::Verify(plan) => {
+                self.open_afresh(Box::new(TrialPage::of(plan.playbook())));
+                let Some(session) = self.source.session() else { return };
+                session.allow(Consent::Write);
+                session.verify(*plan);
             }
             Effect::WatchProcess { pid, then } => {
                 self.source

@@ -45,7 +45,8 @@ impl Source {
                 playback.player.diagnosis()
             }
         };
-        Scene { diagnosis, is_live: matches!(self, Self::Live(..)) }
+        let trial = if let Self::Live(session, _) = self { session.trial() } else { None };
+        Scene { diagnosis, is_live: matches!(self, Self::Live(..)), trial }
     }
 
     /// Whatever is collected next must be seen, so this also returns to the present.
@@ -126,6 +127,11 @@ impl Source {
         session.sampling().map(|_| session.stop_sampling()).is_some()
     }
 
+    /// Returns whether there was one to stop.
+    pub fn stop_verifying(&self) -> bool {
+        matches!(self, Self::Live(session, _) if session.cancel_trial())
+    }
+
     pub fn false_start(&self) -> Option<String> {
         let Self::Live(session, _) = self else { return None };
         session.false_start()
@@ -171,7 +177,10 @@ impl Source {
                 WARY,
             )
         });
-        failure.into_iter().chain(sampling).collect()
+        let trial = session.trial().filter(|trial| trial.is_running()).map(|trial| {
+            (format!("{} {}; esc stops it", graph::bar(trial.done, 12), trial.doing), WARY)
+        });
+        failure.into_iter().chain(sampling).chain(trial).collect()
     }
 
     pub fn hints(&self) -> Vec<Hint> {

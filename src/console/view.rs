@@ -10,6 +10,8 @@ use crate::diagnosis::Diagnosis;
 use crate::evidence::Mark;
 use crate::playbook::need::Need;
 use crate::report::Format;
+use crate::session::Trial;
+use crate::verify::Plan;
 
 pub trait View {
     fn title(&self, scene: Scene) -> String;
@@ -34,6 +36,7 @@ pub struct Scene<'a> {
     pub diagnosis: &'a Diagnosis,
     /// False in a replay, where nothing more can be collected.
     pub is_live: bool,
+    pub trial: Option<&'a Trial>,
 }
 
 pub enum Effect {
@@ -55,6 +58,8 @@ pub enum Effect {
         consent: Consent,
         then: Need,
     },
+    /// The user has seen its load and said yes.
+    Verify(Box<Plan>),
     WatchProcess {
         pid: u32,
         then: Option<Need>,

@@ -2,6 +2,7 @@
 
 mod record;
 mod seeds;
+mod trial;
 
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ use crate::probe::{Prober, Progress};
 use crate::recording::Recorder;
 use crate::watch::Watch;
 
+pub use trial::Trial;
+
 const RECORDS_IN_FLIGHT: usize = 1024;
 
 pub struct Sources {
@@ -40,6 +43,7 @@ pub struct Session {
     prober: Prober,
     agents: Vec<AgentHandle>,
     recorder: Option<Recorder>,
+    trial: Option<Trial>,
     sink: Sink,
     records: mpsc::Receiver<Record>,
 }
@@ -63,6 +67,7 @@ impl Session {
             prober: Prober::default(),
             agents: Vec::new(),
             recorder: None,
+            trial: None,
             consents: granted,
             dialer,
             gate,
@@ -78,8 +83,10 @@ impl Session {
     /// Waits for evidence and takes it in. Returns whether the playbooks were walked again.
     /// It can be cancelled without losing anything.
     pub async fn advance(&mut self) -> bool {
-        let Some(record) = self.records.recv().await else { return false };
-        self.take(record)
+        tokio::select! {
+            record = self.records.recv() => record.is_some_and(|record| self.take(record)),
+            progress = Trial::progress(&mut self.trial) => self.follow_trial(progress),
+        }
     }
 
     /// Takes in a record, from a source or from the user.

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod conductor;
 mod cure_table;
+mod diagnosed;
 mod experiments;
 mod guard;
 mod health;
@@ -22,6 +23,6 @@ mod shape;
 mod slowdown;
 
 pub use plan::{Limits, Plan, playbooks};
-pub use progress::{Halt, Progress, RoundReport, Side};
-pub use run::Run;
+pub use progress::{Halt, Progress, RoundReport};
+pub use run::{Run, Servers};
 pub use shape::{Figures, MOST_KEYS_PER_CALL};

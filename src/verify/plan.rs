@@ -49,8 +49,6 @@ pub struct Plan {
     connections: usize,
     /// Ends in a random part, so that two runs cannot touch each other's keys.
     pub(super) key_prefix: String,
-    /// For a target that is a Sentinel with several.
-    pub sentinel_service: Option<String>,
 }
 
 /// The playbooks that have a verification.
@@ -84,7 +82,6 @@ impl Plan {
             rate: limits.rate.unwrap_or(experiment.rate).into(),
             connections: limits.connections,
             key_prefix: format!("{}{:08x}:", limits.key_prefix, fastrand::u32(..)),
-            sentinel_service: None,
         };
         if plan.operations_per_call() > plan.rate {
             return unsuitable(
@@ -120,7 +117,7 @@ impl Plan {
                 percent(MOST_SERVER_SHARE),
             ),
             format!(
-                "Connections: up to {} to each node, and at most {} in all besides one each.",
+                "Sockets: up to {} to each node; besides one each, at most {} in all.",
                 self.shape.pool_size + 1,
                 self.connections
             ),

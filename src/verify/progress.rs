@@ -8,8 +8,10 @@ pub enum Progress {
     Step(&'static str, f64),
     Round(RoundReport),
     /// The last message. The keys have been removed by now.
-    Finished(Result<Box<Verification>, Halt>),
+    Finished(Outcome),
 }
+
+pub type Outcome = Result<Box<Verification>, Halt>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {

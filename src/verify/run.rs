@@ -13,7 +13,7 @@ use super::guard::Guard;
 use super::judge::judge;
 use super::keys::{self, Keys};
 use super::plan::Plan;
-use super::progress::{Halt, Progress};
+use super::progress::{Halt, Outcome, Progress};
 use crate::client::{Client, ErrorKind, Mode, Routes};
 use crate::clock::Timestamp;
 use crate::connect::Dialer;
@@ -26,6 +26,15 @@ const REPRODUCTION: &str = "This is a reproduction of the pattern, made by redia
 /// Writes that are under way get this long to land, so that none follows the removal of its key.
 const CANCEL_GRACE: Duration = Duration::from_secs(1);
 
+/// Where a run goes.
+pub struct Servers {
+    pub dialer: Dialer,
+    /// Tried after the dialer's own seeds.
+    pub more_seeds: Vec<String>,
+    /// For a Sentinel that watches several.
+    pub sentinel_service: Option<String>,
+}
+
 /// Dropping it cancels the run, and waits until the keys have been removed.
 pub struct Run {
     progress: mpsc::UnboundedReceiver<Progress>,
@@ -34,14 +43,14 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(plan: Plan, dialer: Dialer, gate: Gate) -> Self {
+    pub fn start(plan: Plan, servers: Servers, gate: Gate) -> Self {
         let (reporter, progress) = mpsc::unbounded_channel();
         let (cancel, cancelled) = watch::channel(false);
         let thread = std::thread::spawn(move || {
             let session =
                 Session { checkpoint: Checkpoint::new(gate), progress: reporter, cancelled };
             let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => runtime.block_on(session.run(plan, dialer)),
+                Ok(runtime) => runtime.block_on(session.run(plan, servers)),
                 Err(error) => Err(Halt::Refused(error.to_string())),
             };
             let _ = session.progress.send(Progress::Finished(outcome.map(Box::new)));
@@ -56,19 +65,31 @@ impl Run {
 
     /// Safe to drop and call again, as in `select!`.
     pub async fn next(&mut self) -> Progress {
-        let broke = || {
-            Progress::Finished(Err(Halt::Stopped(
-                "of a fault in rediag; its keys will expire".into(),
-            )))
-        };
-        self.progress.recv().await.unwrap_or_else(broke)
+        self.progress.recv().await.unwrap_or_else(|| Progress::Finished(broken()))
     }
+
+    /// Cancels it, and blocks until its keys are removed.
+    pub fn stop(mut self) -> Outcome {
+        self.cancel_and_wait();
+        match std::iter::from_fn(|| self.progress.try_recv().ok()).last() {
+            Some(Progress::Finished(outcome)) => outcome,
+            _ => broken(),
+        }
+    }
+
+    fn cancel_and_wait(&mut self) {
+        self.cancel();
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn broken() -> Outcome {
+    Err(Halt::Stopped("of a fault in rediag; its keys will expire".into()))
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.cancel();
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.cancel_and_wait();
     }
 }
 
@@ -79,11 +100,11 @@ struct Session {
 }
 
 impl Session {
-    async fn run(&self, mut plan: Plan, dialer: Dialer) -> Result<Verification, Halt> {
+    async fn run(&self, mut plan: Plan, servers: Servers) -> Result<Verification, Halt> {
         self.step("Checking that every node has room", 0.0);
         let untouched = Halt::Cancelled("nothing was written".into());
         let (stage, guard) = tokio::select! {
-            surveyed = self.survey(&mut plan, dialer) => surveyed?,
+            surveyed = self.survey(&mut plan, servers) => surveyed?,
             () = self.cancellation(Duration::ZERO) => return Err(untouched),
         };
         self.step("Writing its own keys", 0.0);
@@ -113,9 +134,10 @@ impl Session {
     }
 
     /// Writes nothing.
-    async fn survey(&self, plan: &mut Plan, dialer: Dialer) -> Result<(Stage, Guard), Halt> {
-        let mut link = self.checkpoint.link(dialer);
-        link.sentinel_service.clone_from(&plan.sentinel_service);
+    async fn survey(&self, plan: &mut Plan, servers: Servers) -> Result<(Stage, Guard), Halt> {
+        let mut link = self.checkpoint.link(servers.dialer);
+        link.seeds.extend(servers.more_seeds);
+        link.sentinel_service = servers.sentinel_service;
         let client = Client::over(link).await.map_err(|error| match error.kind() {
             ErrorKind::Invalid if error.to_string().contains("Sentinel") => {
                 Halt::Unsuitable(format!("{error} with --sentinel-service"))
@@ -224,7 +246,9 @@ mod tests {
         plan.experiment = &EQUAL_ARMS;
         let dialer =
             Dialer::new(ConnectOptions { seeds: vec![fleet.seed()], ..Default::default() });
-        let mut run = Run::start(plan, dialer.unwrap(), Gate::allowing([Consent::Write].into()));
+        let servers =
+            Servers { dialer: dialer.unwrap(), more_seeds: Vec::new(), sentinel_service: None };
+        let mut run = Run::start(plan, servers, Gate::allowing([Consent::Write].into()));
         let verification = loop {
             if let Progress::Finished(outcome) = run.next().await {
                 break outcome.unwrap();

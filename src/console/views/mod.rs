@@ -11,18 +11,21 @@ mod playbook;
 mod playbooks;
 mod slow_log;
 mod timeline;
+mod verify;
 
 use super::view::View;
 
 pub use help::Help;
 pub use playbooks::ask_for_symptom;
 pub use timeline::Timeline;
+pub use verify::TrialPage;
 
 pub fn tabs() -> Vec<(&'static str, Box<dyn View>)> {
     vec![
         ("Findings", Box::<findings::Findings>::default()),
         ("Commands", Box::<matrix::Matrix>::default()),
         ("Playbooks", Box::<playbooks::Playbooks>::default()),
+        ("Verify", Box::<verify::Verify>::default()),
         ("Slow log", Box::<slow_log::SlowLog>::default()),
         ("Clients", Box::<clients::Clients>::default()),
     ]

@@ -5,6 +5,7 @@ mod pages;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::verify;
 use crate::console::keys::Action;
 use crate::console::view::{Effect, Hint, Question, Scene, View};
 use crate::console::widgets::{Scroll, explain_emptiness, put};
@@ -166,6 +167,9 @@ impl View for Walkthrough {
             (Action::Open, Leaf::Step(step)) if self.question(step, scene).is_some() => {
                 return self.question(step, scene).map(Effect::Ask);
             }
+            (Action::Open, Leaf::Verify(_)) if verify::is_offered(&self.playbook, scene) => {
+                return Some(verify::open(&self.playbook, scene));
+            }
             (Action::Open, Leaf::Nothing(_)) => return Some(Effect::Act(Action::Back)),
             (Action::Open, _) if is_last => return Some(Effect::Act(Action::Export)),
             (Action::Open | Action::Right, _) if !is_last => self.turn_to(position + 1),
@@ -192,6 +196,7 @@ impl View for Walkthrough {
         let enter = match leaf {
             _ if self.scroll.has_more_below() => "more",
             Leaf::Step(step) if self.question(step, scene).is_some() => "answer",
+            Leaf::Verify(_) if verify::is_offered(&self.playbook, scene) => "verify here",
             Leaf::Nothing(_) => "done",
             _ if is_last => "export",
             _ => "next",
