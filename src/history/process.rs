@@ -33,6 +33,12 @@ impl ProcessHistory {
         // A silent agent is lost only until it speaks again.
         let is_back = !matches!(message, Message::Lost { .. }) && self.lost.take().is_some();
         match message {
+            Message::Threads(_) => _ = self.unavailable.remove("threads"),
+            Message::Pools { .. } => _ = self.unavailable.remove("pools"),
+            Message::Holders(_) => _ = self.unavailable.remove("holders"),
+            _ => {}
+        }
+        match message {
             Message::Hello(identity) => {
                 if identity.pid != self.identity.pid {
                     *self = Self::default();

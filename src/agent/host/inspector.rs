@@ -18,12 +18,14 @@ use crate::consent::{Consent, Consents};
 use crate::evidence::process::Message;
 
 const TICK: Duration = Duration::from_secs(1);
-/// The gaps between thread dumps, in seconds; the last repeats. The early ones show what persists.
-const DUMP_GAPS: [u64; 4] = [2, 8, 20, 30];
+/// In seconds. The first few thread dumps come sooner, to show what persists.
+const EARLY_DUMP_GAPS: [u64; 3] = [2, 8, 20];
+const DUMP_GAP: Duration = Duration::from_secs(30);
+const LONGEST_DUMP_GAP: Duration = Duration::from_secs(300);
 const SEARCH_GAP: Duration = Duration::from_secs(15);
 
 pub enum Event {
-    Asked(Request),
+    Asked(Request, Instant),
     /// The process has connected somewhere new, so it may have a new pool.
     NewPeer,
 }
@@ -46,6 +48,8 @@ pub struct Inspector {
     has_dumped_heap: bool,
     snapshots: Snapshots,
     wants_holders: bool,
+    /// When the last look for holders began.
+    last_look: Option<Instant>,
     wants_search: bool,
     next_search: Instant,
     next_dump: Instant,
@@ -68,6 +72,7 @@ impl Inspector {
             has_dumped_heap: false,
             snapshots: Snapshots::new(),
             wants_holders: false,
+            last_look: None,
             wants_search: true,
             next_search: Instant::now(),
             next_dump: Instant::now(),
@@ -77,12 +82,13 @@ impl Inspector {
     }
 
     pub fn run(mut self, events: &Receiver<Event>) {
-        let mut next_tick = Instant::now();
+        // The console's consents are on their way.
+        let mut next_tick = Instant::now() + Duration::from_millis(50);
         loop {
             match events.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
                 Ok(Event::NewPeer) => self.wants_search = true,
-                Ok(Event::Asked(request)) => {
-                    if self.take(request) {
+                Ok(Event::Asked(request, at)) => {
+                    if self.take(request, at) {
                         next_tick = Instant::now();
                     }
                 }
@@ -96,13 +102,15 @@ impl Inspector {
     }
 
     /// Whether there is something to do at once.
-    fn take(&mut self, request: Request) -> bool {
+    fn take(&mut self, request: Request, at: Instant) -> bool {
         match request {
             Request::Allow { consents } => {
                 let is_news = !consents.is_subset(&self.consents);
                 self.consents.extend(consents);
                 is_news
             }
+            // A request that came with a consent must not pause the JVM a second time.
+            Request::Snapshot if self.last_look.is_some_and(|began| began > at) => false,
             Request::Snapshot => {
                 (self.wants_holders, self.wants_search, self.was_refused) = (true, true, false);
                 self.next_dump = Instant::now();
@@ -119,6 +127,11 @@ impl Inspector {
             self.find_a_way_in();
         }
         self.ticks += 1;
+        let is_attaching = self.may_load_agent() && (self.is_attached || self.dumps == 0);
+        if is_attaching {
+            let on = Some("being searched for its pools and their holders".to_owned());
+            self.output.send(&Message::Working { on });
+        }
         if self.jvm.is_some() {
             let files_placed = Arc::clone(&self.files_placed);
             let _placing = files_placed.lock();
@@ -130,6 +143,9 @@ impl Inspector {
             (self.probe, self.was_refused) = (None, true);
             self.output.withdraw("holders");
             self.output.unavailable("pools", format!("{error:#}"));
+        }
+        if is_attaching {
+            self.output.send(&Message::Working { on: None });
         }
         self.output.repeat();
     }
@@ -153,7 +169,10 @@ impl Inspector {
         let Some(jvm) = self.jvm.as_mut().filter(|_| Instant::now() >= self.next_dump) else {
             return;
         };
+        let started = Instant::now();
         let dump = jvm.thread_dump();
+        // A JVM with very many threads is paused for longer, so it is asked less often.
+        let thrifty = (started.elapsed() * 100).min(LONGEST_DUMP_GAP);
         self.is_attached = dump.is_ok();
         match dump {
             Ok(dump) => {
@@ -167,18 +186,19 @@ impl Inspector {
             let libraries = jars::libraries(&self.process);
             self.output.keep_fresh("libraries", Message::Libraries { libraries });
         }
-        let gap = DUMP_GAPS[self.dumps.min(DUMP_GAPS.len() - 1)];
-        self.next_dump = Instant::now() + Duration::from_secs(gap);
+        let early = EARLY_DUMP_GAPS.get(self.dumps).copied().map(Duration::from_secs);
+        self.next_dump = Instant::now() + early.unwrap_or(DUMP_GAP.max(thrifty));
         self.dumps += 1;
     }
 
-    fn load_agent_if_allowed(&mut self) {
+    fn may_load_agent(&self) -> bool {
         let is_wanted = self.consents.contains(&Consent::Attach) && self.probe.is_none();
-        let Some(jvm) =
-            self.jvm.as_mut().filter(|_| is_wanted && self.is_attached && !self.was_refused)
-        else {
-            return;
-        };
+        is_wanted && self.jvm.is_some() && !self.was_refused
+    }
+
+    fn load_agent_if_allowed(&mut self) {
+        let may_load = self.may_load_agent() && self.is_attached;
+        let Some(jvm) = self.jvm.as_mut().filter(|_| may_load) else { return };
         match Probe::load_into(jvm) {
             Ok(probe) => self.probe = Some(probe),
             Err(error) => {
@@ -215,6 +235,7 @@ impl Inspector {
         self.output.withdraw("pools");
         self.output.send(&answer);
         if self.snapshots.is_due(pools, Instant::now()) | std::mem::take(&mut self.wants_holders) {
+            self.last_look = Some(Instant::now());
             let answer = probe.ask(Question::Holders)?;
             let holders =
                 if let Message::Holders(holders) = &answer { Some(holders) } else { None };

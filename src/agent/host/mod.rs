@@ -11,7 +11,7 @@ mod snapshots;
 
 use std::io::BufRead;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::sync::oneshot;
@@ -65,7 +65,7 @@ fn read_requests(events: mpsc::Sender<Event>) -> oneshot::Receiver<()> {
     std::thread::spawn(move || {
         for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
             if let Ok(request) = serde_json::from_slice::<Request>(&line) {
-                let _ = events.send(Event::Asked(request));
+                let _ = events.send(Event::Asked(request, Instant::now()));
             }
         }
         let _ = ended.send(());

@@ -1,8 +1,11 @@
 //! The line to something inside the process that knows its pools.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::agent::jvm::attach::Jvm;
 use crate::agent::jvm::load::load_agent;
@@ -10,31 +13,40 @@ use crate::agent::process::Process;
 use crate::agent::protocol::{self, Question};
 use crate::evidence::process::Message;
 
+/// Longer than a bad garbage collection.
+const PATIENCE: Duration = Duration::from_secs(60);
+
 pub struct Probe {
-    questions: Box<dyn Write + Send>,
-    answers: BufReader<Box<dyn Read + Send>>,
+    questions: File,
+    /// It does not block.
+    answers: BufReader<File>,
 }
 
 impl Probe {
     pub fn load_into(jvm: &mut Jvm) -> Result<Self> {
         let pipes = load_agent(jvm)?;
-        Ok(Self::new(pipes.requests, pipes.replies))
+        Ok(Self { questions: pipes.requests, answers: BufReader::new(pipes.replies) })
     }
 
     /// None unless the application reports on itself.
     pub fn of_reporter(process: &Process) -> Option<Self> {
         let socket = process.connect(&process.reporter_socket()).ok()??;
-        Some(Self::new(socket.try_clone().ok()?, socket))
+        socket.set_nonblocking(true).ok()?;
+        let socket = File::from(OwnedFd::from(socket));
+        Some(Self { questions: socket.try_clone().ok()?, answers: BufReader::new(socket) })
     }
 
     pub fn ask(&mut self, question: Question) -> Result<Message> {
         self.questions.write_all(&protocol::line(&question))?;
-        let mut line = Vec::new();
-        (&mut self.answers).take(protocol::LONGEST_LINE).read_until(b'\n', &mut line)?;
+        let (mut line, asked) = (Vec::new(), Instant::now());
+        let mut answers = (&mut self.answers).take(protocol::LONGEST_LINE);
+        while answers
+            .read_until(b'\n', &mut line)
+            .is_err_and(|it| it.kind() == ErrorKind::WouldBlock)
+        {
+            ensure!(asked.elapsed() < PATIENCE, "the application did not answer for a minute");
+            std::thread::sleep((asked.elapsed() / 20).max(Duration::from_millis(1)));
+        }
         serde_json::from_slice(&line).context("the application stopped answering in the protocol")
-    }
-
-    fn new(questions: impl Write + Send + 'static, answers: impl Read + Send + 'static) -> Self {
-        Self { questions: Box::new(questions), answers: BufReader::new(Box::new(answers)) }
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rustix::fs::{CWD, FileType, Mode, OFlags, fcntl_setfl, mknodat};
+use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 
 use super::attach::{Jvm, TIME_TO_ANSWER};
 use crate::agent::process::folder::PrivateFolder;
@@ -15,6 +15,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 
 pub struct Pipes {
     pub requests: File,
+    /// It does not block.
     pub replies: File,
 }
 
@@ -33,7 +34,6 @@ pub fn load_agent(jvm: &mut Jvm) -> Result<Pipes> {
     if reply.trim().trim_start_matches("return code: ") != "0" {
         bail!("the JVM said: {}", reply.trim());
     }
-    fcntl_setfl(&pipes.replies, OFlags::empty())?;
     Ok(pipes)
 }
 

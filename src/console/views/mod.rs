@@ -9,6 +9,7 @@ mod mix;
 mod node;
 mod playbook;
 mod playbooks;
+mod pools;
 mod slow_log;
 mod timeline;
 mod verify;
@@ -24,6 +25,8 @@ pub fn tabs() -> Vec<(&'static str, Box<dyn View>)> {
     vec![
         ("Findings", Box::<findings::Findings>::default()),
         ("Commands", Box::<matrix::Matrix>::default()),
+        ("Pools", Box::<pools::Pools>::default()),
+        ("Waits", Box::<pools::Waits>::default()),
         ("Playbooks", Box::<playbooks::Playbooks>::default()),
         ("Verify", Box::<verify::Verify>::default()),
         ("Slow log", Box::<slow_log::SlowLog>::default()),

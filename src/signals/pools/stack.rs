@@ -2,13 +2,9 @@
 
 use itertools::Itertools;
 
-/// Code that is not the application's own.
-const LIBRARIES: [&str; 17] = [
-    "java.",
-    "javax.",
-    "jdk.",
-    "sun.",
-    "com.sun.",
+const JDK: [&str; 5] = ["java.", "javax.", "jdk.", "sun.", "com.sun."];
+/// Other code that is not the application's own.
+const LIBRARIES: [&str; 12] = [
     "kotlin.",
     "scala.",
     "org.apache.",
@@ -72,13 +68,24 @@ pub fn has_limit(frames: &[String]) -> bool {
 /// The application's innermost call, and its caller in another class, since the first is so often
 /// a helper: `Pipelines.get:27 from GameCache.batchGet:88`.
 pub fn call_site(frames: &[String]) -> Option<String> {
-    let is_own = |frame: &&String| {
-        let is_shaded = frame.contains(".pool2.impl.") || frame.contains(".redis.clients.");
-        !(is_shaded || frame.contains("$$") || LIBRARIES.iter().any(|name| frame.starts_with(name)))
-    };
-    let sites = frames.iter().filter(is_own).map(|frame| short(frame));
+    let sites = frames.iter().filter(|frame| is_own(frame)).map(|frame| short(frame));
     let classes = sites.unique_by(|site| site.split(['.', '$']).next().map(String::from));
     Some(classes.take(2).join(" from ")).filter(|site| !site.is_empty())
+}
+
+pub fn is_own(frame: &str) -> bool {
+    let is_shaded = frame.contains(".pool2.impl.") || frame.contains(".redis.clients.");
+    let is_library = is_of_the_jdk(frame) || LIBRARIES.iter().any(|name| frame.starts_with(name));
+    !(is_shaded || is_library || frame.contains("$$"))
+}
+
+pub fn is_of_the_jdk(frame: &str) -> bool {
+    JDK.iter().any(|name| frame.starts_with(name))
+}
+
+/// `Cache.java:88)` gives `:88`.
+pub fn line_of(place: &str) -> &str {
+    place.rfind(':').map_or("", |at| place[at..].trim_end_matches(')'))
 }
 
 /// The call site that most of the stacks have.
@@ -94,6 +101,5 @@ pub fn commonest_call_site<'a>(
 fn short(frame: &str) -> String {
     let Some((method, place)) = frame.split_once('(') else { return frame.to_owned() };
     let start = method.rmatch_indices('.').nth(1).map_or(0, |(at, _)| at + 1);
-    let line = place.rfind(':').map_or("", |at| place[at..].trim_end_matches(')'));
-    format!("{}{line}", &method[start..])
+    format!("{}{}", &method[start..], line_of(place))
 }

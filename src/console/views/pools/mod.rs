@@ -1,0 +1,13 @@
+//! The application's side: its pools, who waits for whom, and the threads behind that.
+
+mod chooser;
+mod groups;
+mod occupancy;
+mod threads;
+mod waits;
+
+pub use occupancy::Pools;
+pub use waits::Waits;
+
+#[cfg(test)]
+mod tests;
