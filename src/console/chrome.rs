@@ -33,6 +33,7 @@ pub fn header(source: &Source, width: u16) -> Line<'static> {
     let is_live = source.scene().is_live;
     let mut parts: Vec<(u8, (String, Style))> = [
         Some((2, (clipped(&target, 40), STRONG))).filter(|_| !target.is_empty()),
+        (history.kind != DeploymentKind::Unknown).then(|| (1, (history.kind.to_string(), PLAIN))),
         nodes_up(diagnosis).map(|part| (9, part)),
         applications(diagnosis).map(|part| (7, part)),
         Some((8, source.clock())),
@@ -97,14 +98,11 @@ fn nodes_up(diagnosis: &Diagnosis) -> Option<(String, Style)> {
     let (up, all) =
         (history.nodes.values().filter(|node| node.is_answering()).count(), history.nodes.len());
     let has_failures = history.nodes.values().any(|node| node.failure.is_some());
-    Some(match history.kind {
-        _ if all == 0 => return None,
-        _ if up == 0 && !has_failures => ("connecting…".to_owned(), PLAIN),
-        DeploymentKind::Unknown => {
-            (format!("{up}/{all} answer"), if has_failures { BAD } else { GOOD })
-        }
-        kind => (format!("{kind} {up}/{all} answer"), if has_failures { BAD } else { GOOD }),
-    })
+    match (up, all) {
+        (_, 0) => None,
+        (0, _) if !has_failures => Some(("connecting…".to_owned(), PLAIN)),
+        _ => Some((format!("{up}/{all} answer"), if has_failures { BAD } else { GOOD })),
+    }
 }
 
 fn applications(diagnosis: &Diagnosis) -> Option<(String, Style)> {

@@ -75,7 +75,7 @@ pub struct Question {
 
 impl Scene<'_> {
     /// `:7001` where every node is on one host, and otherwise the whole address.
-    pub fn short<'n>(self, node: &'n str) -> &'n str {
+    pub fn short(self, node: &str) -> &str {
         let nodes = &self.diagnosis.history.nodes;
         let host = address::host(node);
         // The addresses are in order, so the first and the last speak for all.

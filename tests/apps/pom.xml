@@ -15,6 +15,9 @@
     <module>pools-jedis-4</module>
     <module>pools-jedis-newest</module>
     <module>pools-fat-jar</module>
+    <module>spring-1.8</module>
+    <module>spring-2.1</module>
+    <module>spring-2.2</module>
   </modules>
 
   <properties>

@@ -6,7 +6,10 @@ mod support;
 
 mod agent;
 mod client;
+mod console;
 mod lab;
 mod pools;
 mod scenarios;
+mod topology_storm;
 mod verify;
+mod watching;

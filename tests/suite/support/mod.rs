@@ -8,3 +8,5 @@ pub mod java;
 pub mod pool_answers;
 pub mod pool_app;
 pub mod program;
+pub mod pty;
+pub mod traffic;

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Runs the tests on other servers and JDKs, which micromamba fetches from conda-forge.
+#
+#   tests/matrix.sh                      all of them
+#   tests/matrix.sh valkey-server=9      one of them
+#
+# Run tests/run.sh once first, for what the tests always need.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+(($#)) || set -- redis-server=6.2 redis-server=8 valkey-server=9 openjdk=8 openjdk=25
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-4}
+
+failed=()
+for package in "$@"; do
+  prefix=$PWD/target/matrix/${package/=/-}
+  [[ -d $prefix ]] ||
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$package"
+  echo "== $package"
+  if [[ $package == openjdk=* ]]; then
+    home=$(dirname "$(dirname "$(realpath "$prefix/bin/java")")")
+    JAVA_HOME=$home cargo test --test suite -- agent:: pools:: import:: || failed+=("$package")
+  else
+    PATH=$prefix/bin:$PATH cargo test --test suite || failed+=("$package")
+  fi
+done
+
+if ((${#failed[@]})); then
+  echo "Failed on: ${failed[*]}" >&2
+  exit 1
+fi

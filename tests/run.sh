@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Installs what the tests need on Debian or Ubuntu, then runs the format check, the linters and
+# every test. Arguments go to `cargo test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+  build-essential
+  chromium
+  maven
+  openjdk-17-jdk-headless
+  openssl
+  redis-server
+  redis-tools
+  shellcheck
+)
+
+install_packages() {
+  local package missing=() as_root=()
+  for package in "${packages[@]}"; do
+    dpkg-query --show --showformat='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+install_packages
+if ! cargo clippy --version >/dev/null || ! cargo fmt --version >/dev/null; then
+  rustup component add clippy rustfmt
+fi
+
+cargo fmt --check
+shellcheck .ci/run tests/*.sh assets/*.sh
+cargo clippy --locked --all-targets --all-features -- --deny warnings
+RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
+# The tests mostly wait for servers, so more of them can run at once than there are cores.
+RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked "$@"
