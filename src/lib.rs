@@ -19,6 +19,7 @@ mod lab;
 mod playbook;
 mod probe;
 mod recording;
+mod redact;
 mod replay;
 mod replies;
 mod report;

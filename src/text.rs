@@ -13,7 +13,7 @@ pub fn printable_lines(text: &str) -> String {
     text.split('\n').map(printable).join("\n")
 }
 
-fn steers(character: char) -> bool {
+pub fn steers(character: char) -> bool {
     let reorders_text = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     character.is_control() || reorders_text
 }

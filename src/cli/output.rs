@@ -1,7 +1,7 @@
 //! The flags that say where a report goes, and in what form.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -45,9 +45,24 @@ impl OutputArgs {
     }
 
     pub fn deliver(&self, report: &Report) -> Outcome {
-        self.write(&report.render(self.format())?)?;
-        if let Some(path) = self.file() {
-            tell(format!("{}\nThe report is in {}", report.summary(), path.display()));
+        let text = report.render(self.format())?;
+        self.write(&text)?;
+        let screen = rustix::termios::tcgetwinsize(std::io::stdout()).map(|size| size.ws_row);
+        match self.file() {
+            Some(path) if std::io::stderr().is_terminal() => {
+                tell(format!(
+                    "{}\n\nThe report is in {}",
+                    report.wrapped_summary(),
+                    path.display()
+                ));
+            }
+            // The answer has scrolled away, so it is said again above the prompt.
+            None if self.format() == Format::Text
+                && screen.is_ok_and(|rows| text.lines().count() >= rows.into()) =>
+            {
+                print(&format!("\n{}\n", report.wrapped_summary()))?;
+            }
+            _ => {}
         }
         Ok(ExitCode::from(u8::from(report.has_warnings())))
     }

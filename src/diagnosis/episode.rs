@@ -13,6 +13,8 @@ use crate::playbook::outcome::{Answer, Certainty, Finding, Severity, Walk};
 
 /// A finding outlives its evidence by this long, so that one which hovers at a limit does not flicker.
 const LINGER_SECONDS: f64 = 10.0;
+/// At the end of the evidence nothing can flicker any more, and a shorter absence will do.
+const FINAL_LINGER_SECONDS: f64 = 3.0;
 /// One that comes back within this long is the same incident.
 const RESUME_SECONDS: f64 = 120.0;
 const MOST_EPISODES: usize = 200;
@@ -53,6 +55,7 @@ impl Episodes {
 
     pub fn update(&mut self, walks: &[Walk], history: &mut History) {
         let now = history.now;
+        let linger = if history.is_complete { FINAL_LINGER_SECONDS } else { LINGER_SECONDS };
         let History { timeline, nodes, .. } = history;
         let mut announce = |at, finding: &Finding, text: String| {
             if finding.severity > Severity::Note {
@@ -75,7 +78,7 @@ impl Episodes {
             episode.look_back();
             let walk = walks.iter().find(|walk| walk.playbook == episode.finding.playbook);
             let status = match walk.filter(|walk| episode.can_be_seen(walk, nodes)) {
-                _ if now.seconds_since(episode.last_seen) < LINGER_SECONDS => continue,
+                _ if now.seconds_since(episode.last_seen) < linger => continue,
                 Some(_) => Status::Ended,
                 None => Status::OutOfSight,
             };
@@ -172,7 +175,7 @@ impl Episode {
         self.first_seen <= other.last_seen + WINDOW && other.first_seen <= self.last_seen + WINDOW
     }
 
-    fn is_of(&self, finding: &Finding) -> bool {
+    pub fn is_of(&self, finding: &Finding) -> bool {
         let own = &self.finding;
         own.playbook == finding.playbook
             && (!finding.is_one_of_several || own.conclusion == finding.conclusion)

@@ -4,6 +4,7 @@
 
 mod episode;
 mod ranking;
+mod trends;
 mod verdicts;
 
 use std::sync::Arc;
@@ -11,15 +12,17 @@ use std::sync::Arc;
 use crate::clock::Timestamp;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
-use crate::history::History;
 use crate::history::timeline::{Event, EventKind};
+use crate::history::{History, Timed};
 use crate::playbook::outcome::Walk;
 use crate::playbook::{Library, Walker};
 use crate::signals::Signals;
+use crate::signals::pools::Application;
 use episode::Episodes;
 
 pub use episode::{Episode, Status};
 pub use ranking::Ranked;
+pub use trends::{Slice, Trends};
 pub use verdicts::Verdict;
 
 #[derive(Clone)]
@@ -34,6 +37,9 @@ pub struct Diagnosis {
     pub is_skimming: bool,
     /// Where a report begins, if not with the first record.
     pub covers_from: Option<Timestamp>,
+    pub trends: Trends,
+    /// The application whose pools were in the worst state, as it was then.
+    pub worst_waits: Option<Timed<Arc<Application>>>,
     episodes: Episodes,
     round: i64,
     samples_in_round: usize,
@@ -50,6 +56,8 @@ impl Diagnosis {
             walks: Arc::default(),
             is_skimming: false,
             covers_from: None,
+            trends: Trends::default(),
+            worst_waits: None,
             episodes: Episodes::default(),
             round: 0,
             samples_in_round: 0,
@@ -82,7 +90,7 @@ impl Diagnosis {
             _ => false,
         };
         let is_due = is_due && is_live && !self.is_skimming;
-        self.history.ingest(record);
+        self.remember(record);
         if is_due {
             self.assess();
         }
@@ -92,7 +100,7 @@ impl Diagnosis {
     /// What came earlier was only a lead-in.
     pub fn forget_before(&mut self, start: Timestamp) {
         self.history.timeline.events.retain(|event| event.at >= start);
-        self.covers_from = Some(start);
+        (self.covers_from, self.trends) = (Some(start), Trends::default());
     }
 
     /// After a seek, takes the past that was skipped from a diagnosis of the whole recording.
@@ -122,6 +130,7 @@ impl Diagnosis {
         let playbooks = self.library.playbooks().filter(|it| !(is_live && it.only_for_files));
         let walks: Vec<Walk> = playbooks.map(|playbook| walker.walk(playbook)).collect();
         self.episodes.update(&walks, &mut self.history);
+        self.keep_worst_waits(&signals);
         (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
     }
 
@@ -145,5 +154,32 @@ impl Diagnosis {
     /// Why there is nothing to diagnose, if no source has given anything.
     pub fn why_nothing_was_read(&self) -> Option<String> {
         verdicts::why_nothing_was_read(&self.history)
+    }
+
+    fn remember(&mut self, record: Record) {
+        let (at, mut sampled) = (record.at, None);
+        match &record.evidence {
+            Evidence::Node(sample) => sampled = Some(sample.address.clone()),
+            Evidence::Process { source, message: Message::Pools { pools } } => {
+                self.trends.add_pools(at, source, pools, &self.history);
+            }
+            _ => {}
+        }
+        self.history.ingest(record);
+        if let Some(address) = sampled {
+            self.trends.add_node(at, &address, &self.history);
+        }
+    }
+
+    fn keep_worst_waits(&mut self, signals: &Signals) {
+        let gravity = |it: &Application| {
+            (it.deadlock.is_some(), it.is_queued, it.is_queued && it.knows_holders, it.waiting)
+        };
+        let with_pools = signals.pools.applications.iter().filter(|it| !it.pools.is_empty());
+        if let Some(worst) = with_pools.max_by_key(|it| gravity(it))
+            && self.worst_waits.as_ref().is_none_or(|kept| gravity(worst) >= gravity(&kept.value))
+        {
+            self.worst_waits = Some(Timed { at: self.history.now, value: Arc::new(worst.clone()) });
+        }
     }
 }

@@ -51,6 +51,12 @@ impl Material {
         self.additions.insert(position, Record { at, evidence: Evidence::Mark(mark) });
     }
 
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let (first, last) = self.span();
+        let mut cursor = self.cursor_for(first);
+        std::iter::from_fn(move || cursor.next(self, last))
+    }
+
     /// Early enough that all is known by `moment`.
     pub fn cursor_for(&self, moment: Timestamp) -> Cursor {
         let recorded = self.recording.as_ref().map(|it| it.records_from(moment - LEAD_IN));

@@ -1,16 +1,25 @@
 //! The report: one model, built from a diagnosis and rendered in each format.
+//!
+//! JSON is the model itself. For people it first becomes a document, which each format lays out.
 
+mod document;
 mod export;
-pub mod model;
-pub mod processes;
-mod text;
+mod model;
+mod render;
+mod summary;
 
 use std::path::Path;
 
 use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::text::{printable, steers};
+use document::{Detail, Document};
 
 pub use export::{Exported, export};
 pub use model::Report;
+
+const JSON_FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -42,13 +51,45 @@ impl Format {
 impl Report {
     /// Five lines, fit for a chat.
     pub fn summary(&self) -> String {
-        text::render(self).lines().take(5).map(|line| format!("{line}\n")).collect()
+        self.summary_lines().join("\n")
+    }
+
+    /// As the text report opens.
+    pub fn wrapped_summary(&self) -> String {
+        render::text::facts("", &summary::labelled(self)).join("\n")
     }
 
     pub fn render(&self, format: Format) -> anyhow::Result<String> {
         Ok(match format {
-            Format::Json => serde_json::to_string_pretty(self)? + "\n",
-            _ => text::render(self),
+            Format::Text => render::text::render(&Document::of(self, Detail::Brief)),
+            Format::Markdown => render::markdown::render(&Document::of(self, Detail::Full)),
+            Format::Html => render::html::render(&Document::of(self, Detail::Full)),
+            Format::Json => self.json()?,
         })
+    }
+
+    fn summary_lines(&self) -> Vec<String> {
+        let lines = summary::labelled(self).into_iter();
+        lines.map(|(label, text)| printable(&format!("{label}: {text}"))).collect()
+    }
+
+    fn json(&self) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            format: u32,
+            summary: Vec<String>,
+            #[serde(flatten)]
+            report: &'a Report,
+        }
+        let json = Json { format: JSON_FORMAT, summary: self.summary_lines(), report: self };
+        // JSON need not escape all that can steer a terminal, but it may.
+        let mut text = String::new();
+        for character in serde_json::to_string_pretty(&json)?.chars() {
+            match character != '\n' && steers(character) {
+                true => text += &format!("\\u{:04x}", character as u32),
+                false => text.push(character),
+            }
+        }
+        Ok(text + "\n")
     }
 }

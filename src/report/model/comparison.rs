@@ -1,0 +1,258 @@
+//! Before and after a fix, on the real application: is the finding gone, and what changed?
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Utc;
+use super::series::busiest;
+use crate::clock::Timestamp;
+use crate::diagnosis::{Diagnosis, Episode, Slice, Status};
+use crate::history::WINDOW;
+use crate::history::timeline::EventKind;
+use crate::playbook::outcome::{Answer, Finding, Severity};
+use crate::text::{command_name, duration, number};
+
+/// Each side is at most this long, and as near to its end as it can be.
+const LONGEST_SIDE: Duration = Duration::from_secs(300);
+const SHORTEST_FAIR_SECONDS: f64 = 30.0;
+/// Traffic that is below this share of what it was has fallen.
+const FALLEN: f64 = 0.7;
+const MOST_COMMANDS: usize = 6;
+/// What clients, replicas and monitors send whether or not there is work to do.
+const HOUSEKEEPING: [&str; 19] = [
+    "acl", "asking", "auth", "client", "cluster", "command", "config", "echo", "hello", "info",
+    "latency", "ping", "psync", "quit", "readonly", "replconf", "role", "select", "slowlog",
+];
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub verdict: Verdict,
+    pub findings: Vec<ComparedFinding>,
+    /// The spans that were measured; none where there were no rates.
+    pub before: Option<(Utc, Utc)>,
+    pub after: Option<(Utc, Utc)>,
+    pub measures: Vec<Measure>,
+    pub traffic_fell: bool,
+    /// Why the comparison may mislead.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Fixed,
+    NotFixed,
+    /// What was found is gone, and something else has come.
+    Replaced,
+    Unproved,
+    NothingToFix,
+}
+
+#[derive(Serialize)]
+pub struct ComparedFinding {
+    pub playbook: String,
+    pub conclusion: String,
+    pub summary: String,
+    pub after: Fate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "title_case")]
+pub enum Fate {
+    Gone,
+    #[strum(to_string = "Still there")]
+    StillThere,
+    #[strum(to_string = "Cannot tell")]
+    CannotTell,
+    New,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Measure {
+    pub name: String,
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+}
+
+impl Comparison {
+    /// Around the last "fix deployed" mark, if there is one.
+    pub fn around_the_fix(diagnosis: &Diagnosis) -> Option<Self> {
+        let events = &diagnosis.history.timeline.events;
+        let fix = events.iter().rfind(|event| event.kind == EventKind::FixDeployed)?.at;
+        let earlier = alarms(diagnosis).filter(|episode| episode.first_seen <= fix).collect_vec();
+        let before = while_it_lasted(diagnosis, earlier.first().copied(), fix);
+        Some(Self::of(&earlier, before, diagnosis, fix))
+    }
+
+    pub fn of_two(before: &Diagnosis, after: &Diagnosis) -> Self {
+        let earlier = alarms(before).collect_vec();
+        let measured = while_it_lasted(before, earlier.first().copied(), before.history.now);
+        let mut comparison = Self::of(&earlier, measured, after, Timestamp::default());
+        if after.history.now < before.history.now {
+            let warning = "The second recording is the older one; the order is BEFORE AFTER.";
+            comparison.warnings.push(warning.to_owned());
+        }
+        if !before.history.nodes.keys().any(|node| after.history.nodes.contains_key(node)) {
+            comparison.warnings.push("The two recordings have no node in common.".to_owned());
+        }
+        comparison
+    }
+
+    pub fn fate_of(&self, finding: &Finding) -> Option<Fate> {
+        let is_it = |it: &&ComparedFinding| {
+            it.playbook == finding.playbook
+                && (!finding.is_one_of_several || it.conclusion == finding.conclusion)
+        };
+        self.findings.iter().find(is_it).map(|compared| compared.after)
+    }
+
+    /// The verdict in a sentence.
+    pub fn sentence(&self) -> String {
+        let named = |fate| {
+            let found = self.findings.iter().filter(|it| it.after == fate);
+            found.map(|it| it.playbook.as_str()).unique().join(", ")
+        };
+        let (gone, new) = (named(Fate::Gone), named(Fate::New));
+        match self.verdict {
+            Verdict::Fixed => format!("After the fix {gone} is gone, and traffic held up."),
+            Verdict::NotFixed => format!("Still there after the fix: {}.", named(Fate::StillThere)),
+            Verdict::Replaced => format!("New since the fix: {new}."),
+            Verdict::NothingToFix => "Nothing was found before the fix, or after it.".to_owned(),
+            Verdict::Unproved if gone.is_empty() || !named(Fate::CannotTell).is_empty() => {
+                format!(
+                    "Not proved: {} could not be checked after the fix.",
+                    named(Fate::CannotTell)
+                )
+            }
+            Verdict::Unproved if self.traffic_fell => {
+                format!("Not proved: {gone} is gone, but the traffic fell too.")
+            }
+            Verdict::Unproved => format!("Not proved: {gone} is gone, but no traffic was seen."),
+        }
+    }
+
+    fn of(earlier: &[&Episode], before: Option<Slice>, later: &Diagnosis, fix: Timestamp) -> Self {
+        let findings = compare(earlier, later, fix);
+        let now = later.history.now;
+        let over = alarms(later).filter(|it| it.status == Status::Ended).map(|it| it.last_seen);
+        let after = later.trends.between(over.fold(fix.max(now - LONGEST_SIDE), Ord::max), now);
+        let (traffic_before, traffic_after) =
+            (before.as_ref().and_then(traffic), after.as_ref().and_then(traffic));
+        let traffic_fell =
+            before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| has_fallen(a, b));
+        let is_idle = traffic_after.is_none_or(|calls| calls < 0.5);
+        let has = |fate| findings.iter().any(|compared| compared.after == fate);
+        let verdict = match () {
+            () if has(Fate::StillThere) => Verdict::NotFixed,
+            () if has(Fate::New) => Verdict::Replaced,
+            () if findings.is_empty() => Verdict::NothingToFix,
+            () if has(Fate::CannotTell) || traffic_fell || is_idle => Verdict::Unproved,
+            () => Verdict::Fixed,
+        };
+        let mut warnings = Vec::new();
+        if let Some((was, is)) = traffic_before.zip(traffic_after).filter(|_| traffic_fell) {
+            warnings.push(format!(
+                "The traffic fell from {} to {} calls a second. With less work to do a fault can \
+                 vanish by itself, so this proves nothing; compare again at the same load.",
+                number(was),
+                number(is)
+            ));
+        } else if is_idle {
+            warnings
+                .push("No traffic was seen after the fix, so nothing has tested it.".to_owned());
+        }
+        let seconds = after.as_ref().map(|after| after.end.seconds_since(after.start));
+        if let Some(seconds) = seconds.filter(|&seconds| seconds < SHORTEST_FAIR_SECONDS) {
+            let length = duration(seconds.round().max(1.0));
+            warnings
+                .push(format!("Only {length} were measured after the fix; it may yet come back."));
+        }
+        let span = |side: &Option<Slice>| side.as_ref().map(|it| (Utc(it.start), Utc(it.end)));
+        let measures = measures(before.as_ref(), after.as_ref());
+        let (before, after) = (span(&before), span(&after));
+        Self { verdict, findings, before, after, measures, traffic_fell, warnings }
+    }
+}
+
+fn alarms(diagnosis: &Diagnosis) -> impl Iterator<Item = &Episode> {
+    let episodes = diagnosis.findings().into_iter().map(|ranked| ranked.episode);
+    episodes.filter(|episode| episode.finding.severity > Severity::Note)
+}
+
+/// A fix is often marked after it has begun to work, so "before" is the time of the incident.
+fn while_it_lasted(of: &Diagnosis, incident: Option<&Episode>, fix: Timestamp) -> Option<Slice> {
+    let (start, end) = incident.map_or((Timestamp::default(), fix), |it| {
+        let fading = if it.status == Status::Ongoing { Duration::ZERO } else { WINDOW };
+        (
+            it.first_seen - of.history.cadence() / 2,
+            (it.last_seen - fading).max(it.first_seen).min(fix),
+        )
+    });
+    of.trends.between(start.max(end - LONGEST_SIDE), end)
+}
+
+fn compare(earlier: &[&Episode], later: &Diagnosis, fix: Timestamp) -> Vec<ComparedFinding> {
+    let fate = |finding: &Finding| {
+        let statuses =
+            alarms(later).filter(|it| it.is_of(finding)).map(|it| it.status).collect_vec();
+        let has_come_back = alarms(later)
+            .any(|it| it.is_of(finding) && it.first_seen > fix && it.was_seen_to_begin);
+        let last_step = later.walk(&finding.playbook).and_then(|walk| walk.steps.last());
+        let could_tell = last_step.is_some_and(|step| step.answer != Answer::CannotTell);
+        let is_silent = |node| later.history.nodes.get(node).is_some_and(|it| !it.is_answering());
+        match () {
+            () if statuses.contains(&Status::Ongoing) || has_come_back => Fate::StillThere,
+            () if !could_tell || finding.nodes.iter().any(is_silent) => Fate::CannotTell,
+            () => Fate::Gone,
+        }
+    };
+    let is_new = |it: &&Episode| {
+        it.status == Status::Ongoing && !earlier.iter().any(|old| old.is_of(&it.finding))
+    };
+    let old = earlier.iter().map(|episode| (&episode.finding, fate(&episode.finding)));
+    let all = old.chain(alarms(later).filter(is_new).map(|episode| (&episode.finding, Fate::New)));
+    all.unique_by(|(finding, _)| (&finding.playbook, &finding.conclusion))
+        .map(|(finding, after)| ComparedFinding {
+            playbook: finding.playbook.clone(),
+            conclusion: finding.conclusion.clone(),
+            summary: finding.summary.clone(),
+            after,
+        })
+        .collect()
+}
+
+/// Calls a second that do the application's work.
+fn traffic(slice: &Slice) -> Option<f64> {
+    slice.calls(|name| !HOUSEKEEPING.contains(&name.split('|').next().unwrap_or(name)))
+}
+
+/// A fix that batches reads makes fewer calls for the same keys, which is no fall in traffic.
+fn has_fallen(before: &Slice, after: &Slice) -> bool {
+    let work = |slice: &Slice| Some(traffic(slice)?.max(slice.keys_read()?));
+    work(before).zip(work(after)).is_some_and(|(was, is)| was >= 1.0 && is < was * FALLEN)
+}
+
+fn measures(before: Option<&Slice>, after: Option<&Slice>) -> Vec<Measure> {
+    let measure = |name: &str, value: &dyn Fn(&Slice) -> Option<f64>| Measure {
+        name: name.to_owned(),
+        before: before.and_then(value),
+        after: after.and_then(value),
+    };
+    let of_command = |name: &str| {
+        measure(&format!("{} a second", command_name(name)), &|it| it.calls(|own| own == name))
+    };
+    let commands = busiest(before.into_iter().chain(after), MOST_COMMANDS);
+    let general = [
+        measure("Threads waiting for a connection", &Slice::waiters),
+        measure("Pooled connections in use", &Slice::connections_in_use),
+        measure("The application's calls a second", &traffic),
+        measure("Keys read a second", &Slice::keys_read),
+        measure("Error replies a second", &Slice::errors),
+        measure("Percent of server time in commands", &|it| Some(it.busy_share()? * 100.0)),
+    ];
+    let is_telling = |it: &Measure| [it.before, it.after].iter().flatten().any(|&it| it >= 0.005);
+    commands.into_iter().map(of_command).chain(general).filter(is_telling).collect()
+}

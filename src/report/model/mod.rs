@@ -1,0 +1,233 @@
+//! What a report says. This is the JSON format, so a field may be added but never renamed or removed.
+
+pub mod comparison;
+pub mod nodes;
+pub mod processes;
+pub mod series;
+pub mod waits;
+
+use itertools::Itertools;
+use serde::{Serialize, Serializer};
+
+use crate::clock::Timestamp;
+use crate::consent::Consent;
+use crate::diagnosis::{Diagnosis, Ranked, Status, Verdict};
+use crate::evidence::files::ImportedFile;
+use crate::evidence::server::CallCounts;
+use crate::evidence::verification::Verification;
+use crate::history::timeline::EventKind;
+use crate::playbook::outcome::{Finding, Severity, StepResult, Walk};
+use comparison::{Comparison, Fate};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub about: About,
+    pub findings: Vec<ReportedFinding>,
+    /// Before and after a fix, on the real application.
+    pub comparison: Option<Comparison>,
+    pub timeline: Vec<Event>,
+    pub ruled_out: Vec<Verdict>,
+    pub not_checked: Vec<Verdict>,
+    /// What the console would have asked the user.
+    pub questions: Vec<Question>,
+    /// What the console would have asked leave to do.
+    pub consents: Vec<WantedConsent>,
+    pub nodes: Vec<nodes::ReportedNode>,
+    pub processes: Vec<processes::ReportedProcess>,
+    pub waits: Option<waits::Waits>,
+    pub series: series::OverTime,
+    pub files: Vec<ImportedFile>,
+    pub verifications: Vec<Verification>,
+    pub commands_sent: CallCounts,
+}
+
+/// A time, which JSON has as `2026-12-25T03:12:40Z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Utc(pub Timestamp);
+
+#[derive(Serialize)]
+pub struct About {
+    pub rediag: &'static str,
+    /// None if nothing was watched, and all the evidence is from files.
+    pub target: Option<String>,
+    pub from: Utc,
+    pub to: Utc,
+    pub is_redacted: bool,
+}
+
+#[derive(Serialize)]
+pub struct ReportedFinding {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub status: Status,
+    pub first_seen: Utc,
+    pub last_seen: Utc,
+    pub was_seen_to_begin: bool,
+    /// The playbook of the finding that this one is a symptom of.
+    pub symptom_of: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Event {
+    pub at: Utc,
+    pub kind: EventKind,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct Question {
+    /// `playbook.step`, as `--answer` takes it.
+    pub id: String,
+    pub question: String,
+    pub choices: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct WantedConsent {
+    pub allow: Consent,
+    pub cost: &'static str,
+    pub playbooks: Vec<String>,
+}
+
+impl Report {
+    pub fn of(diagnosis: &Diagnosis) -> Self {
+        let history = &diagnosis.history;
+        let about = About {
+            rediag: env!("CARGO_PKG_VERSION"),
+            target: history.start.as_ref().map(|start| start.target.clone()),
+            from: Utc(diagnosis.covers_from.or(history.began).unwrap_or(history.now)),
+            to: Utc(history.now),
+            is_redacted: false,
+        };
+        Self {
+            findings: diagnosis.findings().into_iter().map(ReportedFinding::of).collect(),
+            comparison: Comparison::around_the_fix(diagnosis),
+            timeline: timeline(diagnosis, &about),
+            ruled_out: diagnosis.ruled_out(),
+            not_checked: diagnosis.not_checked(),
+            questions: questions(diagnosis),
+            consents: consents(diagnosis),
+            nodes: nodes::of(diagnosis),
+            processes: processes::of(history),
+            waits: waits::Waits::of(diagnosis),
+            series: series::OverTime::of(diagnosis),
+            files: history.files.clone(),
+            verifications: history.verifications.clone(),
+            commands_sent: history.sent.clone(),
+            about,
+        }
+    }
+
+    /// The incident and its pictures are the first recording's; how things stand is the second's.
+    pub fn of_two(before: &Diagnosis, after: &Diagnosis) -> Self {
+        let comparison = Comparison::of_two(before, after);
+        let (mut earlier, mut report) = (Self::of(before), Self::of(after));
+        earlier.findings.retain_mut(|reported| {
+            let fate = comparison.fate_of(&reported.finding);
+            if reported.status != Status::Ended {
+                let is_gone = fate == Some(Fate::Gone);
+                reported.status = if is_gone { Status::Ended } else { Status::OutOfSight };
+            }
+            fate.is_some_and(|fate| fate != Fate::StillThere)
+        });
+        report.findings.extend(earlier.findings);
+        report.findings.sort_by_key(|reported| !reported.is_alarming());
+        let was_found = |id: &str| report.findings.iter().any(|it| it.finding.playbook == id);
+        report.ruled_out.retain(|verdict| !was_found(&verdict.playbook));
+        report.timeline.splice(..0, earlier.timeline);
+        report.timeline.sort_by_key(|event| event.at);
+        report.verifications.splice(..0, earlier.verifications);
+        for (command, calls) in earlier.commands_sent {
+            *report.commands_sent.entry(command).or_default() += calls;
+        }
+        report.about.from = report.about.from.min(earlier.about.from);
+        report.about.to = report.about.to.max(earlier.about.to);
+        let waits = earlier.waits.or(report.waits);
+        Self { comparison: Some(comparison), series: earlier.series, waits, ..report }
+    }
+
+    pub fn has_warnings(&self) -> bool {
+        self.findings.iter().any(ReportedFinding::is_alarming)
+    }
+}
+
+impl ReportedFinding {
+    pub fn is_alarming(&self) -> bool {
+        self.finding.severity > Severity::Note
+    }
+
+    fn of(Ranked { episode, cause }: Ranked) -> Self {
+        Self {
+            finding: Finding::clone(&episode.finding),
+            status: episode.status,
+            first_seen: Utc(episode.first_seen),
+            last_seen: Utc(episode.last_seen),
+            was_seen_to_begin: episode.was_seen_to_begin,
+            symptom_of: cause.map(|cause| cause.finding.playbook.clone()),
+        }
+    }
+}
+
+impl About {
+    /// The time of day, with the date too if the report spans more than one.
+    pub fn short(&self, Utc(at): Utc) -> String {
+        if self.from.date() == self.to.date() { at.time_of_day() } else { Utc(at).to_string() }
+    }
+}
+
+impl Utc {
+    fn date(self) -> String {
+        self.0.rfc3339().split('T').take(1).collect()
+    }
+}
+
+impl std::fmt::Display for Utc {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.date(), self.0.time_of_day())
+    }
+}
+
+impl Serialize for Utc {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.rfc3339())
+    }
+}
+
+fn timeline(diagnosis: &Diagnosis, about: &About) -> Vec<Event> {
+    let timeline = &diagnosis.history.timeline;
+    let own = |at, text: &str| Event { at, kind: EventKind::Rediag, text: text.to_owned() };
+    let events = timeline.events.iter();
+    let events = events.map(|it| Event { at: Utc(it.at), kind: it.kind, text: it.text.clone() });
+    let left_out = format!("{} events from the middle are left out", timeline.left_out);
+    let is_watched = about.target.is_some();
+    (is_watched.then(|| own(about.from, "The evidence begins")).into_iter())
+        .chain(events)
+        .chain((timeline.left_out > 0).then(|| own(about.to, &left_out)))
+        .chain(is_watched.then(|| own(about.to, "The evidence ends")))
+        .collect()
+}
+
+fn steps(diagnosis: &Diagnosis) -> impl Iterator<Item = (&Walk, &StepResult)> {
+    diagnosis.walks.iter().flat_map(|walk| walk.steps.iter().map(move |step| (walk, step)))
+}
+
+fn questions(diagnosis: &Diagnosis) -> Vec<Question> {
+    let open = steps(diagnosis).filter(|(_, step)| step.is_waiting_for_the_user());
+    open.map(|(walk, step)| Question {
+        id: format!("{}.{}", walk.playbook, step.id),
+        question: step.question.clone(),
+        choices: step.choices.clone(),
+    })
+    .collect()
+}
+
+fn consents(diagnosis: &Diagnosis) -> Vec<WantedConsent> {
+    let history = &diagnosis.history;
+    let wanted = steps(diagnosis)
+        .filter_map(|(walk, step)| Some((step.missing?.consent()?, walk.playbook.clone())))
+        .filter(|(consent, _)| history.start.is_some() && !history.consents.contains(consent));
+    let grouped = wanted.unique().into_group_map().into_iter().sorted();
+    grouped
+        .map(|(allow, playbooks)| WantedConsent { allow, cost: allow.cost(), playbooks })
+        .collect()
+}

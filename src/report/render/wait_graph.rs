@@ -1,0 +1,86 @@
+//! The wait graph, in SVG and in Mermaid.
+
+use itertools::Itertools;
+
+use super::pictures::shortened;
+use super::xml;
+use crate::report::document::MOST_POOLS;
+use crate::report::model::waits::{Edge, Waits};
+use crate::text::{counted, printable};
+
+const WIDTH: f64 = 380.0;
+const BOX_WIDTH: f64 = 190.0;
+const BOX_HEIGHT: f64 = 38.0;
+const ROW: f64 = 50.0;
+
+/// The pools stand in a column, which fits a phone. Arrows go down on the right and up on the left.
+pub fn svg(waits: &Waits) -> String {
+    let (edges, pools) = shown(waits);
+    let row_of = |pool| pools.iter().position(|&own| own == pool).unwrap_or(0) as f64;
+    let (left, centre) = ((WIDTH - BOX_WIDTH) / 2.0, WIDTH / 2.0);
+    let pool = |&position: &usize| {
+        let (pool, y) = (&waits.pools[position], row_of(position) * ROW);
+        format!(
+            r#"<g><title>{}</title><rect class="track" x="{left}" y="{y}" width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="5"/>
+<text x="{centre}" y="{}" text-anchor="middle">{}</text><text class="soft" x="{centre}" y="{}" text-anchor="middle">{}</text></g>"#,
+            xml(&pool.name),
+            y + 16.0,
+            xml(&shortened(&pool.name)),
+            y + 31.0,
+            pool.occupancy(),
+        )
+    };
+    let faint_first = edges.iter().sorted_by_key(|edge| edge.is_in_cycle);
+    let arrows = faint_first.map(|edge| arrow(edge, row_of(edge.from), row_of(edge.to)));
+    format!(
+        r#"<svg class="graph" role="img" aria-label="The wait graph" viewBox="0 -2 {WIDTH} {}">{}</svg>"#,
+        pools.len() as f64 * ROW,
+        pools.iter().map(pool).chain(arrows).join("\n")
+    )
+}
+
+pub fn mermaid(waits: &Waits) -> String {
+    let (edges, pools) = shown(waits);
+    let pool = |&position: &usize| {
+        let pool = &waits.pools[position];
+        format!("  p{position}[\"{}<br>{}\"]", mermaid_text(&pool.name), pool.occupancy())
+    };
+    let arrow = |edge: &&Edge| {
+        let line = if edge.is_in_cycle { "==>" } else { "-->" };
+        format!("  p{} {line}|\"{}\"| p{}", edge.from, counted(edge.threads, "thread"), edge.to)
+    };
+    let lines = pools.iter().map(pool).chain(edges.iter().map(arrow));
+    format!("flowchart LR\n{}", lines.format("\n"))
+}
+
+fn shown(waits: &Waits) -> (Vec<&Edge>, Vec<usize>) {
+    let edges = waits.main_edges(MOST_POOLS);
+    let pools = edges.iter().flat_map(|edge| [edge.from, edge.to]).sorted().dedup().collect();
+    (edges, pools)
+}
+
+fn arrow(edge: &Edge, from_row: f64, to_row: f64) -> String {
+    let side = if to_row >= from_row { 1.0 } else { -1.0 };
+    let x = (WIDTH + side * BOX_WIDTH) / 2.0;
+    // It leaves below the middle of a box and arrives above it, or the reverse, so ends never meet.
+    let start = from_row * ROW + BOX_HEIGHT / 2.0 + side * 9.0;
+    let end = to_row * ROW + BOX_HEIGHT / 2.0 - side * 9.0;
+    let bulge = x + side * (36.0 + 7.5 * (to_row - from_row).abs());
+    let (colour, width) = if edge.is_in_cycle { ("bad", 3.0) } else { ("soft", 1.0) };
+    let (neck, anchor) = (x + side * 8.0, if side > 0.0 { "start" } else { "end" });
+    format!(
+        r#"<path d="M{x} {start}C{bulge} {start} {bulge} {end} {neck} {end}" fill="none" stroke="var(--{colour})" stroke-width="{width}"/>
+<path d="M{x} {end}L{neck} {}v10z" fill="var(--{colour})"/><text x="{}" y="{}" text-anchor="{anchor}">{}</text>"#,
+        end - 5.0,
+        x + side * 3.0,
+        start + 4.0 - side * 9.0,
+        edge.threads,
+    )
+}
+
+/// Mermaid reads `#60;` as the character 60, and as nothing else.
+fn mermaid_text(name: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || " .:-".contains(it);
+    let coded = |it: char| if is_plain(it) { it.into() } else { format!("#{};", it as u32) };
+    printable(name).chars().map(coded).collect()
+}

@@ -1,0 +1,151 @@
+//! The five lines that open a report: what, where, since when, how sure, and what to do now.
+
+use itertools::Itertools;
+
+use super::model::comparison::Verdict;
+use super::model::{Report, ReportedFinding};
+use crate::diagnosis::Status;
+use crate::playbook::outcome::{Certainty, Side};
+use crate::text::{counted, duration, listed};
+
+const LABELS: [&str; 5] = ["What", "Where", "When", "How sure", "Do now"];
+
+pub fn labelled(report: &Report) -> Vec<(String, String)> {
+    let lines = match report.findings.iter().find(|reported| reported.is_alarming()) {
+        Some(lead) => [
+            what(report, lead),
+            place(report, lead),
+            when(report, lead),
+            how_sure(lead),
+            advice(report, lead),
+        ],
+        None => all_quiet(report),
+    };
+    LABELS.map(String::from).into_iter().zip(lines).collect()
+}
+
+pub fn when(report: &Report, reported: &ReportedFinding) -> String {
+    let (first, last) = (reported.first_seen, report.about.short(reported.last_seen));
+    if report.about.target.is_none() {
+        return format!("As of {first}, by the files.");
+    }
+    let length = duration(reported.last_seen.0.seconds_since(first.0).round().max(1.0));
+    let start = match reported.was_seen_to_begin {
+        true => format!("Began {first}"),
+        false => format!("Since {first} or earlier"),
+    };
+    match reported.status {
+        Status::Ongoing => format!("{start}; still going at {last}."),
+        Status::Ended if report.comparison.is_some() => format!("{start}; last seen at {last}."),
+        Status::Ended => format!("{start}; ended at {last}, after {length}."),
+        Status::OutOfSight => format!("{start}; could not be checked after {last}."),
+    }
+}
+
+pub fn side(side: Side) -> &'static str {
+    match side {
+        Side::Client => "In the client",
+        Side::Server => "In the server",
+        Side::Path => "Between client and server",
+        Side::Unknown => "Client or server, not yet known",
+    }
+}
+
+fn what(report: &Report, lead: &ReportedFinding) -> String {
+    let over = if lead.status == Status::Ended { ", now over" } else { "" };
+    let others = report.findings.iter().filter(|it| it.is_alarming() && it.symptom_of.is_none());
+    let others = others.map(|it| &it.finding.playbook).filter(|&id| *id != lead.finding.playbook);
+    let also = match others.unique().collect_vec() {
+        none if none.is_empty() => String::new(),
+        others => format!(" Also: {}.", listed(&others, 3)),
+    };
+    let severity = lead.finding.severity.to_string().to_uppercase();
+    format!("{severity}{over}: {}.{also}", lead.finding.summary.trim_end_matches('.'))
+}
+
+fn place(report: &Report, lead: &ReportedFinding) -> String {
+    let side = side(lead.finding.side);
+    match &lead.finding.nodes[..] {
+        [] => format!("{side}; seen in {}.", sources(report)),
+        nodes => format!("{side}; it affects {}.", listed(nodes, 2)),
+    }
+}
+
+fn how_sure(lead: &ReportedFinding) -> String {
+    let meaning = match lead.finding.certainty {
+        Certainty::Proved => "Proved: the evidence shows the cause itself",
+        Certainty::Likely => "Likely: the evidence fits, but is not proof",
+        Certainty::Suspected => "Suspected: there are signs, and other causes fit them too",
+    };
+    format!("{meaning} ({}).", lead.finding.playbook)
+}
+
+fn advice(report: &Report, lead: &ReportedFinding) -> String {
+    let titles = lead.finding.fixes.iter().map(|fix| fix.title.trim_end_matches('.'));
+    let fixes = match titles.collect_vec()[..] {
+        [] => further(report).unwrap_or_else(|| "Read the evidence below.".to_owned()),
+        [only] => format!("{only}."),
+        [first, ref rest @ ..] => {
+            format!("{first} (or {} below).", counted(rest.len(), "other fix"))
+        }
+    };
+    match &report.comparison {
+        Some(it) if it.verdict == Verdict::Fixed => format!("Keep watching. {}", it.sentence()),
+        Some(it) if it.verdict == Verdict::Unproved => format!("Measure again. {}", it.sentence()),
+        Some(it) => format!("{} {fixes}", it.sentence()),
+        None if lead.status == Status::Ended => format!("So that it does not come back: {fixes}"),
+        None => fixes,
+    }
+}
+
+fn all_quiet(report: &Report) -> [String; 5] {
+    let about = &report.about;
+    let when = match about.target {
+        Some(_) => format!("{} to {}.", about.from, about.short(about.to)),
+        None => format!("As of {}.", about.to),
+    };
+    let unchecked = report.not_checked.iter().map(|it| &it.playbook).filter(|&id| id != "*");
+    let (ruled_out, unchecked) = (report.ruled_out.len(), unchecked.unique().count());
+    if let Some(run) = report.verifications.last().filter(|_| ruled_out + unchecked == 0) {
+        return [
+            format!("{}: {}", run.verdict.to_string().to_uppercase(), run.summary),
+            format!("In a reproduction of {} on the cluster.", run.playbook),
+            when,
+            "Measured, with rediag's own load and not the application's.".to_owned(),
+            "If the repair helps, deploy it and compare the application itself.".to_owned(),
+        ];
+    }
+    let what = match report.findings.len() {
+        0 if ruled_out == 0 => {
+            "Nothing was found, but nothing could be ruled out either.".to_owned()
+        }
+        0 => "Nothing wrong was found.".to_owned(),
+        notes => format!("Nothing urgent was found; {} below.", counted(notes, "note")),
+    };
+    [
+        what,
+        format!("Looked at {}.", sources(report)),
+        when,
+        format!("{} ruled out; {unchecked} not checked.", counted(ruled_out, "cause")),
+        further(report).unwrap_or_else(|| "If the trouble comes and goes, record it.".to_owned()),
+    ]
+}
+
+/// The next step that would bring more evidence.
+fn further(report: &Report) -> Option<String> {
+    if report.about.target.is_some() && report.processes.is_empty() {
+        return Some("If users still suffer, add --pid PID to see the application.".to_owned());
+    }
+    let allow = report.consents.iter().map(|wanted| wanted.allow).join(",");
+    (!allow.is_empty()).then(|| format!("To look further, add --allow {allow}."))
+}
+
+fn sources(report: &Report) -> String {
+    let counts = [
+        (report.nodes.len(), "node"),
+        (report.processes.len(), "process"),
+        (report.files.len(), "file"),
+    ];
+    let present = counts.into_iter().filter(|(count, _)| *count > 0);
+    listed(&present.map(|(count, noun)| counted(count, noun)).collect_vec(), 3)
+}
