@@ -8,6 +8,7 @@ mod demo;
 mod exit;
 mod lab;
 mod live;
+mod manual;
 mod output;
 mod playbooks;
 mod record;
@@ -16,7 +17,7 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use exit::Outcome;
 
@@ -27,6 +28,7 @@ use exit::Outcome;
 #[command(
     name = "rediag",
     version,
+    after_help = manual::EXAMPLES,
     disable_help_flag = true,
     args_conflicts_with_subcommands = true
 )]
@@ -64,6 +66,10 @@ enum Command {
     Lab(lab::Args),
     /// List, read or validate playbooks
     Playbooks(playbooks::Args),
+    /// Print a completion script for a shell
+    Completions(manual::CompletionArgs),
+    /// Print the manual page; read it with `rediag man | man -l -`
+    Man,
 }
 
 /// Runs the program.
@@ -87,6 +93,8 @@ fn run(cli: Cli) -> Outcome {
             Some(Command::Playbooks(args)) => playbooks::run(args),
             Some(Command::Replay(args)) => console::replay(args).await,
             Some(Command::Demo(args)) => demo::run(args).await,
+            Some(Command::Completions(args)) => manual::completions(args, Cli::command()),
+            Some(Command::Man) => manual::man(Cli::command()),
             None => console::live(cli.live, cli.screen).await,
         }
     });

@@ -11,6 +11,8 @@ mod menu;
 mod playback;
 mod source;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod view;
 mod views;
 mod widgets;
