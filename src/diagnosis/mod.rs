@@ -80,6 +80,8 @@ impl Diagnosis {
         }
         let is_due = match &record.evidence {
             Evidence::Node(_) => {
+                // A node that hung can answer late in the round, and may hang again in the next.
+                self.is_assessed = self.is_skimming;
                 self.samples_in_round += 1;
                 self.samples_in_round == self.history.nodes.len()
             }

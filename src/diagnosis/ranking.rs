@@ -22,8 +22,10 @@ pub fn rank<'a>(episodes: &'a [Episode], library: &Library) -> Vec<Ranked<'a>> {
         let gravest =
             story.map(|(episode, _)| episode.finding.severity).fold(finding.severity, Ord::max);
         let position = library.playbooks().position(|playbook| playbook.id() == finding.playbook);
-        let weight =
-            (gravest > Severity::Note, *status != Status::Ended, gravest, finding.certainty);
+        let is_alarm = gravest > Severity::Note;
+        // A standing note is certain, and still matters less than a hint about the present.
+        let certainty = is_alarm.then_some(finding.certainty);
+        let weight = (is_alarm, *status != Status::Ended, gravest, certainty);
         (Reverse(weight), position, index)
     };
     let order = (0..episodes.len()).sorted_by_cached_key(|&index| {

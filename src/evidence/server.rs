@@ -168,6 +168,8 @@ pub struct ClientGroup {
     pub flags: String,
     pub last_command: String,
     pub count: u64,
+    /// How many of them sent a command in the last second or so.
+    pub active: u64,
     pub least_age_s: u64,
     pub least_idle_s: u64,
     pub most_idle_s: u64,

@@ -36,10 +36,16 @@ pub struct NodeHistory {
     pub info: Option<Timed<Arc<Info>>>,
     /// The last round trip or, while it hangs, the wait so far.
     pub round_trip_ms: Option<f64>,
+    /// The shortest round trip so far, which is about what the network takes.
+    pub fastest_round_trip_ms: Option<f64>,
+    /// When a replica's link was first and last seen down, in its latest outage.
+    pub link_outage: Option<(Timestamp, Timestamp)>,
     /// Oldest first. A restart or a counter reset leaves a gap.
     pub intervals: VecDeque<Arc<Interval>>,
     /// Its view of the cluster. It is sent again only when it changes, so `at` may be old.
     pub view: Option<Timed<Arc<Vec<ClusterNode>>>>,
+    /// When its view was first seen to be as it is now.
+    pub view_since: Timestamp,
     /// Oldest first.
     pub client_lists: VecDeque<Timed<Arc<Vec<ClientGroup>>>>,
     /// Oldest first, each at the time when it ran, by our clock. None until the log has been read.
@@ -97,6 +103,8 @@ impl NodeHistory {
         let info = sample.info.map(Info::parse);
         let is_loading = info.as_ref().is_some_and(|info| info.get("loading") == Some("1"));
         self.failure = None;
+        self.fastest_round_trip_ms =
+            self.fastest_round_trip_ms.into_iter().chain(self.round_trip_ms).reduce(f64::min);
         events.extend(
             self.enter_state(at, if is_loading { NodeState::Loading } else { NodeState::Ok }),
         );
@@ -105,8 +113,12 @@ impl NodeHistory {
         }
         (self.unanswered, self.is_cut) = (sample.unanswered, sample.is_cut);
         self.settings = sample.settings.map(Arc::new).or(self.settings.take());
-        self.view =
-            sample.cluster.map(|view| Timed { at, value: Arc::new(view) }).or(self.view.take());
+        if let Some(view) = sample.cluster {
+            if self.view.as_ref().is_none_or(|former| *former.value != view) {
+                self.view_since = at;
+            }
+            self.view = Some(Timed { at, value: Arc::new(view) });
+        }
         if let Some(clients) = sample.clients {
             push_bounded(
                 &mut self.client_lists,
@@ -172,6 +184,11 @@ impl NodeHistory {
                 Err(Break::Restarted) => events.push("restarted".to_owned()),
                 Err(Break::CountersReset) => events.push("had its counters reset".to_owned()),
             }
+        }
+        if info.is_link_down() {
+            let was_down = self.info.as_ref().is_some_and(|former| former.value.is_link_down());
+            let since = self.link_outage.filter(|_| was_down).map_or(at, |(since, _)| since);
+            self.link_outage = Some((since, at));
         }
         let former_role = self.role();
         (self.info, self.own) = (Some(Timed { at, value: Arc::new(info) }), own);

@@ -50,6 +50,27 @@ impl Stage {
         Ok(connection)
     }
 
+    /// A little ordinary traffic, for the incident to disturb.
+    pub fn serve_shoppers(&self, server: &Server) -> Result<()> {
+        let is_cluster = server.query::<String>("INFO cluster")?.contains("cluster_enabled:1");
+        let key = if is_cluster { Self::keys_on(server, "cart:", 1)? } else { vec!["cart".into()] };
+        let mut shop = Self::connect(server, "shop")?;
+        self.repeat(Duration::from_millis(20), move || redis::Cmd::get(&key[0]).exec(&mut shop));
+        Ok(())
+    }
+
+    /// Gives a standalone server `count` small keys, numbered from 0.
+    pub fn fill(server: &Server, prefix: &str, count: usize) -> Result<()> {
+        let script = "for number = 0, ARGV[2] - 1 do redis.call('SET', ARGV[1] .. number, 'v') end";
+        redis::cmd("EVAL")
+            .arg(script)
+            .arg(0)
+            .arg(prefix)
+            .arg(count)
+            .exec(&mut server.connect()?)?;
+        server.run("SLOWLOG RESET")
+    }
+
     /// `count` keys that begin with `prefix` and belong to `server`, a primary of a cluster.
     pub fn keys_on(server: &Server, prefix: &str, count: usize) -> Result<Vec<String>> {
         let view = crate::replies::cluster_nodes::parse(&server.query::<String>("CLUSTER NODES")?);
@@ -69,6 +90,8 @@ impl Stage {
     /// The arguments with which rediag sees this incident.
     pub fn arguments(&self) -> Vec<String> {
         let mut arguments = vec![self.fleet.seed()];
+        let password = self.fleet.servers[0].password();
+        arguments.extend(password.into_iter().flat_map(|it| ["-a", it]).map(str::to_owned));
         if self.reporter.is_some() {
             arguments.extend(["--pid".to_owned(), std::process::id().to_string()]);
         }

@@ -98,7 +98,7 @@ impl Checker<'_> {
             self.report(step.id.span(), "", "a step needs `when` or `ask`".to_owned());
         }
         self.check(&step.question, None);
-        self.check_all(&step.when, None);
+        self.check_all(step.when.iter().chain(&step.only_if), None);
         step.evidence.iter().for_each(|line| self.check_line(&step.id, line));
         let later =
             self.playbook.steps[position + 1..].iter().map(|step| step.id.get_ref().as_str());

@@ -52,7 +52,8 @@ pub fn address_of(item: &Value) -> String {
 
 fn shown(value: &Value, quoting: Quoting) -> Result<String, Error> {
     Ok(match value.kind() {
-        ValueKind::Undefined => return Err(minijinja::ErrorKind::UndefinedError.into()),
+        // Only an `if` without an `else` gets this far; an unknown name has been refused.
+        ValueKind::Undefined => String::new(),
         ValueKind::None => "unknown".to_owned(),
         ValueKind::Number if !value.is_integer() && quoting == Quoting::None => {
             text::number(value.clone().try_into()?)
@@ -104,6 +105,13 @@ mod tests {
             shlex::split(&command).unwrap(),
             ["redis-cli", "-h", "::1", "-p", "7000", "UNLINK", "a'; rm -rf ~ #??"]
         );
+    }
+
+    #[test]
+    fn an_if_needs_no_else_and_a_missing_value_is_still_an_error() {
+        let prose = environment(Quoting::None);
+        assert_eq!(prose.render_str("a{{ 'b' if false }}", ()).unwrap(), "a");
+        assert!(prose.render_str("{{ [] | first }}", ()).is_err());
     }
 
     #[test]

@@ -29,6 +29,9 @@ pub struct Playbook {
     /// It is left out of a live watch, which has better evidence.
     #[serde(default)]
     pub only_for_files: bool,
+    /// Its steps are alternatives, so a no or a cannot-tell goes on to the next.
+    #[serde(default)]
+    pub checklist: bool,
     #[serde(default, rename = "limit")]
     pub limits: BTreeMap<String, Limit>,
     #[serde(default, rename = "let")]
@@ -80,6 +83,8 @@ pub struct Definition {
 pub struct Step {
     pub id: Spanned<String>,
     pub question: Spanned<Prose>,
+    /// Where this does not hold the step does not apply, and is passed over in silence.
+    pub only_if: Option<Spanned<Expression>>,
     #[serde(default)]
     pub needs: Vec<Need>,
     /// True is yes, false is no, and none is cannot tell. In a step that asks, it is the answer
@@ -102,7 +107,8 @@ pub struct Step {
 pub struct Branch {
     pub means: Option<Spanned<Prose>>,
     pub conclude: Option<Spanned<String>>,
-    /// A later step. Without it, a yes that concludes nothing goes on and all else ends the walk.
+    /// A later step. Without it, a conclusion ends the walk and a yes goes on. So does any other
+    /// answer in a checklist.
     pub next: Option<Spanned<String>>,
 }
 

@@ -23,8 +23,22 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "pool-exhausted",
     "topology-storm",
     "cross-slot-mget",
+    "busy-script",
+    "connection-limit",
+    "resync-loop",
+    "node-down",
+    "failed-save",
+    "stale-topology",
+    "persistence-stall",
+    "slow-commands",
+    "expiry-stall",
+    "node-stall",
+    "slow-subscriber",
+    "connection-churn",
+    "round-trips",
     "client-errors",
     "past-trouble",
+    "hygiene",
 ];
 
 const LARGEST_FILE: u64 = 1 << 20;

@@ -11,7 +11,7 @@ use crate::signals::Signals;
 /// Every field that INFO gave on the servers that the tests run.
 const INFO_FIELDS: &str = include_str!("../../assets/info-fields.txt");
 /// The lookups that are indexed by INFO field.
-const BY_INFO_FIELD: [&str; 3] = ["info", "rate", "change"];
+const BY_INFO_FIELD: [&str; 5] = ["info", "rate", "change", "peak", "lasted"];
 
 pub static SIGNALS: LazyLock<Shape> = LazyLock::new(|| {
     let settings = SchemaSettings::default()

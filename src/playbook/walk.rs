@@ -52,12 +52,16 @@ impl<'a> Walker<'a> {
         while let Some((position, step)) =
             next.and_then(|next| Some((next, playbook.steps.get(next)?)))
         {
+            if !scope.holds(step.only_if.as_ref(), None) {
+                next = Some(position + 1);
+                continue;
+            }
             let result = self.take(playbook, step, &mut scope);
+            let goes_on = result.answer == Answer::Yes || playbook.checklist;
             let branch = step.branch(result.answer);
             next = match &branch.next {
                 Some(id) => playbook.step_position(id.get_ref()),
-                None => (result.answer == Answer::Yes && branch.conclude.is_none())
-                    .then_some(position + 1),
+                None => (goes_on && branch.conclude.is_none()).then_some(position + 1),
             };
             walk.steps.push(result);
             if let Some(conclusion) =

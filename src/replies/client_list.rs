@@ -54,6 +54,7 @@ pub fn parse_line(line: &str) -> Option<ClientGroup> {
             _ => {}
         }
     }
+    client.active = u64::from(client.least_idle_s <= 1);
     (!client.host.is_empty() && !client.flags.is_empty()).then_some(client)
 }
 
@@ -73,6 +74,7 @@ fn merged(clients: impl Iterator<Item = ClientGroup>) -> Vec<ClientGroup> {
 pub fn absorb(group: &mut ClientGroup, other: &ClientGroup) {
     let sum = |left: Option<u64>, right: Option<u64>| Some(left?.saturating_add(right?));
     group.count += other.count;
+    group.active += other.active;
     group.least_age_s = group.least_age_s.min(other.least_age_s);
     group.least_idle_s = group.least_idle_s.min(other.least_idle_s);
     group.most_idle_s = group.most_idle_s.max(other.most_idle_s);

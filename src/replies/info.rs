@@ -101,17 +101,24 @@ impl Info {
         self.get("role").map(|role| role != "master")
     }
 
+    /// Whether it is a replica that has lost its primary, or has yet to catch up with it.
+    pub fn is_link_down(&self) -> bool {
+        self.get("master_link_status") == Some("down")
+    }
+
     pub fn primary_address(&self) -> Option<String> {
         Some(address::join(self.get("master_host")?, self.get("master_port")?.parse().ok()?))
     }
 
     pub fn replica_addresses(&self) -> Vec<String> {
-        let address = |(_, value)| {
-            // A tool that only fetches the snapshot listens on no port.
-            let port = part(value, "port")?.parse().ok().filter(|&port| port != 0)?;
-            Some(address::join(part(value, "ip")?, port))
-        };
-        self.numbered("slave").filter_map(address).collect()
+        self.numbered("slave").filter_map(|(_, value)| replica_address(value)).collect()
+    }
+
+    /// Those that wait for the snapshot, or are receiving it.
+    pub fn syncing_replica_addresses(&self) -> Vec<String> {
+        let replicas = self.numbered("slave").map(|(_, value)| value);
+        let syncing = replicas.filter(|value| part(value, "state") != Some("online"));
+        syncing.filter_map(replica_address).collect()
     }
 
     /// A part of the `dbN` lines, such as `keys` or `expires`, summed over the databases.
@@ -134,6 +141,12 @@ impl Info {
     fn resolve(&self, (name, value): &(Range<usize>, Range<usize>)) -> (&str, &str) {
         (&self.text[name.clone()], &self.text[value.clone()])
     }
+}
+
+fn replica_address(value: &str) -> Option<String> {
+    // A tool that only fetches the snapshot listens on no port.
+    let port = part(value, "port")?.parse().ok().filter(|&port| port != 0)?;
+    Some(address::join(part(value, "ip")?, port))
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 //! Playbooks see [`Signals`] by its field names, and `rediag playbooks signals` prints its doc
 //! comments, so both are part of the playbook format. To add a signal, add a file and a field.
 
+pub mod clients;
+pub mod cluster;
 pub mod libraries;
 pub mod lifetime;
 pub mod logs;
@@ -11,9 +13,13 @@ pub mod mget;
 pub mod node;
 pub mod outliers;
 pub mod pools;
+pub mod replication;
 pub mod series;
+pub mod slow;
+pub mod stalls;
 pub mod topology;
 pub mod totals;
+pub mod traffic;
 pub mod usage;
 
 use schemars::JsonSchema;
@@ -33,6 +39,18 @@ pub struct Signals {
     pub topology: topology::Topology,
     /// How many keys each MGET carries, and whether batches are refused.
     pub mget: mget::Mget,
+    /// The commands that take the nodes' time, and the slow log.
+    pub slow: slow::Slow,
+    /// The nodes that kept rediag waiting for no reason that their commands explain, worst first.
+    pub stalls: Vec<stalls::Stalled>,
+    /// How commands and connections arrive.
+    pub traffic: traffic::Traffic,
+    /// Who is connected, from CLIENT LIST.
+    pub clients: clients::Clients,
+    /// What the nodes of a cluster say of each other and of the slots.
+    pub cluster: cluster::Cluster,
+    /// The links between primaries and their replicas.
+    pub replication: replication::Replication,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
@@ -47,10 +65,17 @@ impl Signals {
     pub fn of(history: &History) -> Self {
         let nodes = node::answering(history);
         let total = totals::of(history, &nodes);
+        let cluster = cluster::of(history, &total.on_all_nodes);
         Self {
             silent_nodes: node::silent(history),
             topology: topology::of(history, &nodes, &total.on_all_nodes, &total.on_primaries),
             mget: mget::of(history, &nodes, &total.on_all_nodes),
+            slow: slow::of(history, &nodes),
+            stalls: stalls::of(history),
+            traffic: traffic::of(history, &nodes, &total.on_primaries),
+            clients: clients::of(history),
+            replication: replication::of(history, &cluster.trusted),
+            cluster,
             libraries: libraries::of(history),
             pools: pools::of(history),
             log_errors: logs::of(history),

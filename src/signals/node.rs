@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lookup::Lookup;
+use super::series;
 use super::usage::{CommandRate, Usage};
 use crate::connect::address;
 use crate::history::node::{NodeHistory, Role};
@@ -33,6 +34,10 @@ pub struct Node {
     pub rate: Lookup<f64>,
     /// Any INFO number's whole change over the last minute, or over as much of it as was watched.
     pub change: Lookup<f64>,
+    /// Any INFO counter's largest rise per second between two samples, in the last 5 seconds.
+    pub peak: Lookup<f64>,
+    /// For how many seconds any INFO counter has kept rising; 0 if it has stopped.
+    pub lasted: Lookup<f64>,
     /// The few settings that rediag reads; none if CONFIG GET is denied.
     pub settings: Lookup<Option<Field>>,
     /// In all databases.
@@ -91,7 +96,9 @@ impl Node {
     fn of(address: &str, node: &NodeHistory, info: Arc<Info>, history: &History) -> Self {
         let usage = Arc::new(Usage::over(node.within(WINDOW, history.now)));
         let recent_count = node.within(RECENT, history.now).count();
-        let recent: Vec<_> = node.intervals.iter().rev().take(recent_count).cloned().collect();
+        let recent: Arc<[_]> = node.intervals.iter().rev().take(recent_count).cloned().collect();
+        let (for_peaks, for_runs) = (recent.clone(), recent.clone());
+        let window_count = node.within(WINDOW, history.now).count();
         let (for_commands, for_rates, settings) =
             (usage.clone(), usage.clone(), node.settings.clone());
         Self {
@@ -109,6 +116,12 @@ impl Node {
             rate: Lookup::new(move |field| for_rates.rate(field)),
             change: Lookup::new(move |field| {
                 recent.iter().fold(0.0, |sum, interval| sum + interval.change(field))
+            }),
+            peak: Lookup::new(move |field| {
+                series::peak(for_peaks[..window_count].iter().map(Arc::as_ref), field)
+            }),
+            lasted: Lookup::new(move |field| {
+                series::seconds_rising(for_runs.iter().map(Arc::as_ref), field)
             }),
             settings: Lookup::new(move |name| Some(Field::of(settings.as_ref()?.get(name)?))),
             usage,

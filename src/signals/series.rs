@@ -4,6 +4,9 @@ use crate::history::History;
 use crate::history::interval::Interval;
 use crate::history::node::NodeHistory;
 
+/// A counter that rests for this long has stopped rising.
+const LONGEST_REST_SECONDS: f64 = 1.5;
+
 /// One point for each of the last `length` rounds, oldest first; none where no node has one.
 pub fn of<'a>(
     history: &History,
@@ -32,6 +35,29 @@ pub fn of<'a>(
 pub fn calls_per_second(interval: &Interval, commands: &[&str]) -> f64 {
     let calls = commands.iter().fold(0.0, |sum, command| sum + interval.command(command).calls);
     calls.max(0.0) / interval.seconds
+}
+
+/// The largest rise per second. Samples closer than a second would make a spike of any event.
+pub fn peak<'a>(intervals: impl Iterator<Item = &'a Interval>, field: &str) -> f64 {
+    let rates = intervals.map(|interval| interval.change(field) / interval.seconds.max(1.0));
+    rates.fold(0.0, f64::max)
+}
+
+/// From the start of the counter's present run to its last rise. The intervals come newest first.
+pub fn seconds_rising<'a>(intervals: impl Iterator<Item = &'a Interval>, field: &str) -> f64 {
+    let (mut run, mut rest) = (0.0, 0.0);
+    for interval in intervals {
+        if interval.change(field) > 0.0 {
+            run += interval.seconds + if run > 0.0 { rest } else { 0.0 };
+            rest = 0.0;
+        } else {
+            rest += interval.seconds;
+        }
+        if rest > LONGEST_REST_SECONDS {
+            break;
+        }
+    }
+    run
 }
 
 /// Pearson's coefficient, and the number of points behind it. None if either series is flat.
@@ -67,6 +93,19 @@ fn newest_whole_round(history: &History) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_survives_one_quiet_second_and_not_two() {
+        let lasted = |newest_first: &[f64]| {
+            let interval = |&change: &f64| {
+                let changes = vec![("errors".into(), change)];
+                Interval { seconds: 1.0, changes, ..Interval::default() }
+            };
+            seconds_rising(newest_first.iter().map(interval).collect::<Vec<_>>().iter(), "errors")
+        };
+        assert_eq!(lasted(&[0.0, 4.0, 0.0, 9.0, 0.0, 0.0, 7.0]), 3.0);
+        assert_eq!(lasted(&[0.0, 0.0, 9.0, 9.0]), 0.0);
+    }
 
     #[test]
     fn correlation_skips_gaps_and_knows_nothing_of_flat_series() {

@@ -14,7 +14,7 @@ use crate::history::node::{NodeHistory, Role};
 use crate::text::command_name;
 
 /// Before 7.0 all CLUSTER subcommands are counted as `cluster`.
-const LOOKUPS: [&str; 7] = [
+pub const LOOKUPS: [&str; 7] = [
     "cluster|nodes",
     "cluster|slots",
     "cluster|shards",

@@ -68,6 +68,10 @@ impl Usage {
         rates.filter(|rate| rate.per_second > 0.0 || rate.rejected_per_second > 0.0)
     }
 
+    pub fn calls_by_name(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.commands.iter().map(|(name, used)| (&**name, used.calls.max(0.0)))
+    }
+
     /// Calls per second of the named commands together.
     pub fn calls(&self, names: &[&str]) -> f64 {
         let named = names.iter().filter_map(|name| self.commands.get(*name));

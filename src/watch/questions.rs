@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::try_join_all;
 use itertools::Itertools;
 use redis::Value;
 
 use super::link::{Link, LinkError, items, text};
 use super::schedule::has_room_for;
 use crate::connect::address;
-use crate::evidence::server::{LatencyEvent, SlowEntry};
+use crate::evidence::server::{LatencyEvent, Question, SlowEntry};
 use crate::gate::SETTINGS;
 use crate::replies::info::{self, Info};
 use crate::replies::slow_log::RawEntry;
@@ -42,6 +43,32 @@ pub enum InfoForm {
     Plain,
 }
 
+pub enum Answer {
+    Cluster(String),
+    Clients(String),
+    SlowLog(Vec<SlowEntry>),
+    Latency(Vec<LatencyEvent>),
+    Settings(BTreeMap<String, String>),
+    Nothing,
+}
+
+/// Any question that is asked beside INFO.
+pub async fn ask(
+    link: &Link,
+    question: Question,
+    info: &Info,
+    newest_slow_id: Option<u64>,
+) -> Result<Answer, LinkError> {
+    Ok(match question {
+        Question::Cluster => Answer::Cluster(link.ask_for_text(&["CLUSTER", "NODES"]).await?),
+        Question::Clients => Answer::Clients(link.ask_for_text(&["CLIENT", "LIST"]).await?),
+        Question::SlowLog => Answer::SlowLog(slow_log(link, info, newest_slow_id).await?),
+        Question::Latency => Answer::Latency(latency_events(link).await?),
+        Question::Settings => Answer::Settings(settings(link).await?),
+        Question::Info => Answer::Nothing,
+    })
+}
+
 pub async fn info(link: &Link, form: InfoForm) -> Result<Info, LinkError> {
     let words: &[&str] = match form {
         InfoForm::All => &["INFO", "all"],
@@ -51,11 +78,11 @@ pub async fn info(link: &Link, form: InfoForm) -> Result<Info, LinkError> {
     Ok(Info::parse(info::trimmed(&link.ask_for_text(words).await?)))
 }
 
-/// The entries after `newest_id`, which is brought up to date.
-pub async fn slow_log(
+/// The entries after `newest_id`, oldest first.
+async fn slow_log(
     link: &Link,
     info: &Info,
-    newest_id: &mut Option<u64>,
+    newest_id: Option<u64>,
 ) -> Result<Vec<SlowEntry>, LinkError> {
     let newest = async |count: u64| -> Result<Vec<SlowEntry>, LinkError> {
         let reply = link.ask(&["SLOWLOG", "GET", &count.to_string()]).await?;
@@ -73,11 +100,10 @@ pub async fn slow_log(
     };
     entries.retain(|entry| Some(entry.id) > known);
     entries.reverse();
-    *newest_id = entries.last().map(|entry| entry.id).or(known);
     Ok(entries)
 }
 
-pub async fn latency_events(link: &Link) -> Result<Vec<LatencyEvent>, LinkError> {
+async fn latency_events(link: &Link) -> Result<Vec<LatencyEvent>, LinkError> {
     let event = |reply: &Value| match items(reply) {
         [event, at, latest, worst, ..] => Some(LatencyEvent {
             event: text(event),
@@ -90,13 +116,12 @@ pub async fn latency_events(link: &Link) -> Result<Vec<LatencyEvent>, LinkError>
     Ok(items(&link.ask(&["LATENCY", "LATEST"]).await?).iter().filter_map(event).collect())
 }
 
-/// One at a time, as before 7.0 CONFIG GET takes only one name.
-pub async fn settings(link: &Link) -> Result<BTreeMap<String, String>, LinkError> {
-    let mut settings = BTreeMap::new();
-    for name in SETTINGS {
-        settings.append(&mut pairs(&link.ask(&["CONFIG", "GET", name]).await?));
-    }
-    Ok(settings)
+/// Before 7.0 CONFIG GET takes only one name. The first goes alone, so that a denial is logged once.
+async fn settings(link: &Link) -> Result<BTreeMap<String, String>, LinkError> {
+    let get = async |name: &'static str| link.ask(&["CONFIG", "GET", name]).await;
+    let first = get(SETTINGS[0]).await?;
+    let others = try_join_all(SETTINGS[1..].iter().copied().map(get).collect_vec()).await?;
+    Ok(others.iter().chain([&first]).flat_map(pairs).collect())
 }
 
 /// The primaries that a Sentinel monitors, and their replicas.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use super::link::{Ledger, Link, LinkError, describe};
-use super::questions::{self, InfoForm};
+use super::questions::{self, Answer, InfoForm};
 use super::roster::{Identity, Peers, Sighting};
 use super::schedule::{SMALL_CLUSTER, Schedule};
 use super::stopwatch::timed;
@@ -139,15 +140,7 @@ impl Sampler {
         if has_changed_role || !self.is_identified {
             self.schedule.ask_soon(Question::Cluster);
         }
-        for question in self.schedule.due(&info, Instant::now()) {
-            match self.ask(link, question, &info, &mut sample).await {
-                Err(LinkError::Refused(refusal)) if failure::is_permanent(&refusal) => {
-                    self.schedule.deny(question, describe(&refusal));
-                }
-                Err(LinkError::Refused(_)) => self.schedule.ask_soon(question),
-                other => other?,
-            }
-        }
+        self.ask_what_is_due(link, &info, &mut sample).await?;
         if !self.identify(&info, sample.cluster.as_deref()).await {
             return Ok(Round::NotNeeded);
         }
@@ -183,34 +176,43 @@ impl Sampler {
         link.ask(&["PING"]).await.map(|_| Info::default())
     }
 
-    async fn ask(
+    /// The questions travel together, since a struggling node makes each round trip wait its turn.
+    async fn ask_what_is_due(
         &mut self,
         link: &Link,
-        question: Question,
         info: &Info,
         sample: &mut NodeSample,
     ) -> Result<(), LinkError> {
-        match question {
-            Question::Cluster => {
-                let reply = link.ask_for_text(&["CLUSTER", "NODES"]).await?;
+        let due = self.schedule.due(info, Instant::now());
+        let ask = |&question| questions::ask(link, question, info, self.newest_slow_id);
+        for (answer, question) in join_all(due.iter().map(ask)).await.into_iter().zip(due) {
+            match answer {
+                Ok(answer) => self.take(answer, sample),
+                Err(LinkError::Refused(refusal)) if failure::is_permanent(&refusal) => {
+                    self.schedule.deny(question, describe(&refusal));
+                }
+                Err(LinkError::Refused(_)) => self.schedule.ask_soon(question),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, answer: Answer, sample: &mut NodeSample) {
+        match answer {
+            Answer::Cluster(reply) => {
                 let view = sample.cluster.insert(cluster_nodes::parse(&reply));
                 self.schedule.note_cluster(view.len(), reply.len());
             }
-            Question::Clients => {
-                let reply = link.ask_for_text(&["CLIENT", "LIST"]).await?;
-                sample.clients = Some(client_list::parse(&reply));
-            }
-            Question::SlowLog => {
-                let entries = questions::slow_log(link, info, &mut self.newest_slow_id).await?;
+            Answer::Clients(reply) => sample.clients = Some(client_list::parse(&reply)),
+            Answer::SlowLog(entries) => {
+                self.newest_slow_id = entries.last().map(|entry| entry.id).or(self.newest_slow_id);
                 sample.slow_log = Some(entries);
             }
-            Question::Latency => {
-                sample.latency_events = Some(questions::latency_events(link).await?)
-            }
-            Question::Settings => sample.settings = Some(questions::settings(link).await?),
-            Question::Info => {}
+            Answer::Latency(events) => sample.latency_events = Some(events),
+            Answer::Settings(settings) => sample.settings = Some(settings),
+            Answer::Nothing => {}
         }
-        Ok(())
     }
 
     /// Learns the node's name from the roster. False if the roster has no use for this address.

@@ -1,6 +1,11 @@
-//! One file for each incident that the lab can stage.
+//! The incidents that the lab can stage.
 
+mod availability;
+mod commands;
+mod connections;
 mod cross_slot_mget;
+mod hygiene;
+mod persistence;
 mod pools;
 mod topology_storm;
 
@@ -13,4 +18,18 @@ pub const SCENARIOS: &[Scenario] = &[
     pools::EXHAUSTED,
     topology_storm::SCENARIO,
     cross_slot_mget::SCENARIO,
+    commands::SLOW_COMMANDS,
+    commands::BUSY_SCRIPT,
+    commands::ROUND_TRIPS,
+    commands::EXPIRY_STALL,
+    connections::CONNECTION_LIMIT,
+    connections::CONNECTION_CHURN,
+    connections::SLOW_SUBSCRIBER,
+    availability::NODE_DOWN,
+    availability::NODE_STALL,
+    availability::STALE_TOPOLOGY,
+    persistence::RESYNC_LOOP,
+    persistence::PERSISTENCE_STALL,
+    persistence::FAILED_SAVE,
+    hygiene::SCENARIO,
 ];

@@ -60,12 +60,15 @@ impl Server {
         self.folder.path()
     }
 
+    pub fn password(&self) -> Option<&str> {
+        self.settings.iter().find_map(|line| line.strip_prefix("requirepass "))
+    }
+
     /// Authenticated, if the settings have `requirepass`.
     pub fn connect(&self) -> Result<Connection> {
         let mut connection = redis::Client::open(("127.0.0.1", self.port))?.get_connection()?;
         connection.set_read_timeout(Some(PATIENCE))?;
-        let password = self.settings.iter().find_map(|line| line.strip_prefix("requirepass "));
-        if let Some(password) = password {
+        if let Some(password) = self.password() {
             redis::cmd("AUTH").arg(password).exec(&mut connection)?;
         }
         Ok(connection)
