@@ -55,6 +55,8 @@ pub struct Arm {
     pub commands: CallCounts,
     /// The run's own share of `commands`.
     pub own_commands: CallCounts,
+    /// The primaries' reads from sockets in the same time. Pipelined commands share one.
+    pub socket_reads: u64,
     /// The time that `commands` covers, rests included.
     pub counted_seconds: f64,
 }

@@ -189,7 +189,7 @@ impl<'a> Conductor<'a> {
     }
 
     fn report(&self, side: Side, round: &Round) {
-        self.step("Running the faulty pattern and the repair in turns");
+        self.step("Running both patterns in turns");
         let _ = self.progress.send(Progress::Round(RoundReport {
             side,
             p50_ms: round.median().map(|median| median.as_secs_f64() * 1e3),

@@ -2,25 +2,25 @@
 
 use super::shape::Figures;
 use crate::signals::Signals;
+use crate::signals::pools::Application;
 
 impl Figures {
     pub fn diagnosed(playbook: &str, signals: &Signals) -> Self {
         match playbook {
-            "pool-deadlock" | "topology-storm" => Self::of_pools(signals),
+            "pool-deadlock" => Self::of_pools(signals),
             _ => Self::default(),
         }
     }
 
-    /// Applications come with the most waiting threads first.
+    /// A queue that is no deadlock would show only some of the threads.
     fn of_pools(signals: &Signals) -> Self {
-        let Some(application) = signals.pools.applications.first() else { return Self::default() };
-        let pool_size = application.pools.iter().filter_map(|pool| pool.max).max();
-        // A queue that is not a deadlock shows only some of the threads.
-        let is_stuck = application.deadlock.is_some() || application.suspicion == Some("deadlock");
-        Self {
-            threads: is_stuck.then_some(application.waiting as usize),
-            pool_size: pool_size.filter(|_| is_stuck).map(|size| size as usize),
+        let is_stuck = |application: &&Application| {
+            application.deadlock.is_some() || application.suspicion == Some("deadlock")
+        };
+        signals.pools.applications.iter().find(is_stuck).map_or_else(Self::default, |stuck| Self {
+            threads: Some(stuck.waiting as usize),
+            pool_size: stuck.pools.iter().filter_map(|pool| pool.max).max().map(|max| max as usize),
             ..Self::default()
-        }
+        })
     }
 }

@@ -25,6 +25,7 @@ pub struct Guard {
 pub struct Traffic {
     pub counted: CallCounts,
     pub own: CallCounts,
+    pub socket_reads: u64,
     /// The most that the run's own can have cost one node.
     pub server_time: Duration,
     pub span: Duration,
@@ -37,6 +38,7 @@ struct Watched {
     latest: Reading,
     /// Between the last two readings.
     work: BTreeMap<String, Work>,
+    socket_reads: u64,
 }
 
 impl Guard {
@@ -85,7 +87,9 @@ impl Guard {
         let own =
             sent.into_iter().map(as_counted).filter(|(name, calls)| *calls > 0 && name != "info");
         let own: CallCounts = own.into_grouping_map().sum().into_iter().collect();
-        Traffic { server_time: self.server_time(&own), span: self.span, counted, own }
+        let primaries = self.watched.iter().filter(|watched| watched.is_primary);
+        let socket_reads = primaries.map(|watched| watched.socket_reads).sum();
+        Traffic { socket_reads, server_time: self.server_time(&own), span: self.span, counted, own }
     }
 
     fn server_time(&self, own: &CallCounts) -> Duration {
@@ -131,7 +135,7 @@ impl Watched {
         let baseline = Baseline::new(&readings, memory);
         let latest = readings.swap_remove(readings.len() - 1);
         let work = latest.work_since(&readings[0]);
-        Ok(Self { node: node.clone(), is_primary, baseline, latest, work })
+        Ok(Self { node: node.clone(), is_primary, baseline, latest, work, socket_reads: 0 })
     }
 
     async fn check(&mut self) -> Result<(), String> {
@@ -142,6 +146,7 @@ impl Watched {
         })?;
         let worsening = self.baseline.worsening(&reading);
         self.work = reading.work_since(&self.latest);
+        self.socket_reads = reading.socket_reads_since(&self.latest);
         self.latest = reading;
         worsening.map_or(Ok(()), |how| Err(format!("{address} {how}")))
     }

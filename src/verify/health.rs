@@ -10,6 +10,8 @@ use crate::text::{bytes, number};
 
 /// Before 7.0, INFO takes one section at a time.
 const SECTIONS: [&str; 4] = ["memory", "stats", "clients", "commandstats"];
+const MONITORING: [&str; 5] =
+    ["info", "client|list", "config|get", "latency|latest", "slowlog|get"];
 
 pub const ERROR_WINDOW: Duration = Duration::from_millis(400);
 const ERROR_MARGIN_PER_SECOND: f64 = 10.0;
@@ -43,7 +45,7 @@ impl Reading {
         Ok(Self { taken, round_trip: taken - started, info: Info::parse(text) })
     }
 
-    /// By command, without the INFO that this reading itself sends.
+    /// By command, without those that only watch the server, as this reading does.
     pub fn work_since(&self, earlier: &Self) -> BTreeMap<String, Work> {
         let before: BTreeMap<_, _> = earlier.work().collect();
         let since = |(name, now): (&str, Work)| {
@@ -52,9 +54,14 @@ impl Reading {
                 calls: now.calls - before.calls,
                 microseconds: now.microseconds - before.microseconds,
             };
-            (work.calls > 0.0 && name != "info").then(|| (name.to_owned(), work))
+            (work.calls > 0.0 && !MONITORING.contains(&name)).then(|| (name.to_owned(), work))
         };
         self.work().filter_map(since).collect()
+    }
+
+    /// Commands that were pipelined share a read.
+    pub fn socket_reads_since(&self, earlier: &Self) -> u64 {
+        (self.counter("total_reads_processed") - earlier.counter("total_reads_processed")) as u64
     }
 
     /// Why the node cannot take this much more memory and these connections, if it cannot.

@@ -51,10 +51,11 @@ impl Tally {
         self.errors += round.errors;
         self.most_stuck = self.most_stuck.max(round.stuck);
         self.deadlocks += usize::from(round.stuck > 0);
-        let Traffic { counted, own, span, .. } = &mut self.traffic;
+        let Traffic { counted, own, span, socket_reads, .. } = &mut self.traffic;
         for (totals, more) in [(counted, traffic.counted), (own, traffic.own)] {
             more.into_iter().for_each(|(name, calls)| *totals.entry(name).or_default() += calls);
         }
+        *socket_reads += traffic.socket_reads;
         *span += traffic.span;
     }
 
@@ -70,6 +71,7 @@ impl Tally {
             stuck: self.most_stuck,
             commands: self.traffic.counted.clone(),
             own_commands: self.traffic.own.clone(),
+            socket_reads: self.traffic.socket_reads,
             counted_seconds: self.traffic.span.as_secs_f64(),
         }
     }

@@ -24,7 +24,9 @@ pub fn counts(batch_size: usize, compares_cures: bool) -> (usize, usize) {
 }
 
 impl Keys {
+    /// A random part follows the prefix, so that two runs cannot touch each other's keys.
     pub fn new(prefix: &str, (scattered, tagged): (usize, usize), lifetime: Duration) -> Self {
+        let prefix = format!("{prefix}{:08x}:", fastrand::u32(..));
         Self {
             scattered: (0..scattered).map(|number| format!("{prefix}{number}")).collect(),
             tagged: (0..tagged).map(|number| format!("{prefix}{{tag}}{number}")).collect(),

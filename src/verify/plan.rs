@@ -47,7 +47,6 @@ pub struct Plan {
     pub(super) duration: Duration,
     pub(super) rate: f64,
     connections: usize,
-    /// Ends in a random part, so that two runs cannot touch each other's keys.
     pub(super) key_prefix: String,
 }
 
@@ -81,7 +80,7 @@ impl Plan {
             duration: limits.duration,
             rate: limits.rate.unwrap_or(experiment.rate).into(),
             connections: limits.connections,
-            key_prefix: format!("{}{:08x}:", limits.key_prefix, fastrand::u32(..)),
+            key_prefix: limits.key_prefix.clone(),
         };
         if plan.operations_per_call() > plan.rate {
             return unsuitable(
@@ -117,12 +116,11 @@ impl Plan {
                 percent(MOST_SERVER_SHARE),
             ),
             format!(
-                "Sockets: up to {} to each node; besides one each, at most {} in all.",
-                self.shape.pool_size + 1,
-                self.connections
+                "Sockets: one to each node, and up to {} more to each, at most {} in all.",
+                self.shape.pool_size, self.connections
             ),
             format!(
-                "Keys: {} of {} under {}, removed at the end and expiring after {}.",
+                "Keys: {} of {} named {}*, removed at the end and expiring after {}.",
                 number(self.key_count() as f64),
                 bytes(VALUE.len() as f64),
                 printable(&self.key_prefix),

@@ -1,13 +1,16 @@
 //! Each faulty pattern beside the real library that it imitates, by the servers' counters.
 
+use std::time::Instant;
+
 use super::*;
+use crate::support::java::JavaApp;
 use crate::support::pool_app::{self, NEWEST_JEDIS, OLDEST_JEDIS};
 use crate::support::servers::Fleet;
 
 fn before(playbook: &str, fleet: &Fleet, options: &str) -> Value {
     let arguments =
         format!("{playbook} {} --allow write --format json --for 2s {options}", fleet.seed());
-    verify(&arguments).json()["before"].take()
+    verify(arguments.trim_end()).json()["before"].take()
 }
 
 /// The sum of a field of INFO over the servers.
@@ -36,4 +39,50 @@ fn jedis_and_its_imitation_send_only_gets_and_deadlock_on_the_same_pools() {
     assert!(imitation["stuck"].as_u64() > Some(30), "{imitation}");
     // For each node: the pool, the repair client's connection, and this test's.
     assert_eq!(total(&fleet, "total_connections_received") - connections_before, 3.0 * (3.0 + 2.0));
+}
+
+#[test]
+fn spring_data_redis_and_its_imitation_send_one_node_a_lookup_for_each_write() {
+    let fleet = Fleet::cluster(3, 0, &[]).unwrap();
+    let on_each_node = || {
+        let count = |server| {
+            let calls = calls(std::slice::from_ref(server));
+            let of = |name| calls.get(name).copied().unwrap_or(0.0);
+            (of("cluster") + of("cluster|nodes"), of("psetex"))
+        };
+        fleet.servers.iter().map(count).collect::<Vec<_>>()
+    };
+    // The most lookups on one node, those on the others, and the writes on all.
+    let since = |earlier: Vec<(f64, f64)>| {
+        let grown =
+            on_each_node().into_iter().zip(earlier).map(|(is, was)| (is.0 - was.0, is.1 - was.1));
+        let (lookups, writes): (Vec<f64>, Vec<f64>) = grown.unzip();
+        let most = lookups.iter().copied().fold(0.0, f64::max);
+        (most, lookups.iter().sum::<f64>() - most, writes.iter().sum::<f64>())
+    };
+    // Beyond one for each write there are only those of the shared topology, ten a second.
+    let assert_is_a_storm = |started: Instant, (most, elsewhere, writes): (f64, f64, f64)| {
+        let extra = 3.0 + 10.0 * started.elapsed().as_secs_f64();
+        assert!(
+            (writes..=writes + extra).contains(&most) && elsewhere <= 2.0,
+            "{most} {elsewhere} {writes}"
+        );
+    };
+
+    let (started, earlier) = (Instant::now(), on_each_node());
+    let mut app = JavaApp::start(
+        "spring-1.8",
+        &[&format!("-Dseed={}", fleet.seed()), "-Dthreads=1", "-DpauseMs=0"],
+    );
+    wait_until("it has written enough", || Ok(calls(&fleet.servers)["psetex"] > 300.0)).unwrap();
+    app.ask::<Value>("stop");
+    assert_is_a_storm(started, since(earlier));
+
+    let (started, earlier) = (Instant::now(), on_each_node());
+    let imitation = before("topology-storm", &fleet, "");
+    let (most, elsewhere, _) = since(earlier);
+    assert_is_a_storm(
+        started,
+        (most, elsewhere, imitation["commands"]["psetex"].as_f64().unwrap()),
+    );
 }

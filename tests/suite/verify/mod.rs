@@ -1,5 +1,6 @@
 //! `rediag verify`, through the real binary.
 
+mod console;
 mod libraries;
 mod safety;
 mod verdicts;
