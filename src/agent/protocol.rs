@@ -25,6 +25,8 @@ pub enum Question {
     Libraries,
     Pools,
     Holders,
+    /// Only a JVM that has loaded Lettuce is asked.
+    Lettuce,
 }
 
 /// Where an application listens, as it sees its own files and its own pid.

@@ -6,6 +6,7 @@
 
 pub mod files;
 pub mod keyspace;
+pub mod lettuce;
 pub mod logs;
 pub mod process;
 pub mod server;

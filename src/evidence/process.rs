@@ -15,6 +15,7 @@ pub enum Message {
         pools: Vec<Pool>,
     },
     Holders(Holders),
+    Lettuce(super::lettuce::InFlight),
     /// Something could not be done; `reason` says why, and how to get it another way.
     Unavailable {
         what: String,
@@ -51,6 +52,8 @@ pub struct Usage {
     pub descriptors: Option<u64>,
     pub throttled_ms: Option<u64>,
     pub gc_ms: Option<u64>,
+    /// By a signal or a debugger, at this reading.
+    pub stopped: bool,
     pub connections: Vec<PeerConnections>,
 }
 

@@ -87,6 +87,11 @@ impl History {
         Duration::from_millis(self.start.as_ref().map_or(1000, |start| start.interval_ms.max(1)))
     }
 
+    /// Where the present begins. Evidence from files has no past: all of it counts.
+    pub fn recent_since(&self) -> Option<Timestamp> {
+        self.start.as_ref().map(|_| self.now - RECENT)
+    }
+
     /// The number of the round that a sample belongs to, which is the same on every node.
     pub fn round_of(&self, at: Timestamp) -> i64 {
         let elapsed = at.seconds_since(self.began.unwrap_or(at));

@@ -84,6 +84,14 @@ impl NodeHistory {
             .take_while(move |interval| interval.at > horizon)
     }
 
+    /// The median of the last few seconds.
+    pub fn usual_round_trip_ms(&self, now: Timestamp) -> Option<f64> {
+        let intervals = self.within(super::WINDOW, now);
+        let mut round_trips: Vec<f64> = intervals.filter_map(|it| it.round_trip_ms).collect();
+        round_trips.sort_by(f64::total_cmp);
+        round_trips.get(round_trips.len() / 2).copied()
+    }
+
     /// Returns what is worth a line on the timeline, worded to follow the node's address.
     pub fn ingest(
         &mut self,

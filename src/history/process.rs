@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Timed, push_bounded};
 use crate::clock::Timestamp;
+use crate::evidence::lettuce::InFlight;
 use crate::evidence::process::{Holders, Identity, Library, Message, Pool, ThreadDump, Usage};
 
 const SAMPLES_KEPT: usize = 120;
@@ -19,6 +20,7 @@ pub struct ProcessHistory {
     pub libraries: Option<Vec<Library>>,
     pub pools: VecDeque<Timed<Arc<Vec<Pool>>>>,
     pub holders: Option<Timed<Arc<Holders>>>,
+    pub lettuce: VecDeque<Timed<Arc<InFlight>>>,
     /// What could not be done, and why.
     pub unavailable: BTreeMap<String, String>,
     /// Why the agent is gone. Everything else here is then stale.
@@ -28,6 +30,11 @@ pub struct ProcessHistory {
 }
 
 impl ProcessHistory {
+    /// Oldest first; all of them if there is no `since`.
+    pub fn recent_dumps(&self, since: Option<Timestamp>) -> impl Iterator<Item = &ThreadDump> {
+        self.dumps.iter().filter(move |dump| Some(dump.at) >= since).map(|dump| &*dump.value)
+    }
+
     /// Returns what is worth a line on the timeline, worded to follow the process's name.
     pub fn ingest(&mut self, at: Timestamp, message: Message) -> Option<String> {
         // A silent agent is lost only until it speaks again.
@@ -59,6 +66,9 @@ impl ProcessHistory {
                 push_bounded(&mut self.pools, shared(at, pools), SAMPLES_KEPT)
             }
             Message::Holders(holders) => self.holders = Some(shared(at, holders)),
+            Message::Lettuce(look) => {
+                push_bounded(&mut self.lettuce, shared(at, look), SAMPLES_KEPT)
+            }
             Message::Libraries { libraries } => self.libraries = Some(libraries),
             Message::Unavailable { what, reason } => _ = self.unavailable.insert(what, reason),
         }

@@ -19,12 +19,21 @@ pub struct Stage {
     pub consents: Vec<Consent>,
     /// For an application that is played in this very process, and seen with `--pid`.
     pub reporter: Option<Reporter>,
+    /// The pid of an application that is a process of its own.
+    pub client: Option<u32>,
     is_over: Arc<AtomicBool>,
 }
 
 impl Stage {
     pub fn on(fleet: Fleet) -> Self {
-        Self { fleet, agent: None, consents: Vec::new(), reporter: None, is_over: Arc::default() }
+        Self {
+            fleet,
+            agent: None,
+            consents: Vec::new(),
+            reporter: None,
+            client: None,
+            is_over: Arc::default(),
+        }
     }
 
     /// Does `work` on a thread of its own, again and again with a pause between, until the stage
@@ -92,8 +101,8 @@ impl Stage {
         let mut arguments = vec![self.fleet.seed()];
         let password = self.fleet.servers[0].password();
         arguments.extend(password.into_iter().flat_map(|it| ["-a", it]).map(str::to_owned));
-        if self.reporter.is_some() {
-            arguments.extend(["--pid".to_owned(), std::process::id().to_string()]);
+        if let Some(pid) = self.client.or(self.reporter.as_ref().map(|_| std::process::id())) {
+            arguments.extend(["--pid".to_owned(), pid.to_string()]);
         }
         arguments
             .extend(self.agent.iter().flat_map(|command| ["--agent".to_owned(), command.clone()]));

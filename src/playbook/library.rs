@@ -23,6 +23,8 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "pool-exhausted",
     "topology-storm",
     "cross-slot-mget",
+    "blocked-event-loop",
+    "client-starved",
     "busy-script",
     "connection-limit",
     "resync-loop",

@@ -30,6 +30,8 @@ pub enum Need {
     SlowLog,
     Latency,
     Clients,
+    /// Its resource use or its threads, whichever there is.
+    Application,
     Process,
     Threads,
     /// Who waits for a connection: thread dumps or pools, whichever there is.
@@ -120,6 +122,9 @@ impl Need {
             Self::Clients => {
                 on_nodes(history, Question::Clients, |node| !node.client_lists.is_empty())
             }
+            Self::Application => self.of_processes(history, "threads", |process| {
+                !process.dumps.is_empty() || !process.usage.is_empty()
+            }),
             Self::Process => {
                 self.of_processes(history, "resource use", |process| !process.usage.is_empty())
             }

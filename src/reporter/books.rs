@@ -97,6 +97,7 @@ impl Books {
         match question {
             Question::Libraries => Message::Libraries { libraries: self.libraries.clone() },
             Question::Pools => Message::Pools { pools: self.pools.values().cloned().collect() },
+            Question::Lettuce => Message::Lettuce(Default::default()),
             Question::Holders => Message::Holders(self.holders()),
         }
     }

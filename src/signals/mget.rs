@@ -9,8 +9,8 @@ use super::node::Node;
 use super::ratio;
 use super::usage::{CommandRate, Usage};
 use crate::evidence::server::DeploymentKind;
+use crate::history::History;
 use crate::history::node::Role;
-use crate::history::{History, WINDOW};
 use crate::text::command_name;
 
 /// Each call counts as one keyspace hit or miss. Plain writes count as neither.
@@ -106,9 +106,6 @@ fn on_node(history: &History, node: &Node, all: &[Node]) -> MgetOnNode {
     let per_second = calls("mget");
     let keys_per_second =
         (lookups(usage) - calls(ONE_KEY_READS) - calls(MANY_KEY_READS)).max(per_second);
-    let past = &history.nodes[&node.address];
-    let round_trips = past.within(WINDOW, history.now).filter_map(|it| it.round_trip_ms);
-    let round_trips = round_trips.sorted_by(f64::total_cmp).collect_vec();
     let positive = |rate: f64| Some(rate).filter(|rate| *rate > 0.0);
     let peers = all.iter().filter(|peer| peer.role == node.role && peer.address != node.address);
     let peers = peers.map(|peer| lookups(&peer.usage)).collect_vec();
@@ -123,7 +120,7 @@ fn on_node(history: &History, node: &Node, all: &[Node]) -> MgetOnNode {
         commands_per_read: positive(usage.rate("total_reads_processed"))
             .map(|reads| node.all_commands.per_second / reads),
         cpu_share: positive(usage.rate("used_cpu_sys") + usage.rate("used_cpu_user")),
-        round_trip_ms: round_trips.get(round_trips.len() / 2).copied(),
+        round_trip_ms: history.nodes[&node.address].usual_round_trip_ms(history.now),
         slowest_command: usage
             .commands()
             .max_by(|one, other| one.mean_ms.total_cmp(&other.mean_ms))

@@ -3,8 +3,10 @@
 //! Playbooks see [`Signals`] by its field names, and `rediag playbooks signals` prints its doc
 //! comments, so both are part of the playbook format. To add a signal, add a file and a field.
 
+pub mod batches;
 pub mod clients;
 pub mod cluster;
+pub mod event_loops;
 pub mod libraries;
 pub mod lifetime;
 pub mod logs;
@@ -17,6 +19,7 @@ pub mod replication;
 pub mod series;
 pub mod slow;
 pub mod stalls;
+pub mod starvation;
 pub mod topology;
 pub mod totals;
 pub mod traffic;
@@ -51,6 +54,12 @@ pub struct Signals {
     pub cluster: cluster::Cluster,
     /// The links between primaries and their replicas.
     pub replication: replication::Replication,
+    /// The applications that were seen to read many keys at a time, the clearest case first.
+    pub batches: Vec<batches::Batches>,
+    /// Each application's event loops, and the replies that it leaves unread.
+    pub event_loops: Vec<event_loops::EventLoops>,
+    /// How much applications are throttled, stopped or paused for garbage collection.
+    pub starvation: starvation::Starvation,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
@@ -76,6 +85,9 @@ impl Signals {
             clients: clients::of(history),
             replication: replication::of(history, &cluster.trusted),
             cluster,
+            batches: batches::of(history),
+            event_loops: event_loops::of(history),
+            starvation: starvation::of(history),
             libraries: libraries::of(history),
             pools: pools::of(history),
             log_errors: logs::of(history),

@@ -8,6 +8,8 @@ mod agent;
 mod client;
 mod console;
 mod lab;
+mod lettuce;
+mod mget;
 mod pools;
 mod scenarios;
 mod topology_storm;

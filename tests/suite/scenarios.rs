@@ -53,4 +53,6 @@ scenarios! {
     failed_save,
     hygiene,
     cross_slot_mget,
+    blocked_event_loop,
+    client_starved,
 }

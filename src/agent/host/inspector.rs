@@ -22,12 +22,16 @@ const TICK: Duration = Duration::from_secs(1);
 const EARLY_DUMP_GAPS: [u64; 3] = [2, 8, 20];
 const DUMP_GAP: Duration = Duration::from_secs(30);
 const LONGEST_DUMP_GAP: Duration = Duration::from_secs(300);
+/// The gap before a dump that unread replies call for.
+const PROMPTED_DUMP_GAP: Duration = Duration::from_secs(8);
 const SEARCH_GAP: Duration = Duration::from_secs(15);
 
 pub enum Event {
     Asked(Request, Instant),
     /// The process has connected somewhere new, so it may have a new pool.
     NewPeer,
+    /// Replies have begun or ceased to lie unread, so the last thread dump is out of date.
+    Unread,
 }
 
 pub struct Inspector {
@@ -51,7 +55,9 @@ pub struct Inspector {
     /// When the last look for holders began.
     last_look: Option<Instant>,
     wants_search: bool,
+    has_lettuce: bool,
     next_search: Instant,
+    soonest_dump: Instant,
     next_dump: Instant,
     dumps: usize,
     ticks: u32,
@@ -74,7 +80,9 @@ impl Inspector {
             wants_holders: false,
             last_look: None,
             wants_search: true,
+            has_lettuce: false,
             next_search: Instant::now(),
+            soonest_dump: Instant::now(),
             next_dump: Instant::now(),
             dumps: 0,
             ticks: 0,
@@ -87,6 +95,7 @@ impl Inspector {
         loop {
             match events.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
                 Ok(Event::NewPeer) => self.wants_search = true,
+                Ok(Event::Unread) => self.next_dump = self.next_dump.min(self.soonest_dump),
                 Ok(Event::Asked(request, at)) => {
                     if self.take(request, at) {
                         next_tick = Instant::now();
@@ -188,6 +197,7 @@ impl Inspector {
         }
         let early = EARLY_DUMP_GAPS.get(self.dumps).copied().map(Duration::from_secs);
         self.next_dump = Instant::now() + early.unwrap_or(DUMP_GAP.max(thrifty));
+        self.soonest_dump = Instant::now() + PROMPTED_DUMP_GAP.max(thrifty);
         self.dumps += 1;
     }
 
@@ -224,8 +234,17 @@ impl Inspector {
     fn read_pools(&mut self) -> Result<()> {
         let Some(probe) = &mut self.probe else { return Ok(()) };
         if self.wants_search && Instant::now() >= self.next_search {
-            self.output.keep_fresh("libraries", probe.ask(Question::Libraries)?);
+            let answer = probe.ask(Question::Libraries)?;
+            self.has_lettuce = matches!(&answer, Message::Libraries { libraries }
+                if libraries.iter().any(|library| library.name == "lettuce-core"));
+            self.output.keep_fresh("libraries", answer);
             (self.wants_search, self.next_search) = (false, Instant::now() + SEARCH_GAP);
+        }
+        if self.has_lettuce && self.jvm.is_some() {
+            match probe.ask(Question::Lettuce)? {
+                look @ Message::Lettuce(_) => self.output.send(&look),
+                failure => self.output.keep_fresh("lettuce", failure),
+            }
         }
         let answer = probe.ask(Question::Pools)?;
         let Message::Pools { pools } = &answer else {

@@ -20,7 +20,7 @@ use super::jvm::perf_data::PerfData;
 use super::process::{Process, usage};
 use super::protocol::{self, Request};
 use crate::consent::Consents;
-use crate::evidence::process::{Identity, Message};
+use crate::evidence::process::{Identity, Message, PeerConnections};
 use inspector::{Event, Inspector};
 use output::Output;
 
@@ -79,14 +79,24 @@ struct UsageReporter {
     events: mpsc::Sender<Event>,
     identity: Identity,
     perf_data: Option<String>,
-    peers: Vec<String>,
+    peers: Vec<PeerConnections>,
+    has_unread: bool,
     readings: u32,
 }
 
 impl UsageReporter {
     fn new(process: Arc<Process>, events: mpsc::Sender<Event>) -> Self {
         let (output, identity) = Default::default();
-        Self { process, output, events, identity, perf_data: None, peers: Vec::new(), readings: 0 }
+        Self {
+            process,
+            output,
+            events,
+            identity,
+            perf_data: None,
+            peers: Vec::new(),
+            has_unread: false,
+            readings: 0,
+        }
     }
 
     /// Gives the time to wait before the next report.
@@ -101,15 +111,24 @@ impl UsageReporter {
 
         let mut usage = usage::read(&self.process);
         usage.gc_ms = PerfData::read(&self.process, self.perf_data.as_deref()).gc_ms();
-        let peers: Vec<String> = usage.connections.iter().map(|it| it.peer.clone()).collect();
-        if self.readings > 1 && peers.iter().any(|peer| !self.peers.contains(peer)) {
-            let _ = self.events.send(Event::NewPeer);
-        }
-        self.peers = peers;
+        self.notice_changes(usage.connections.clone());
         self.output.send(&Message::Usage(usage));
         // Rates need a second reading soon, whatever it costs.
         let thrifty = (cpu_time() - started) * if self.readings < 5 { 0 } else { THRIFT };
         thrifty.clamp(Duration::from_secs(1), Duration::from_secs(10))
+    }
+
+    fn notice_changes(&mut self, peers: Vec<PeerConnections>) {
+        let is_new = |now: &PeerConnections| self.peers.iter().all(|it| it.peer != now.peer);
+        if self.readings > 1 && peers.iter().any(is_new) {
+            let _ = self.events.send(Event::NewPeer);
+        }
+        let has_unread =
+            peers.iter().any(|it| it.unread_bytes > it.count && self.peers.contains(it));
+        if std::mem::replace(&mut self.has_unread, has_unread) != has_unread {
+            let _ = self.events.send(Event::Unread);
+        }
+        self.peers = peers;
     }
 
     fn identify(&mut self) {

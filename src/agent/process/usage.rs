@@ -24,6 +24,7 @@ pub fn read(process: &Process) -> Usage {
         descriptors: descriptors.as_ref().map(|open| open.len() as u64),
         throttled_ms: cgroup::throttled_ms(&process.read("cgroup"), Path::new("/sys/fs/cgroup")),
         gc_ms: None,
+        stopped: process.status("State").is_some_and(|state| state.starts_with(['T', 't'])),
         connections: Table::read(process.pid).outgoing(&descriptors.unwrap_or_default()),
     }
 }

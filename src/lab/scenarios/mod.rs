@@ -1,6 +1,8 @@
 //! The incidents that the lab can stage.
 
 mod availability;
+mod blocked_event_loop;
+mod client_starved;
 mod commands;
 mod connections;
 mod cross_slot_mget;
@@ -32,4 +34,6 @@ pub const SCENARIOS: &[Scenario] = &[
     persistence::PERSISTENCE_STALL,
     persistence::FAILED_SAVE,
     hygiene::SCENARIO,
+    blocked_event_loop::SCENARIO,
+    client_starved::SCENARIO,
 ];

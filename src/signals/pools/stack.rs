@@ -36,7 +36,7 @@ pub enum Activity {
 }
 
 pub fn activity(frames: &[String]) -> Activity {
-    let has = |text: &str| frames.iter().any(|frame| frame.contains(text));
+    let has = |text: &str| has_frame(frames, text);
     let is_in_client = CLIENTS.into_iter().any(has);
     // Database pools wait in the same method, so what counts is who called it.
     let borrowers =
@@ -57,6 +57,10 @@ pub fn activity(frames: &[String]) -> Activity {
         () if network.into_iter().any(has) => Activity::OnNetwork,
         () => Activity::InClient,
     }
+}
+
+pub fn has_frame(frames: &[String], text: &str) -> bool {
+    frames.iter().any(|frame| frame.contains(text))
 }
 
 /// A single call can have a wait limit although its pool has none.

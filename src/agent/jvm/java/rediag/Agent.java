@@ -22,6 +22,7 @@ final class Agent extends Thread {
     private final OutputStream replies;
     private final Heap heap = new Heap();
     private final Discovery discovery = new Discovery(heap);
+    private final Lettuce lettuce = new Lettuce(heap);
 
     private Agent(InputStream requests, OutputStream replies) {
         super("rediag-agent");
@@ -65,7 +66,10 @@ final class Agent extends Thread {
         }
     }
 
-    private Json answer(String request) {
+    private Json answer(String request) throws InterruptedException {
+        if (request.contains("\"lettuce\"")) {
+            return lettuce.look();
+        }
         if (request.contains("\"holders\"")) {
             // The frames of one agent's walk must not be in another's.
             synchronized (Agent.class) {

@@ -148,7 +148,7 @@ final class Pool {
         return null;
     }
 
-    private static String join(String host, long port) {
+    static String join(String host, long port) {
         return (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host) + ":" + port;
     }
 }

@@ -136,7 +136,7 @@ final class Snapshot {
     }
 
     /** Without the module and class loader, which newer JDKs would put first. */
-    private static List<String> asText(List<StackTraceElement> stack) {
+    static List<String> asText(List<StackTraceElement> stack) {
         List<String> frames = new ArrayList<>();
         for (StackTraceElement frame : stack) {
             String place = frame.getFileName() == null ? "Unknown Source" : frame.getFileName();

@@ -1,6 +1,7 @@
 package rediag;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,13 +18,8 @@ final class Threads {
 
     /** Waiters are given first, so that they are in even when there are too many threads. */
     Threads(Heap heap, List<Thread> waiters) {
-        ThreadGroup root = Thread.currentThread().getThreadGroup();
-        while (root.getParent() != null) {
-            root = root.getParent();
-        }
-        Thread[] platform = new Thread[root.activeCount() * 2 + 64];
-        for (int index = root.enumerate(platform) - 1; index >= 0; index--) {
-            add(platform[index]);
+        for (Thread thread : platform()) {
+            add(thread);
         }
         int most = all.size() + MOST_VIRTUAL;
         List<Thread> others = new ArrayList<>(waiters);
@@ -32,6 +28,15 @@ final class Threads {
             add(thread);
         }
         isPartial |= others.size() > most;
+    }
+
+    static Thread[] platform() {
+        ThreadGroup root = Thread.currentThread().getThreadGroup();
+        while (root.getParent() != null) {
+            root = root.getParent();
+        }
+        Thread[] platform = new Thread[root.activeCount() * 2 + 64];
+        return Arrays.copyOf(platform, root.enumerate(platform));
     }
 
     static boolean isVirtual(Thread thread) {

@@ -1,0 +1,13 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- The same service on the Lettuce of Spring Boot 2.3. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>com.example</groupId><artifactId>apps</artifactId><version>1</version></parent>
+  <artifactId>lettuce-5.3</artifactId>
+  <properties><apps.sources>../lettuce-newest/src</apps.sources></properties>
+  <dependencies>
+    <dependency><groupId>io.lettuce</groupId><artifactId>lettuce-core</artifactId><version>5.3.7.RELEASE</version></dependency>
+    <!-- Reactor's classes carry these annotations, and javac warns without them. -->
+    <dependency><groupId>com.google.code.findbugs</groupId><artifactId>jsr305</artifactId><version>3.0.2</version><scope>provided</scope></dependency>
+  </dependencies>
+</project>
