@@ -8,7 +8,17 @@ impl Figures {
     pub fn diagnosed(playbook: &str, signals: &Signals) -> Self {
         match playbook {
             "pool-deadlock" => Self::of_pools(signals),
+            "cross-slot-mget" => Self::of_batches(signals),
             _ => Self::default(),
+        }
+    }
+
+    fn of_batches(signals: &Signals) -> Self {
+        let Some(batches) = signals.batches.first() else { return Self::default() };
+        Self {
+            batch_size: batches.keys.map(|keys| keys as usize),
+            sequential: batches.is_sequential == Some(true),
+            ..Self::default()
         }
     }
 

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::program::{alarms, check, entry};
+use crate::support::java::JavaApp;
+use crate::support::program::{alarms, check, check_until, entry};
 use crate::support::servers::{Fleet, PATIENCE};
 
 const MGET: &str = "cross-slot-mget";
@@ -78,4 +79,15 @@ fn a_standalone_server_has_no_slots_to_split_by() {
     let report = report_under(&Fleet::standalone(0, &[]).unwrap(), &one_key_mgets());
     let reason = entry(&report, "ruled_out", MGET).unwrap()["reason"].as_str().unwrap();
     assert!(reason.contains("not a cluster"), "{reason}");
+}
+
+#[test]
+fn spring_on_jedis_sends_no_mget_and_is_found_by_its_threads() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let seed = format!("-Dseed={}", cluster.seed());
+    let app = JavaApp::start("spring-1.8", &[&seed, "-Dexpiry=seconds", "-Drelated=30"]);
+    let arguments = [&cluster.seed(), "--pid", &app.pid().to_string()];
+    let report = check_until("3s", &arguments, |report| alarms(report) == [MGET]);
+    let finding = report["findings"][0].to_string();
+    assert!(finding.contains("a GET for each key") && finding.contains("Main.servePage:"));
 }

@@ -10,6 +10,8 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.core.StringRedisTemplate;
@@ -21,6 +23,8 @@ import org.springframework.data.redis.core.StringRedisTemplate;
 public final class Main {
     /** `millis` or `seconds` for the unit of the expiry; `read` to read it back instead. */
     private static final String EXPIRY = System.getProperty("expiry", "millis");
+    /** How many other pages each one reads with multiGet. */
+    private static final int RELATED = Integer.getInteger("related", 0);
     private static final AtomicLong PAGES = new AtomicLong();
     private static volatile boolean isOpen = true;
 
@@ -62,6 +66,9 @@ public final class Main {
     private static void servePage(StringRedisTemplate template) {
         String key = "page:" + ThreadLocalRandom.current().nextInt(1000);
         template.opsForValue().get(key);
+        if (RELATED > 0) {
+            template.opsForValue().multiGet(IntStream.range(0, RELATED).mapToObj(page -> "page:" + page).collect(Collectors.toList()));
+        }
         if (EXPIRY.equals("millis")) {
             template.opsForValue().set(key, "<html>...</html>", 60_000, TimeUnit.MILLISECONDS);
         } else if (EXPIRY.equals("seconds")) {
