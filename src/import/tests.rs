@@ -4,11 +4,11 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::NodeSample;
+use crate::jvm::seeded;
 
 const THREADS: &str = r#"2026-03-01 03:12:40
 Full thread dump OpenJDK 64-Bit Server VM (17.0.9+9 mixed mode):
@@ -104,15 +104,6 @@ const MARGINS: [&str; 8] = [
     "Mar 01 05:00:00 app1 java[4242]: ",
     "shop-1  | ",
 ];
-
-pub fn seeded() -> Config {
-    Config {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        cases: 128,
-        ..Config::default()
-    }
-}
 
 pub fn found_in(content: &[u8]) -> Found {
     let mut file = tempfile::NamedTempFile::new().unwrap();

@@ -21,6 +21,7 @@
     <module>lettuce-5.3</module>
     <module>lettuce-6.2</module>
     <module>lettuce-newest</module>
+    <module>client-errors</module>
   </modules>
 
   <properties>

@@ -7,6 +7,8 @@ mod support;
 mod agent;
 mod client;
 mod console;
+mod import_dumps;
+mod import_text;
 mod lab;
 mod lettuce;
 mod mget;

@@ -130,12 +130,19 @@ fn leading_address(text: &str) -> Option<String> {
     let word =
         &text[..text.bytes().position(|byte| b" ,\";?".contains(&byte)).unwrap_or(text.len())];
     // Go gives both ends of a connection, and its JSON escapes the arrow.
-    let peer = word.split_once("->").or_else(|| word.split_once("-\\u003e"));
-    let word = peer.map_or(word, |(_, peer)| peer).split('\\').next()?;
-    let word = word.split_once("://").map_or(word, |(_, rest)| rest).rsplit('@').next()?;
+    let after = |arrow: &[u8]| {
+        Some(word.as_bytes().windows(arrow.len()).position(|it| it == arrow)? + arrow.len())
+    };
+    let peer = &word[after(b"->").or_else(|| after(b"-\\u003e")).unwrap_or(0)..];
+    let word = peer.split('\\').next()?.rsplit('@').next()?;
     let (host, after) = word.trim_end_matches([':', '.', ']', ')']).rsplit_once(':')?;
     let port = after.split('/').next()?.parse().ok()?;
-    let host = host.trim_end_matches("/<unresolved>").rsplit('/').next()?.trim_matches(['[', ']']);
+    let host = host
+        .strip_suffix("/<unresolved>")
+        .unwrap_or(host)
+        .rsplit('/')
+        .next()?
+        .trim_matches(['[', ']']);
     let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte);
     let is_host = (1..=253).contains(&host.len()) && host.bytes().all(in_host);
     // Otherwise `user:42`, the key, would pass for an address.

@@ -122,3 +122,6 @@ fn describe_threads(holders: &mut Holders, threads: Vec<DumpedThread>) {
         holders.threads.push(Thread { id: thread.id, name: thread.stacked.name, stack });
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -77,3 +77,18 @@ fn cut_json_gives_the_threads_before_the_cut() {
     assert_eq!(dump.groups[0].threads, ["#31"]);
     assert_eq!(dump.groups[0].state, "TIMED_WAITING");
 }
+
+proptest::proptest! {
+    #![proptest_config(crate::jvm::seeded())]
+
+    #[test]
+    fn a_dump_cut_anywhere_before_its_end_is_truncated(length in 0..JSTACK.find("JNI").unwrap()) {
+        proptest::prop_assert!(parse(&JSTACK[..length]).iter().all(|dump| dump.truncated));
+    }
+
+    #[test]
+    fn any_thread_name_comes_back(name in "[^\r\n]{0,20}[^\\s]") {
+        let dumps = parse(&JSTACK.replace("rpc-b\" #21", &format!("{name}\" #21")));
+        proptest::prop_assert_eq!(&dumps[0].groups[0].threads[1], &name);
+    }
+}

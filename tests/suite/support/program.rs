@@ -59,6 +59,17 @@ impl Run {
 pub fn check<Word: AsRef<str>>(span: &str, arguments: &[Word]) -> Value {
     let mut command = command(&["check", "--format", "json", "--for", span]);
     command.args(arguments.iter().map(Word::as_ref));
+    report_of(command)
+}
+
+/// The JSON report of `rediag report`, having checked that the exit status agrees with it.
+pub fn report(files: &[impl AsRef<std::path::Path>]) -> Value {
+    let mut command = command(&["report", "--format", "json"]);
+    command.args(files.iter().map(AsRef::as_ref));
+    report_of(command)
+}
+
+fn report_of(command: Command) -> Value {
     let run = Run::of(command);
     let report = run.json();
     assert_eq!(run.status, i32::from(!alarms(&report).is_empty()), "{run:?}");
