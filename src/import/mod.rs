@@ -117,7 +117,7 @@ fn read_input(input: Input, found: &mut Found) -> Result<()> {
     if input.head.starts_with(heap_dump::MAGIC) {
         return heap_dumps::read(input, found);
     }
-    refuse_archive(&input.head)?;
+    refuse_binary(&input.head)?;
     let decoded =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input.content);
     let mut importers = text_importers();
@@ -125,14 +125,14 @@ fn read_input(input: Input, found: &mut Found) -> Result<()> {
     importers.into_iter().for_each(|importer| importer.finish(found));
     outcome?;
     ensure!(
-        !found.kinds.is_empty(),
+        !found.kinds.is_empty() || !found.problems.is_empty(),
         "it is not a heap dump, a thread dump or a log, nor the output of INFO, SLOWLOG GET, \
          CLIENT LIST or CLUSTER NODES"
     );
     Ok(())
 }
 
-fn refuse_archive(head: &[u8]) -> Result<()> {
+fn refuse_binary(head: &[u8]) -> Result<()> {
     let archives: [(usize, &[u8], &str); 6] = [
         (0, b"PK\x03\x04", "zip"),
         (257, b"ustar", "tar"),
@@ -146,6 +146,10 @@ fn refuse_archive(head: &[u8]) -> Result<()> {
             bail!("it is a {name} archive; unpack it, and give the files or their folder");
         }
     }
+    // UTF-16 has zero bytes, and a log that was emptied while open starts with them.
+    let has_mark = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
+    let has_zero = head.iter().skip_while(|&&byte| byte == 0).any(|&byte| byte == 0);
+    ensure!(has_mark || !has_zero, "it is binary, and not a heap dump in the HPROF format");
     Ok(())
 }
 

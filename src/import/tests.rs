@@ -135,7 +135,7 @@ fn node_samples(contents: &[&str]) -> Vec<NodeSample> {
 }
 
 fn gzipped(content: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(content).unwrap();
     encoder.finish().unwrap()
 }
@@ -216,6 +216,31 @@ fn a_cut_file_says_so() {
             "{file:?}"
         );
     }
+}
+
+#[test]
+fn what_is_not_read_is_told_apart() {
+    for (content, words) in [
+        (
+            &b"7:M 01 Mar 2026 03:12:40.250 * Ready to accept connections\n"[..],
+            "a server's own log",
+        ),
+        (b"PK\x03\x04", "zip archive"),
+        (b"\x7fELF\0\0 OOM command not allowed when used memory", "binary"),
+    ] {
+        let file = found_in(content).summary();
+        assert!(file.kind.is_none() && file.problem.unwrap().contains(words));
+    }
+}
+
+#[test]
+fn a_gzip_bomb_is_refused() {
+    let line = gzipped(&[vec![b'a'; 1 << 20], vec![b'\n']].concat());
+    let mut input = tempfile::NamedTempFile::new().unwrap();
+    input.write_all(&line.repeat(300)).unwrap();
+    let mut content = Input::open(input.path()).unwrap().content;
+    let error = std::io::copy(&mut content, &mut std::io::sink()).unwrap_err();
+    assert!(error.to_string().contains("600 times"));
 }
 
 #[test]

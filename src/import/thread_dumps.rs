@@ -95,7 +95,7 @@ fn add(dumps: Vec<(Option<Timestamp>, Dump)>, found: &mut Found) {
                 "it may lack virtual threads; `jcmd PID Thread.dump_to_file FILE` gives them all"
                     .to_owned()
             }
-            false => "the thread dump is cut short, so threads may be missing".to_owned(),
+            false => "the thread dump is cut short, or has only some of the threads".to_owned(),
         });
     }
     found.thread_dumps.extend(dumps);

@@ -4,8 +4,10 @@ mod entry;
 mod phrases;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use entry::{Entry, Place};
+use regex::Regex;
 
 use super::found::Found;
 use super::text::time::{self, Lacks, WrittenTime};
@@ -20,6 +22,10 @@ const MOST_INTERVALS: usize = 256;
 /// So many lines are searched for a time, to tell a log without errors from any other text.
 const SAMPLED_LINES: u64 = 200;
 
+/// `4242:M 01 Mar 2026 03:12:40.250 * Ready to accept connections`
+static SERVER_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("^[0-9]+:[MSCX] [0-9]{2} [A-Z]").expect("the pattern is valid"));
+
 type SeriesKey = (ErrorKind, Option<&'static str>, Option<String>);
 
 #[derive(Default)]
@@ -33,6 +39,7 @@ pub struct LogImporter {
     lines: u64,
     sampled_with_time: u64,
     has_stack_trace: bool,
+    is_servers_own: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +71,7 @@ impl TextImporter for LogImporter {
                 let is_sampled = self.lines <= SAMPLED_LINES;
                 let has_time = is_sampled && line.time.or_else(|| time_inside(line.text)).is_some();
                 self.sampled_with_time += u64::from(has_time);
+                self.is_servers_own |= is_sampled && SERVER_LINE.is_match(line.text);
             }
         }
         if self.entry.read(line.text) && !self.heading.is_empty() {
@@ -78,6 +86,11 @@ impl TextImporter for LogImporter {
         let total: u64 = self.series.values().map(|series| series.count).sum();
         let is_timed = self.sampled_with_time * 2 > self.lines.min(SAMPLED_LINES);
         let is_log = found.kinds.is_empty() && (is_timed || self.has_stack_trace);
+        if total == 0 && is_log && self.is_servers_own {
+            return found
+                .problems
+                .push("it is a server's own log, and only applications' are read".to_owned());
+        }
         if total == 0 && !is_log {
             return;
         }

@@ -11,7 +11,9 @@ static CLI: LazyLock<Finder> = LazyLock::new(|| Finder::new("-cli "));
 /// None if the line is no prompt; inside, none if it names no node.
 pub fn node_in(line: &str) -> Option<Option<String>> {
     let first = &line[..memchr::memchr(b' ', line.as_bytes()).unwrap_or(line.len())];
-    if let Some(prompt) = first.strip_suffix('>') {
+    // `redis-cli --cluster call` puts each node in front of its reply.
+    let of_call = first.strip_suffix(':').filter(|_| line[first.len()..].starts_with(" # "));
+    if let Some(prompt) = first.strip_suffix('>').or(of_call) {
         // `10.0.0.1:6379[2]>` has a database.
         let prompt =
             prompt.strip_suffix(']').and_then(|it| it.rsplit_once('[')).map_or(prompt, |it| it.0);
@@ -50,6 +52,7 @@ mod tests {
             ("10.0.0.1:7001[2]> info", Some("10.0.0.1:7001")),
             ("ops@app1:~$ redis-cli -a secret -h cache-1 -p 7001 info", Some("cache-1:7001")),
             ("$ valkey-cli -u rediss://me:secret@cache-1 slowlog get", Some("cache-1:6379")),
+            ("10.0.0.1:7001: # Server", Some("10.0.0.1:7001")),
             ("$ redis-cli -h $HOST info", None),
             ("$ kubectl exec cache-1 -- redis-cli info", None),
         ] {

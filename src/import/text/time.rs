@@ -47,7 +47,7 @@ pub fn inside(text: &str, file_time: Timestamp) -> Option<WrittenTime> {
         let mut values = values.map(|value| value.trim_start_matches([' ', '"']));
         return values.find_map(|it| leading(it, file_time).map(|it| it.0).or_else(|| epoch(it)));
     }
-    let starts = text.bytes().take(48).enumerate().filter(|(_, byte)| b" [=\"".contains(byte));
+    let starts = text.bytes().take(48).enumerate().filter(|(_, byte)| b" [=:\"".contains(byte));
     starts.into_iter().find_map(|(at, _)| Some(leading(&text[at + 1..], file_time)?.0))
 }
 

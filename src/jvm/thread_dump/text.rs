@@ -137,7 +137,9 @@ impl TextReader {
         let is_whole = dump.has_start
             && has_end
             && !dump.threads.iter().any(|it| serves_virtual_threads(&it.name));
-        let truncated = if dump.from_hotspot { !is_whole } else { dump.ragged };
+        // Arthas is usually asked for only a few threads.
+        let is_selection = !dump.threads.iter().any(|thread| thread.name == LIFELONG_THREAD);
+        let truncated = if dump.from_hotspot { !is_whole } else { dump.ragged || is_selection };
         let threads = ThreadDump { groups: grouped(dump.threads), truncated };
         self.dumps.push(Dump { threads, origin: dump.origin });
     }
