@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use super::process::sockets::Table;
-use super::process::{Process, all_pids};
+use super::process::{Process, all_pids, command_name};
 use crate::evidence::process::PeerConnections;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub fn connected_processes(nodes: &[String]) -> Vec<Candidate> {
         let peers = table.outgoing(&descriptors).into_iter().filter(|it| nodes.contains(&it.peer));
         let connections = peers.map(|peer| peer.count).sum();
         // Replicas and other consoles are connected too, but they are not the application.
-        if connections > 0 && !is_server(&process) && !is_console(&process) {
+        if connections > 0 && !is_server(process.pid) && !is_console(&process) {
             let (pid, name, is_jvm) = (process.pid, process.name(), process.is_jvm());
             found.push(Candidate { pid, name, is_jvm, connections });
         }
@@ -40,12 +40,10 @@ pub fn connected_processes(nodes: &[String]) -> Vec<Candidate> {
 /// The peers that may be tried as servers when no pool names one. Nothing is sent to any other,
 /// since a stray connection can count against a host in a database's eyes.
 pub fn likely_servers(peers: &[PeerConnections]) -> Vec<String> {
-    let servers = all_pids().filter_map(|pid| Process::open(pid).ok()).filter(is_server);
-    let local_ports: BTreeSet<u16> = servers
-        .flat_map(|server| {
-            Table::read(server.pid).listening_ports(&server.descriptors().unwrap_or_default())
-        })
-        .collect();
+    let servers =
+        all_pids().filter(|&pid| is_server(pid)).filter_map(|pid| Process::open(pid).ok());
+    let descriptors: Vec<_> = servers.filter_map(|server| server.descriptors()).flatten().collect();
+    let local_ports = Table::read(std::process::id()).listening_ports(&descriptors);
     let is_likely = |peer: &&String| {
         peer.parse().is_ok_and(|peer: SocketAddr| {
             let is_local = peer.ip().is_loopback() && local_ports.contains(&peer.port());
@@ -55,12 +53,12 @@ pub fn likely_servers(peers: &[PeerConnections]) -> Vec<String> {
     peers.iter().map(|peer| &peer.peer).filter(is_likely).cloned().collect()
 }
 
-fn is_server(process: &Process) -> bool {
-    let name = process.command_name();
+fn is_server(pid: u32) -> bool {
+    let name = command_name(pid);
     ["redis-se", "valkey-se"].iter().any(|start| name.starts_with(start))
 }
 
 /// A lab is a rediag too, but it reports like any application.
 fn is_console(process: &Process) -> bool {
-    process.command_name() == "rediag" && !process.has_file(&process.reporter_socket())
+    command_name(process.pid) == "rediag" && !process.has_file(&process.reporter_socket())
 }

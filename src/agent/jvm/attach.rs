@@ -55,6 +55,9 @@ impl Jvm {
 
     fn connect(&mut self) -> Result<UnixStream> {
         let process = &self.process;
+        if process.status("State").is_some_and(|state| state.starts_with(['T', 't'])) {
+            bail!("the JVM is stopped, by a signal or a debugger");
+        }
         let socket = format!("/tmp/.java_pid{}", process.own_pid);
         if let Some(stream) = process.connect(&socket)? {
             return Ok(stream);

@@ -30,7 +30,12 @@ pub fn load_agent(jvm: &mut Jvm) -> Result<Pipes> {
     let pipes = process.as_owner(|| place_files(&folder, &name))?;
 
     let library = format!("{}/{name}", folder.path);
-    let reply = jvm.run("load", &[&library, "true", &folder.path], TIME_TO_ANSWER)?;
+    let reply = jvm.run("load", &[&library, "true", &folder.path], TIME_TO_ANSWER);
+    // A frozen JVM may load from that path later, when no other user must be able to have made it.
+    if reply.as_ref().is_err_and(|error| error.is::<std::io::Error>()) {
+        folder.empty_and_keep();
+    }
+    let reply = reply?;
     if reply.trim().trim_start_matches("return code: ") != "0" {
         bail!("the JVM said: {}", reply.trim());
     }

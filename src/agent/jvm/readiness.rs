@@ -21,9 +21,6 @@ pub fn check(process: &Process) -> Result<()> {
     if is_attach_disabled(process) {
         bail!("the JVM was started with -XX:+DisableAttachMechanism. {WITHOUT_ATTACH}");
     }
-    if process.status("State").is_some_and(|state| state.starts_with(['T', 't'])) {
-        bail!("the JVM is stopped, by a signal or a debugger");
-    }
     if !(catches_sigquit(process) && has_signal_dispatcher(process) && process.is_alive()) {
         bail!(
             "the JVM is not ready for the signal that starts an attach, so none was sent: it is \

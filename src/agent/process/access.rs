@@ -5,10 +5,11 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use rustix::fs::OFlags;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketType, connect, socket};
 use rustix::process::{getegid, geteuid};
 
 use super::Process;
@@ -64,8 +65,12 @@ impl Process {
 
     /// None if nothing listens there.
     pub fn connect(&self, path: &str) -> Result<Option<UnixStream>> {
-        let Some(stream) = self.as_owner(|| Ok(UnixStream::connect(self.path(path)).ok()))? else {
-            return Ok(None);
+        let stream = match self.as_owner(|| Ok(connect_at_once(&self.path(path))))? {
+            Ok(stream) => stream,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                bail!("the process has stopped accepting connections on {path}; it may be frozen")
+            }
+            Err(_) => return Ok(None),
         };
         // Containers that share /tmp often have the same pid too.
         if peer_pid(&stream).ok() != Some(self.pid) {
@@ -73,6 +78,15 @@ impl Process {
         }
         Ok(Some(stream))
     }
+}
+
+/// An ordinary connect would wait for ever on a frozen process whose queue is full.
+fn connect_at_once(path: &Path) -> io::Result<UnixStream> {
+    let stream = UnixStream::from(socket(AddressFamily::UNIX, SocketType::STREAM, None)?);
+    stream.set_nonblocking(true)?;
+    connect(&stream, &SocketAddrUnix::new(path)?)?;
+    stream.set_nonblocking(false)?;
+    Ok(stream)
 }
 
 /// Changes this thread only.

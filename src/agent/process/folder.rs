@@ -55,6 +55,14 @@ impl<'a> PrivateFolder<'a> {
         self.process.path(&format!("{}/{name}", self.path))
     }
 
+    pub fn empty_and_keep(self) {
+        let _ = self.process.as_owner(|| {
+            let mut files = fs::read_dir(self.process.path(&self.path))?;
+            Ok(files.try_for_each(|file| fs::remove_file(file?.path()))?)
+        });
+        std::mem::forget(self);
+    }
+
     fn create(
         process: &'a Process,
         preferred: Option<&str>,

@@ -30,6 +30,10 @@ pub fn all_pids() -> impl Iterator<Item = u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+pub fn command_name(pid: u32) -> String {
+    read(pid, "comm").unwrap_or_default().trim_end().to_owned()
+}
+
 impl Process {
     pub fn open(pid: u32) -> Result<Self> {
         if !cfg!(target_os = "linux") {
@@ -71,13 +75,9 @@ impl Process {
         field(&self.read("status"), name).map(str::to_owned)
     }
 
-    pub fn command_name(&self) -> String {
-        self.read("comm").trim_end().to_owned()
-    }
-
     /// The program or, for `java`, its jar or main class. Never an argument, which may be a secret.
     pub fn name(&self) -> String {
-        let program = self.command_name();
+        let program = command_name(self.pid);
         let main = self.java_main().filter(|_| program == "java");
         main.map_or(program, |main| main.rsplit('/').next().unwrap_or_default().to_owned())
     }

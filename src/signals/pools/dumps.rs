@@ -23,6 +23,8 @@ pub struct Stacks {
     pub is_unchanged: bool,
     /// They wait with no limit, and nothing shows that a connection will come back.
     pub looks_stuck: bool,
+    /// The dump is cut short, so threads may be missing.
+    pub is_truncated: bool,
     #[serde(skip)]
     pub waits_for_ever: bool,
     #[serde(skip)]
@@ -57,6 +59,7 @@ pub fn of(process: &ProcessHistory, is_complete: bool) -> Stacks {
         persists: waiting > 0 && (!before.is_empty() || is_complete && earlier.is_none()),
         is_unchanged,
         looks_stuck: waiting > 0 && waits_for_ever && is_quiet,
+        is_truncated: latest.truncated,
         waits_for_ever,
         call_site: stack::commonest_call_site(stacks),
     }

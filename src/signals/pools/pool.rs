@@ -77,15 +77,18 @@ pub enum Fate {
 impl Pool {
     pub fn of(history: &History, process: &ProcessHistory, reading: &process::Pool) -> Self {
         let recent = process.pools.iter().rev().take(SAMPLES);
-        let samples: Vec<_> = recent
+        let mut samples: Vec<_> = recent
             .filter_map(|all| Some((all.at, all.value.iter().find(|pool| pool.id == reading.id)?)))
             .collect();
+        // So far, only a snapshot of holders has seen it.
+        if samples.is_empty() {
+            samples.push((history.now, reading));
+        }
         let queued = samples.iter().filter(|(_, pool)| turns_callers_away(pool)).count();
         // A heap dump is one sample, and no other will follow.
         let is_final = history.is_complete
             || process.pools.back().is_some_and(|last| history.now.seconds_since(last.at) > 3.0);
-        let needed =
-            if is_final { QUEUED_SAMPLES.min(samples.len().max(1)) } else { QUEUED_SAMPLES };
+        let needed = if is_final { QUEUED_SAMPLES.min(samples.len()) } else { QUEUED_SAMPLES };
 
         let flow = samples.first().zip(samples.last()).and_then(|((end, last), (start, first))| {
             let seconds = Some(end.seconds_since(*start)).filter(|&seconds| seconds > 0.5)?;

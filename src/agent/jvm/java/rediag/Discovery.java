@@ -60,7 +60,7 @@ final class Discovery {
             met.add(pool.get());
         }
         int before = count;
-        for (Object object : new Search(heap, starts, Heap.walkLimit() / 2).pools) {
+        for (Object object : new Search(heap, starts, Heap.walkLimit() / 3).pools) {
             Pool pool = new Pool(heap, object, "pool-" + (count + 1));
             if (met.add(object) && !pool.isClosed() && pool.isForRedis()) {
                 known.put(pool.id, new WeakReference<>(object));

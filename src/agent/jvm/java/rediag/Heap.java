@@ -10,6 +10,9 @@ import java.util.WeakHashMap;
 /** Reads objects' fields. It takes no lock and runs none of the application's code. */
 final class Heap {
     private final Map<Class<?>, Shape> shapes = new WeakHashMap<>();
+    /** Each object is asked about several times in a row. */
+    private Class<?> lastClass;
+    private Shape lastShape;
 
     /** How many objects a walk may remember: few enough to leave a nearly full heap alone. */
     static int walkLimit() {
@@ -33,7 +36,11 @@ final class Heap {
     }
 
     Shape shape(Object object) {
-        return shapeOfClass(object.getClass());
+        if (object.getClass() != lastClass) {
+            lastShape = shapeOfClass(object.getClass());
+            lastClass = object.getClass();
+        }
+        return lastShape;
     }
 
     /** Null if the owner is null or has no such reference. */

@@ -72,6 +72,11 @@ final class HolderWalk {
     }
 
     private void meet(Object[] objects, int thread, Visit from) {
+        // A huge array is passed over, so that the rest of the thread's objects are still seen.
+        if (objects.length > MOST_STEPS_PER_THREAD) {
+            gaveUp = true;
+            return;
+        }
         // Half of the budget is kept for the waiters, whom a proof is about.
         int allowed = waiters.get(thread) ? limit : limit / 2;
         for (Object object : objects) {

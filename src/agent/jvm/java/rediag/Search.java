@@ -15,11 +15,14 @@ import java.util.Set;
  */
 final class Search {
     private static final int FARTHEST = 64;
+    /** A longer array is a store of data, and its first few slots speak for the rest. */
+    private static final int LONGEST_ARRAY = 1 << 16;
+    private static final int FIRST_FEW = 256;
 
     final List<Object> pools = new ArrayList<>();
     final List<Thread> threads = new ArrayList<>();
-    /** The budget ran out. */
-    final boolean gaveUp;
+    /** Something was left unsearched. */
+    boolean gaveUp;
 
     private final Heap heap;
     private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
@@ -44,7 +47,7 @@ final class Search {
                 expand(next, nearest + 1);
             }
         }
-        gaveUp = stepsLeft <= 0;
+        gaveUp |= stepsLeft <= 0;
     }
 
     private void expand(Object object, int distance) {
@@ -52,7 +55,9 @@ final class Search {
             meet(heap.get(object, "referent"), distance);
         }
         Object[] references = heap.references(object);
-        for (int index = 0; index < references.length && stepsLeft > 0; index++) {
+        int length = references.length > LONGEST_ARRAY ? FIRST_FEW : references.length;
+        gaveUp |= length < references.length;
+        for (int index = 0; index < length && stepsLeft > 0; index++) {
             stepsLeft -= references[index] == null && index % 64 != 0 ? 0 : 1;
             meet(references[index], distance);
         }
