@@ -19,7 +19,7 @@ const RULES: &[(Option<Consent>, &[&str])] = &[
     (None, &["cluster|nodes", "cluster|slots", "slowlog|get", "latency|latest"]),
     (None, &["sentinel|masters", "sentinel|replicas"]),
     // Harmless, but only the repair client sends them, to find its way.
-    (Some(Consent::Write), &["hello", "role"]),
+    (Some(Consent::Write), &["hello", "role", "select"]),
     (Some(Consent::Write), &["get", "mget", "psetex", "unlink", "asking"]),
 ];
 

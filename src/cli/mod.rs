@@ -1,5 +1,6 @@
 //! The command line. Each subcommand is a file with its `Args` and its `run`.
 
+mod acl;
 mod agent;
 mod check;
 mod connection;
@@ -70,6 +71,8 @@ enum Command {
     Completions(manual::CompletionArgs),
     /// Print the manual page; read it with `rediag man | man -l -`
     Man,
+    /// Print the least ACL rule for rediag's user
+    Acl(acl::Args),
 }
 
 /// Runs the program.
@@ -91,6 +94,7 @@ fn run(cli: Cli) -> Outcome {
             Some(Command::Verify(args)) => verify::run(*args).await,
             Some(Command::Lab(args)) => lab::run(args).await,
             Some(Command::Playbooks(args)) => playbooks::run(args),
+            Some(Command::Acl(args)) => acl::run(args),
             Some(Command::Replay(args)) => console::replay(args).await,
             Some(Command::Demo(args)) => demo::run(args).await,
             Some(Command::Completions(args)) => manual::completions(args, Cli::command()),

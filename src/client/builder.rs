@@ -8,7 +8,7 @@ use super::error::{Error, ErrorKind};
 use super::handle::Client;
 use super::link::{DEFAULT_REPLY_LIMIT, Link};
 use crate::connect::target::{self, Target};
-use crate::connect::{ConnectOptions, Dialer, Password, TlsOptions};
+use crate::connect::{ConnectOptions, Credentials, Dialer, Password, TlsOptions};
 
 /// Longer limits would overflow the clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
@@ -29,7 +29,6 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);
 #[must_use]
 pub struct Builder {
     options: ConnectOptions,
-    database: u32,
     reply_limit: usize,
     sentinel_service: Option<String>,
     name: Option<String>,
@@ -59,13 +58,12 @@ impl Builder {
             seeds: target.seeds,
             user: target.user,
             password: target.password.map_or(Password::None, Password::Fixed),
+            database: target.database,
             tls: target.tls.then(TlsOptions::default),
             ..ConnectOptions::default()
         };
-        let database = target.database;
         Self {
             options,
-            database,
             reply_limit: DEFAULT_REPLY_LIMIT,
             sentinel_service: None,
             name: None,
@@ -138,6 +136,13 @@ impl Builder {
         self
     }
 
+    /// The user and password of the Sentinels in the target, where they are not the servers'.
+    pub fn sentinel_login(mut self, user: Option<&str>, password: impl Into<String>) -> Self {
+        let (user, password) = (user.map(str::to_owned), password.into().into());
+        self.options.sentinel = Some(Credentials { user, password });
+        self
+    }
+
     /// The name of the connections in `CLIENT LIST`, if the user may set one. It has no spaces.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
@@ -167,7 +172,6 @@ impl Builder {
             return Err(problem);
         }
         let mut link = Link::new(Dialer::new(self.options).map_err(invalid)?);
-        link.database = self.database;
         link.reply_limit = self.reply_limit;
         link.sentinel_service = self.sentinel_service;
         link.name = self.name;

@@ -13,7 +13,7 @@ use super::command::{Batch, Command};
 use super::connection::Connection;
 use super::error::{Error, ErrorKind};
 use super::reply::Reply;
-use crate::connect::{Credentials, Dialer, Password};
+use crate::connect::{Credentials, Dialer, Password, explain_tls};
 
 /// A value can have 512 MB.
 pub const DEFAULT_REPLY_LIMIT: usize = 1 << 30;
@@ -28,7 +28,6 @@ pub trait Inspector: Send + Sync {
 pub struct Link {
     pub dialer: Dialer,
     pub seeds: Vec<String>,
-    pub database: u32,
     pub reply_limit: usize,
     pub sentinel_service: Option<String>,
     pub name: Option<String>,
@@ -44,7 +43,6 @@ impl Link {
         Self {
             seeds: dialer.options().seeds.clone(),
             dialer,
-            database: 0,
             reply_limit: DEFAULT_REPLY_LIMIT,
             sentinel_service: None,
             name: None,
@@ -77,9 +75,10 @@ impl Link {
     }
 
     async fn dial_and_greet(&self, address: &str) -> Result<Connection, Error> {
-        let credentials = self.dialer.credentials().await;
+        let credentials = self.dialer.credentials_at(address).await;
         let credentials = credentials.map_err(|why| Error::new(ErrorKind::Denied, why))?;
         let stream = self.dialer.dial(address).await.map_err(|why| {
+            let why = explain_tls(&why).unwrap_or_else(|| why.to_string());
             Error::new(ErrorKind::Unavailable, format_args!("cannot connect: {why}"))
         })?;
         let connection = Connection::new(stream, self.time_limit(), self.reply_limit);
@@ -87,7 +86,7 @@ impl Link {
         if let Some(credentials) = credentials {
             greeting.authenticate(&credentials).await?;
         }
-        if self.database != 0 {
+        if self.dialer.options().database != 0 {
             greeting.select_database().await?;
         }
         if let Some(name) = self.name.as_ref().filter(|_| !self.name_was_refused.load(Relaxed)) {
@@ -124,7 +123,8 @@ impl Greeting<'_> {
     }
 
     async fn select_database(&mut self) -> Result<(), Error> {
-        let select = Command::unchecked("SELECT").arg(self.link.database.to_string());
+        let select =
+            Command::unchecked("SELECT").arg(self.link.dialer.options().database.to_string());
         match self.ask(&select).await? {
             Err(error) if !self.is_open_sentinel().await => Err(error.as_kind(ErrorKind::Invalid)),
             _ => Ok(()),

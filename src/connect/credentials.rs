@@ -74,5 +74,8 @@ async fn run(command: &str) -> Result<SecretString, String> {
     if !output.status.success() {
         return Err(format!("failed ({})", output.status));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches(['\r', '\n']).into())
+    // Password managers print their notes after the first line.
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let first_line = printed.lines().next().filter(|line| !line.is_empty());
+    first_line.map(Into::into).ok_or_else(|| "printed no password".to_owned())
 }

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 
 pub use credentials::{Credentials, Password};
-pub use tls::TlsOptions;
+pub use tls::{TlsOptions, explain_tls};
 
 #[derive(Clone, Debug)]
 pub struct ConnectOptions {
@@ -22,6 +22,10 @@ pub struct ConnectOptions {
     pub seeds: Vec<String>,
     pub user: Option<String>,
     pub password: Password,
+    /// For the seeds, where they are Sentinels with a password of their own.
+    pub sentinel: Option<Credentials>,
+    /// Where keys are written. Sampling looks at every database.
+    pub database: u32,
     pub tls: Option<TlsOptions>,
     /// From an announced address, or only its host, to the one that can be reached from here.
     pub map: HashMap<String, String>,
@@ -34,6 +38,8 @@ impl Default for ConnectOptions {
             seeds: Vec::new(),
             user: None,
             password: Password::None,
+            sentinel: None,
+            database: 0,
             tls: None,
             map: HashMap::new(),
             timeout: Duration::from_secs(3),
@@ -70,18 +76,29 @@ impl Dialer {
     }
 
     pub async fn dial(&self, announced: &str) -> io::Result<Stream> {
-        let address = self.reachable(announced);
-        tokio::time::timeout(self.options.timeout, self.open(&address)).await?
+        tokio::time::timeout(self.options.timeout, self.open(announced)).await?
     }
 
-    /// What to send with AUTH, if anything.
+    /// What to send with AUTH to a node that holds data, if anything.
     pub async fn credentials(&self) -> io::Result<Option<Credentials>> {
         self.credentials.current().await
+    }
+
+    /// The same for an address that may be a Sentinel's.
+    pub async fn credentials_at(&self, address: &str) -> io::Result<Option<Credentials>> {
+        match &self.options.sentinel {
+            Some(credentials) if self.is_seed(address) => Ok(Some(credentials.clone())),
+            _ => self.credentials().await,
+        }
     }
 
     /// Call when a server refuses the credentials, so that a password command is run again.
     pub async fn credentials_refused(&self) {
         self.credentials.expire().await;
+    }
+
+    pub fn is_seed(&self, address: &str) -> bool {
+        self.options.seeds.iter().any(|seed| seed == address)
     }
 
     pub fn reachable(&self, announced: &str) -> String {
@@ -94,15 +111,15 @@ impl Dialer {
         mapped.unwrap_or_else(|| announced.to_owned())
     }
 
-    async fn open(&self, address: &str) -> io::Result<Stream> {
-        let Some((host, port)) = address::split(address) else {
+    async fn open(&self, announced: &str) -> io::Result<Stream> {
+        let address = self.reachable(announced);
+        let Some((host, port)) = address::split(&address) else {
             return Ok(Box::new(UnixStream::connect(address).await?));
         };
         let socket = TcpStream::connect((host, port)).await?;
         socket.set_nodelay(true)?;
-        match &self.tls {
-            Some(tls) => Ok(Box::new(tls.wrap(host, socket).await?)),
-            None => Ok(Box::new(socket)),
-        }
+        let Some(tls) = &self.tls else { return Ok(Box::new(socket)) };
+        // A certificate names the server, and not the near end of a tunnel.
+        Ok(Box::new(tls.wrap(address::host(announced), self.is_seed(announced), socket).await?))
     }
 }

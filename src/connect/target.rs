@@ -2,7 +2,6 @@
 
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
-use url::Url;
 
 use super::address;
 
@@ -22,8 +21,8 @@ pub struct Target {
 pub enum TargetError {
     #[error("the target's scheme is not one of redis, rediss, valkey, valkeys and unix")]
     Scheme,
-    #[error("the target URL cannot be read ({0}); percent-encode any / ? # or @ in its password")]
-    Url(String),
+    #[error("the target URL's path is not a database number")]
+    Database,
     #[error("the target is not an address; write HOST:PORT with a port from 1 to 65535, or a URL")]
     Address,
 }
@@ -31,15 +30,15 @@ pub enum TargetError {
 /// Several plain addresses may be given with commas between.
 pub fn parse(text: &str) -> Result<Target, TargetError> {
     let text = text.trim();
-    if text.contains("://") {
-        return parse_url(text);
+    match text.split_once("://") {
+        Some((scheme, rest)) => parse_url(&scheme.to_ascii_lowercase(), rest),
+        None => Ok(Target { seeds: parse_addresses(text)?, ..Target::default() }),
     }
-    let seeds = text.split(',').map(|seed| parse_address(seed.trim()));
-    Ok(Target { seeds: seeds.collect::<Result<_, _>>()?, ..Target::default() })
 }
 
 pub fn parse_address(text: &str) -> Result<String, TargetError> {
-    if text.starts_with(['/', '.']) && text.contains('/') {
+    let is_path = text.starts_with(['/', '.']) && text.contains('/');
+    if is_path || (text.ends_with(".sock") && !text.contains([':', '@'])) {
         return Ok(text.to_owned());
     }
     if text.trim_matches(['[', ']']).parse::<std::net::Ipv6Addr>().is_ok() {
@@ -58,37 +57,36 @@ pub fn parse_address(text: &str) -> Result<String, TargetError> {
     }
 }
 
-fn parse_url(text: &str) -> Result<Target, TargetError> {
-    let url = Url::parse(text).map_err(|error| TargetError::Url(error.to_string()))?;
+fn parse_addresses(text: &str) -> Result<Vec<String>, TargetError> {
+    text.split(',').map(|seed| parse_address(seed.trim())).collect()
+}
+
+/// As redis-cli reads one, which is not as the URL standard does: a password may have `/`, `?` and
+/// `#` as they are, and a lone word before the `@` is the password.
+fn parse_url(scheme: &str, rest: &str) -> Result<Target, TargetError> {
     let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-    let seed = match url.scheme() {
-        "unix" => decoded(url.path()),
-        "redis" | "rediss" | "valkey" | "valkeys" => {
-            // An unescaped password spills into these parts, and its start would pass for the host.
-            if url[url::Position::BeforePath..].contains('@') {
-                return Err(TargetError::Url("an @ follows the host".to_owned()));
-            }
-            let host = url.host_str().filter(|host| !host.is_empty()).unwrap_or("127.0.0.1");
-            address::join(host, url.port().unwrap_or(DEFAULT_PORT))
+    let is_only_a_path = scheme == "unix" && rest.starts_with('/');
+    let (login, place) = rest.rsplit_once('@').filter(|_| !is_only_a_path).unwrap_or(("", rest));
+    let (user, password) = login.split_once(':').unwrap_or(("", login));
+    let place = place.split(['?', '#']).next().unwrap_or_default();
+    let (seeds, database) = match (scheme, place.split_once('/').unwrap_or((place, ""))) {
+        ("unix", _) if place.is_empty() => return Err(TargetError::Address),
+        ("unix", _) => (vec![decoded(place)], ""),
+        ("redis" | "rediss" | "valkey" | "valkeys", (hosts, path)) => {
+            (parse_addresses(if hosts.is_empty() { "127.0.0.1" } else { hosts })?, path)
         }
         _ => return Err(TargetError::Scheme),
     };
-    // As in redis-cli, a lone word before the @ is the password.
-    let name = Some(decoded(url.username())).filter(|name| !name.is_empty());
-    let (user, password) = match url.password() {
-        Some(password) => (name, Some(decoded(password))),
-        None => (None, name),
-    };
-    let tls = matches!(url.scheme(), "rediss" | "valkeys");
-    let database = database(&url)?;
-    Ok(Target { seeds: vec![seed], user, password: password.map(Into::into), tls, database })
-}
-
-fn database(url: &Url) -> Result<u32, TargetError> {
-    match url.path().trim_matches('/') {
-        path if path.is_empty() || url.scheme() == "unix" => Ok(0),
-        path => path.parse().map_err(|_| TargetError::Url("its path is no database number".into())),
-    }
+    Ok(Target {
+        seeds,
+        user: (!user.is_empty()).then(|| decoded(user)),
+        password: (!login.is_empty()).then(|| decoded(password).into()),
+        tls: matches!(scheme, "rediss" | "valkeys"),
+        database: match database.trim_end_matches('/') {
+            "" => 0,
+            number => number.parse().map_err(|_| TargetError::Database)?,
+        },
+    })
 }
 
 #[cfg(test)]
@@ -110,6 +108,10 @@ mod tests {
             ("redis://cache", "cache:6379"),
             ("unix:///run/redis.sock", "/run/redis.sock"),
             ("/run/redis.sock", "/run/redis.sock"),
+            ("run/redis.sock", "run/redis.sock"),
+            ("unix:///run/redis@main/s?db=0", "/run/redis@main/s"),
+            ("unix://:secret@/run/redis.sock", "/run/redis.sock"),
+            ("REDIS://:secret@a:1,b:2/0", "a:1 b:2"),
         ] {
             assert_eq!(parse(text).unwrap().seeds.join(" "), seeds, "{text}");
         }
@@ -121,10 +123,13 @@ mod tests {
         assert_eq!(target.user.as_deref(), Some("on call"));
         assert_eq!(target.password.unwrap().expose_secret(), "p@ss/");
         assert!(target.tls);
-        assert_eq!(
-            parse("redis://secret@cache").unwrap().password.unwrap().expose_secret(),
-            "secret"
-        );
+        for (login, password) in
+            [("secret", "secret"), ("me:", ""), (":a/b?c#d@e:f", "a/b?c#d@e:f")]
+        {
+            let target = parse(&format!("redis://{login}@cache")).unwrap();
+            assert_eq!(target.password.unwrap().expose_secret(), password);
+            assert_eq!(target.seeds, ["cache:6379"]);
+        }
     }
 
     #[test]
@@ -136,7 +141,8 @@ mod tests {
             "cache:x",
             "secret@cache:1",
             "http://secret@x",
-            "redis://secret/x@cache",
+            "redis://cache/secret",
+            "redis://:secret",
         ] {
             assert!(!parse(text).unwrap_err().to_string().contains("secret"), "{text}");
         }
