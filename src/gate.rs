@@ -18,10 +18,21 @@ const RULES: &[(Option<Consent>, &[&str])] = &[
     (None, &["auth", "ping", "info", "client|setname", "client|list", "config|get"]),
     (None, &["cluster|nodes", "cluster|slots", "slowlog|get", "latency|latest"]),
     (None, &["sentinel|masters", "sentinel|replicas"]),
+    (Some(Consent::Scan), WALKING_THE_KEYS),
+    (Some(Consent::Scan), &["object|idletime", "llen", "hlen", "scard", "zcard", "xlen"]),
+    (Some(Consent::Scan), &["xinfo|groups", "xinfo|consumers", "xpending"]),
+    (Some(Consent::Scan), &["hotkeys|start", "hotkeys|stop", "hotkeys|get", "hotkeys|reset"]),
+    (Some(Consent::Scan), &["cluster|slot-stats", "cluster|getkeysinslot"]),
+    (Some(Consent::Values), WALKING_THE_KEYS),
+    (Some(Consent::Values), &["strlen", "getrange", "hscan"]),
+    (Some(Consent::Monitor), &["monitor", "quit"]),
     // Harmless, but only the repair client sends them, to find its way.
     (Some(Consent::Write), &["hello", "role", "select"]),
     (Some(Consent::Write), &["get", "mget", "psetex", "unlink", "asking"]),
 ];
+
+const WALKING_THE_KEYS: &[&str] =
+    &["scan", "select", "type", "pttl", "memory|usage", "client|no-touch"];
 
 /// The only settings that may be read. Others, or a pattern, could return a password.
 pub const SETTINGS: &[&str] = &[

@@ -13,6 +13,7 @@ use crate::session::{Session, Sources};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
+const LONGEST_WAIT_FOR_SAMPLES: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct LiveArgs {
@@ -78,13 +79,18 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
         }
         tokio::select! {
             _ = session.advance() => {}
-            () = &mut time_up, if work.is_none() => return Ok(()),
+            () = &mut time_up, if work.is_none() => break,
             () = &mut interrupted => return Ok(()),
         }
         if let Some(reason) = session.false_start().or_else(|| session.recording()?.failure) {
             bail!(reason);
         }
     }
+    tokio::select! {
+        _ = tokio::time::timeout(LONGEST_WAIT_FOR_SAMPLES, session.finish_sampling()) => {}
+        () = interrupted => {}
+    }
+    Ok(())
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

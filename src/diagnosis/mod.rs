@@ -88,7 +88,7 @@ impl Diagnosis {
             Evidence::Process { message, .. } => {
                 matches!(message, Message::Holders(_) | Message::Threads(_))
             }
-            Evidence::Mark(_) => true,
+            Evidence::Mark(_) | Evidence::Sampled(_) => true,
             _ => false,
         };
         let is_due = is_due && is_live && !self.is_skimming;

@@ -50,6 +50,7 @@ pub enum Evidence {
     File(files::ImportedFile),
     /// The errors in one log.
     Log(Vec<logs::LogErrors>),
+    Sampled(keyspace::Sample),
     Verification(Box<verification::Verification>),
     Mark(Mark),
 }

@@ -166,7 +166,15 @@ fn change(name: &str, before: Option<&str>, after: &str) -> Option<f64> {
         let count = |value| info::part_number(value, "count");
         return Some(count(after)? - before.and_then(count).unwrap_or(0.0));
     }
+    if is_database(name) {
+        return Some(info::part_number(after, "keys")? - info::part_number(before?, "keys")?);
+    }
     Some(info::number(after)? - info::number(before?)?)
+}
+
+/// `db0` stands for its number of keys.
+pub fn is_database(field: &str) -> bool {
+    field.strip_prefix("db").is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 /// Before 7.0 a server counts `cluster|nodes` under `cluster`.

@@ -5,6 +5,7 @@
 pub mod interval;
 pub mod node;
 pub mod process;
+pub mod samples;
 pub mod timeline;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use crate::evidence::{Evidence, Mark, Record, Start};
 use interval::Names;
 use node::NodeHistory;
 use process::ProcessHistory;
+use samples::Samples;
 use timeline::{EventKind, Timeline};
 
 /// Rates are averaged over this long.
@@ -47,6 +49,7 @@ pub struct History {
     pub files: Vec<ImportedFile>,
     /// None if no log was given.
     pub log_errors: Option<Vec<LogErrors>>,
+    pub samples: Samples,
     pub verifications: Vec<Verification>,
     pub sent: CallCounts,
     pub consents: Consents,
@@ -73,6 +76,7 @@ impl History {
             }
             Evidence::File(file) => self.files.push(file),
             Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
+            Evidence::Sampled(sample) => self.samples.ingest(at, sample),
             Evidence::Verification(verification) => {
                 let text = format!("Verified {}: {}", verification.playbook, verification.verdict);
                 self.timeline.add(at, EventKind::Rediag, text);

@@ -61,10 +61,7 @@ impl Need {
     pub fn consent(self) -> Option<Consent> {
         match self {
             Self::Libraries | Self::Pools | Self::Holders => Some(Consent::Attach),
-            Self::Streams | Self::Keys => Some(Consent::Scan),
-            Self::Values => Some(Consent::Values),
-            Self::HotKeys => Some(Consent::Monitor),
-            _ => None,
+            _ => self.probe().map(Probe::consent),
         }
     }
 
@@ -141,7 +138,7 @@ impl Need {
             Self::Holders => self
                 .of_processes(history, "connection holders", |process| process.holders.is_some()),
             Self::Streams | Self::Keys | Self::Values | Self::HotKeys => {
-                Err("nothing has been sampled".to_owned())
+                self.probe().map_or(Ok(Coverage::Whole), |probe| sampled(history, probe))
             }
         }
     }
@@ -212,6 +209,23 @@ pub fn check_field(history: &History, field: &str) -> Result<Coverage, String> {
     };
     Need::Info.check(history)?;
     covered(history, has).ok_or_else(|| format!("these servers do not report {field}"))
+}
+
+fn sampled(history: &History, probe: Probe) -> Result<Coverage, String> {
+    let sample = history.samples.current(probe, history.now);
+    let nodes = sample.map_or(&[][..], |sample| &sample.value.nodes);
+    let problem = nodes.iter().find_map(|node| Some((&node.address, node.problem.as_ref()?)));
+    let (read, consent) = (history.samples.read(probe, history.now).count(), probe.consent());
+    Err(match problem {
+        None if read > 0 => return Ok(Coverage::Whole),
+        Some(_) if read > 0 => return Ok(Coverage::Nodes(read)),
+        _ if history.start.is_none() => format!("{probe} can be sampled only on a live server"),
+        _ if !history.consents.contains(&consent) => {
+            format!("sampling {probe} needs --allow {consent}")
+        }
+        Some((address, problem)) => format!("{probe} could not be sampled on {address}: {problem}"),
+        None => format!("no sample of {probe} has been taken lately"),
+    })
 }
 
 fn rates(history: &History) -> Result<Coverage, String> {

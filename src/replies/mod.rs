@@ -5,6 +5,7 @@
 pub mod client_list;
 pub mod cluster_nodes;
 pub mod info;
+pub mod key_name;
 pub mod slow_log;
 
 /// What rediag calls its own connections, so that they can be left out of the evidence.

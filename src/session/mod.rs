@@ -1,6 +1,7 @@
 //! A live session: it starts the sources, and feeds what they read to one diagnosis.
 
 mod record;
+mod sampling;
 mod seeds;
 mod trial;
 
@@ -22,6 +23,7 @@ use crate::playbook::need::Need;
 use crate::probe::{Prober, Progress};
 use crate::recording::Recorder;
 use crate::watch::Watch;
+use sampling::Sampling;
 
 pub use trial::Trial;
 
@@ -40,7 +42,7 @@ pub struct Session {
     gate: Gate,
     consents: watch::Sender<Consents>,
     watch: Watch,
-    prober: Prober,
+    sampling: Sampling,
     agents: Vec<AgentHandle>,
     recorder: Option<Recorder>,
     trial: Option<Trial>,
@@ -61,10 +63,14 @@ impl Session {
         let (sink, records) = mpsc::channel(RECORDS_IN_FLIGHT);
         let granted = watch::Sender::new(Consents::new());
         let gate = Gate::new(granted.subscribe());
+        let watch = Watch::start(dialer.clone(), gate.clone(), interval, sink.clone());
+        let links = watch.links.clone();
+        let prober =
+            Prober { links, dialer: dialer.clone(), gate: gate.clone(), sink: sink.clone() };
         let mut session = Self {
             diagnosis: Diagnosis::new(library),
-            watch: Watch::start(dialer.clone(), gate.clone(), interval, sink.clone()),
-            prober: Prober::default(),
+            watch,
+            sampling: Sampling::new(prober),
             agents: Vec::new(),
             recorder: None,
             trial: None,
@@ -96,8 +102,12 @@ impl Session {
                 .into_iter()
                 .for_each(|seed| self.watch.add_seed(seed));
         }
+        if let Evidence::Sampled(sample) = &record.evidence {
+            self.sampling.note_result(record.at, sample);
+        }
         let is_assessed = self.store(record);
         if is_assessed {
+            self.sampling.tend(&self.diagnosis);
             self.store(Record::now(Evidence::Sent(self.gate.sent())));
         }
         is_assessed
@@ -124,16 +134,26 @@ impl Session {
 
     /// Samples now for evidence whose consent has been given. Other needs are left alone.
     pub fn sample(&mut self, need: Need) {
-        need.probe().into_iter().for_each(|probe| self.prober.request(probe));
+        need.probe().into_iter().for_each(|probe| self.sampling.request(probe));
+        self.sampling.tend(&self.diagnosis);
     }
 
     pub fn sampling(&self) -> Option<Progress> {
-        self.prober.progress()
+        self.sampling.progress()
     }
 
     /// Nothing more is sampled until [`Self::sample`] is called again.
     pub fn stop_sampling(&mut self) {
-        self.prober.stop();
+        self.sampling.stop();
+    }
+
+    /// Waits for the samples that the playbooks still want, and takes no others.
+    pub async fn finish_sampling(&mut self) {
+        self.sampling.wind_up();
+        self.sampling.tend(&self.diagnosis);
+        while self.sampling().is_some() {
+            self.advance().await;
+        }
     }
 
     /// What an agent is busy with, if that is worth waiting for.

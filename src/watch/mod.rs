@@ -3,7 +3,7 @@
 //! Each node has a task of its own, so that one which hangs delays no other.
 
 mod failure;
-mod link;
+pub mod link;
 mod login;
 mod node;
 mod questions;
@@ -23,6 +23,7 @@ use tokio::time::Instant;
 use crate::connect::Dialer;
 use crate::evidence::{Evidence, Record, Sink};
 use crate::gate::Gate;
+use link::Links;
 use node::NodeWatcher;
 use roster::{Change, Roster, Sighting};
 
@@ -32,6 +33,7 @@ const REPEAT_EVERY: Duration = Duration::from_secs(45);
 
 /// Sampling goes on until this is dropped.
 pub struct Watch {
+    pub links: Links,
     supervisor: AbortHandle,
     seeds: mpsc::UnboundedSender<String>,
 }
@@ -40,6 +42,7 @@ pub struct Watch {
 struct Shared {
     dialer: Dialer,
     gate: Gate,
+    links: Links,
     sink: Sink,
     interval: Duration,
     /// Samples are taken at whole intervals from here, so that the nodes' series line up.
@@ -54,9 +57,18 @@ impl Watch {
             let _ = seeds.send(seed.clone());
         }
         let (sightings, seen) = mpsc::channel(64);
-        let shared = Shared { dialer, gate, sink, interval, origin: Instant::now(), sightings };
+        let links = Links::default();
+        let shared = Shared {
+            dialer,
+            gate,
+            links: links.clone(),
+            sink,
+            interval,
+            origin: Instant::now(),
+            sightings,
+        };
         let supervisor = tokio::spawn(supervise(Arc::new(shared), new_seeds, seen));
-        Self { supervisor: supervisor.abort_handle(), seeds }
+        Self { links, supervisor: supervisor.abort_handle(), seeds }
     }
 
     /// Also watch this address and all that it leads to. Giving a known one changes nothing.

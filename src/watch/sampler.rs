@@ -14,7 +14,7 @@ use super::stopwatch::timed;
 use super::{REPEAT_EVERY, Shared, failure, login};
 use crate::clock::Timestamp;
 use crate::evidence::server::{
-    ClusterNode, DeploymentKind, Failure, NodeSample, NodeState, Question,
+    ClusterNode, DeploymentKind, Failure, NodeSample, NodeState, OwnTraffic, Question,
 };
 use crate::evidence::{Evidence, Record};
 use crate::replies::info::Info;
@@ -83,6 +83,7 @@ impl Sampler {
     }
 
     pub fn disconnect(&mut self) {
+        self.shared.links.set(&self.name, None);
         (self.link, self.is_identified, self.info_form) = (None, false, InfoForm::default());
         self.is_connected.send_replace(false);
     }
@@ -119,10 +120,8 @@ impl Sampler {
     }
 
     async fn ask_everything(&mut self, link: &Link) -> Result<Round, LinkError> {
-        let mut own = self.ledger.totals();
-        self.shared.gate.side_load.add_to(&mut own, &[&self.name, &self.dialled]);
-        let (info, timing) = timed(self.ask_for_info(link)).await;
-        let (info, at) = (info?, Timestamp::now());
+        let (reading, timing) = timed(self.read_counters(link)).await;
+        let ((info, own), at) = (reading?, Timestamp::now());
         self.has_answered = true;
         let mut sample = NodeSample {
             round_trip_us: Some(timing.elapsed.as_micros() as u64),
@@ -144,11 +143,20 @@ impl Sampler {
         if !self.identify(&info, sample.cluster.as_deref()).await {
             return Ok(Round::NotNeeded);
         }
+        self.shared.links.set(&self.name, Some(link.clone()));
         self.share_peers(&info, &mut sample).await;
         sample.address = self.name.clone();
         sample.unanswered = self.schedule.unanswered();
         sample.info = Some(info.into_text()).filter(|text| !text.is_empty());
         Ok(Round::Sample(Record { at, evidence: Evidence::Node(Box::new(sample)) }))
+    }
+
+    /// No batch of a probe is under way meanwhile, so our share of the counters is exact.
+    async fn read_counters(&mut self, link: &Link) -> Result<(Info, OwnTraffic), LinkError> {
+        let _turn = link.turn().await;
+        let mut own = self.ledger.totals();
+        self.shared.gate.side_load.add_to(&mut own, &[&self.name, &self.dialled]);
+        Ok((self.ask_for_info(link).await?, own))
     }
 
     /// Where INFO is not to be had, the result is empty and PING gives the round trip.
@@ -273,5 +281,11 @@ impl Sampler {
             .sightings
             .send(Sighting::Peers { dialled: self.dialled.clone(), peers })
             .await;
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.disconnect();
     }
 }
