@@ -4,6 +4,7 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, UndefinedBehavior, Value};
 
 use crate::connect::address;
+use crate::replies::key_name;
 use crate::signals::libraries::version_order;
 use crate::text;
 
@@ -33,6 +34,8 @@ pub fn environment(quoting: Quoting) -> Environment<'static> {
     environment.add_filter("counted", counted);
     environment.add_filter("listed", listed);
     environment.add_filter("cli", redis_cli);
+    environment.add_filter("on_key", on_key);
+    environment.add_filter("scan", scan);
     environment.add_function("ratio", crate::signals::ratio);
     environment.add_test("before", |version: Option<&str>, limit: &str| {
         version.is_some_and(|version| version_order(version) < version_order(limit))
@@ -83,10 +86,36 @@ fn listed(items: Value, at_most: Option<usize>) -> Result<String, Error> {
 /// The start of a command line that reaches the node.
 fn redis_cli(node: Value) -> Value {
     let address = address_of(&node);
-    Value::from_safe_string(match address::split(&address) {
+    let start = match address::split(&address) {
         Some((host, port)) => format!("redis-cli -h {} -p {port}", quoted(host)),
         None => format!("redis-cli -s {}", quoted(&address)),
+    };
+    Value::from_safe_string(match node.get_attr("database").ok().and_then(|it| it.as_i64()) {
+        None | Some(0) => start,
+        Some(database) => format!("{start} -n {database}"),
     })
+}
+
+/// A command line for something that has an `address` and a `key`, whatever bytes are in that.
+fn on_key(item: Value, command: &str) -> Result<Value, Error> {
+    let key = item.get_attr("key")?.to_string();
+    let (option, key) = as_argument(&key, " --quoted-input", "");
+    Ok(Value::from_safe_string(format!("{}{option} {command} {key}", redis_cli(item))))
+}
+
+/// A command line that lists the keys under something's `prefix`, quoted as redis-cli reads them.
+fn scan(item: Value) -> Result<Value, Error> {
+    let pattern = key_name::pattern_for(&item.get_attr("prefix")?.to_string());
+    let (option, pattern) = as_argument(&pattern, "--quoted-pattern", "--pattern");
+    Ok(Value::from_safe_string(format!("{} --no-raw --scan {option} {pattern}", redis_cli(item))))
+}
+
+/// redis-cli undoes the escapes in a name only between double quotes, and only when told to.
+fn as_argument<'a>(name: &str, if_escaped: &'a str, if_plain: &'a str) -> (&'a str, String) {
+    match name.contains('\\') {
+        true => (if_escaped, quoted(&format!("\"{name}\""))),
+        false => (if_plain, quoted(name)),
+    }
 }
 
 #[cfg(test)]

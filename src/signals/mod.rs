@@ -7,6 +7,7 @@ pub mod batches;
 pub mod clients;
 pub mod cluster;
 pub mod event_loops;
+pub mod keyspace;
 pub mod libraries;
 pub mod lifetime;
 pub mod logs;
@@ -60,6 +61,8 @@ pub struct Signals {
     pub event_loops: Vec<event_loops::EventLoops>,
     /// How much applications are throttled, stopped or paused for garbage collection.
     pub starvation: starvation::Starvation,
+    /// What is stored, how it is used, and what samples of it show.
+    pub keyspace: keyspace::Keyspace,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
@@ -88,6 +91,7 @@ impl Signals {
             batches: batches::of(history),
             event_loops: event_loops::of(history),
             starvation: starvation::of(history),
+            keyspace: keyspace::of(history, &nodes),
             libraries: libraries::of(history),
             pools: pools::of(history),
             log_errors: logs::of(history),

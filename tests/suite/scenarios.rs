@@ -55,4 +55,10 @@ scenarios! {
     cross_slot_mget,
     blocked_event_loop,
     client_starved,
+    cached_errors,
+    out_of_memory,
+    eviction,
+    big_key,
+    hot_key,
+    stream_backlog,
 }

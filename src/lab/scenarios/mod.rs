@@ -2,13 +2,17 @@
 
 mod availability;
 mod blocked_event_loop;
+mod cached_errors;
 mod client_starved;
 mod commands;
 mod connections;
 mod cross_slot_mget;
 mod hygiene;
+mod memory;
 mod persistence;
 mod pools;
+mod skew;
+mod stream_backlog;
 mod topology_storm;
 
 use super::Scenario;
@@ -36,4 +40,10 @@ pub const SCENARIOS: &[Scenario] = &[
     hygiene::SCENARIO,
     blocked_event_loop::SCENARIO,
     client_starved::SCENARIO,
+    cached_errors::SCENARIO,
+    memory::OUT_OF_MEMORY,
+    memory::EVICTION,
+    skew::BIG_KEY,
+    skew::HOT_KEY,
+    stream_backlog::SCENARIO,
 ];

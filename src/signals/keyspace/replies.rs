@@ -1,0 +1,131 @@
+//! Bytes sent for each hit. When errors replace the cached content, only this counter moves.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::load::{BULKY, READS, VALUE_READS, bytes_to_clients};
+use super::median;
+use crate::history::History;
+use crate::history::interval::Interval;
+use crate::history::node::NodeHistory;
+use crate::replies::info::{self, Info};
+use crate::signals::ratio;
+
+/// Fewer hits than this in an interval say nothing of their size.
+const LEAST_HITS: f64 = 10.0;
+/// The present is this many intervals, so that a fall shows soon and one odd second does not.
+const PRESENT: usize = 2;
+/// Of the past, the newest intervals are all looked at and the rest only here and there.
+const POINTS: usize = 12;
+/// The fall is taken to have happened when replies were last this much larger.
+const STEP: f64 = 1.5;
+/// A miss, `+OK` or a small number.
+const BYTES_PER_OTHER_REPLY: f64 = 5.0;
+/// A generous guess, which is taken only from the earlier figure and so can only hide a fall.
+const BYTES_PER_BULKY_REPLY: f64 = 8192.0;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Replies {
+    pub address: String,
+    pub hits_per_second: f64,
+    pub hit_ratio: f64,
+    pub bytes_per_hit: f64,
+    /// Before they last shrank, while the same commands did the reading; none if they have not.
+    pub bytes_before: Option<f64>,
+    pub seconds_since_fall: Option<f64>,
+    /// Since the counters were reset, if the same commands have done the reading all along.
+    pub lifetime_bytes: Option<f64>,
+}
+
+struct Point {
+    hits: f64,
+    misses: f64,
+    bytes: f64,
+    bulky_calls: f64,
+    /// A bit for each command that does a real part of the reading.
+    mix: u64,
+}
+
+pub fn of(history: &History) -> Vec<Replies> {
+    history.answering().filter_map(|(address, node)| of_node(address, node, history)).collect()
+}
+
+fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Replies> {
+    let info = &node.info.as_ref()?.value;
+    let newest_first = || node.intervals.iter().rev();
+    let present = newest_first().take(PRESENT).map(|interval| Point::during(interval, info));
+    let present: Vec<Point> = present.collect::<Option<_>>()?;
+    let now = present.iter().max_by(|left, right| left.at_most().total_cmp(&right.at_most()))?;
+
+    let stride = (node.intervals.len() / POINTS).max(1);
+    let spread = newest_first().skip(PRESENT).enumerate();
+    let past =
+        spread.filter(|(age, _)| *age < POINTS || age % stride == 0).filter_map(|(_, interval)| {
+            let point = Point::during(interval, info).filter(|point| point.mix == now.mix)?;
+            Some((interval.at, point.at_least()))
+        });
+    let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < now.at_most() * STEP).collect();
+    let bytes_before = median(before.iter().map(|(_, bytes)| *bytes).collect());
+    let seconds: f64 = newest_first().take(PRESENT).map(|interval| interval.seconds).sum();
+    Some(Replies {
+        address: address.to_owned(),
+        hits_per_second: present.iter().map(|point| point.hits).sum::<f64>() / seconds,
+        hit_ratio: ratio(now.hits, now.hits + now.misses),
+        bytes_per_hit: now.at_most(),
+        bytes_before,
+        seconds_since_fall: before.first().map(|(at, _)| history.now.seconds_since(*at)),
+        lifetime_bytes: Point::ever(info).filter(|it| it.mix == now.mix).map(|it| it.at_least()),
+    })
+}
+
+impl Point {
+    fn during(interval: &Interval, info: &Info) -> Option<Self> {
+        let calls = interval.commands.iter().map(|(name, used)| (&**name, used.calls));
+        Self::of(|field| interval.change(field), calls, info)
+    }
+
+    fn ever(info: &Info) -> Option<Self> {
+        let calls = info.fields().filter_map(|(name, value)| {
+            Some((name.strip_prefix("cmdstat_")?, info::part_number(value, "calls")?))
+        });
+        Self::of(|field| info.number(field).unwrap_or(0.0), calls, info)
+    }
+
+    /// None unless most of the reading is of single values.
+    fn of<'a>(
+        counter: impl Fn(&str) -> f64,
+        calls: impl Iterator<Item = (&'a str, f64)>,
+        info: &Info,
+    ) -> Option<Self> {
+        let (hits, misses) = (
+            Some(counter("keyspace_hits")).filter(|&hits| hits >= LEAST_HITS)?,
+            counter("keyspace_misses"),
+        );
+        let (mut reads, mut others, mut bulky_calls) = (Vec::new(), misses, 0.0);
+        for (name, calls) in calls {
+            match READS.iter().position(|read| *read == name) {
+                Some(position) => reads.push((position, calls)),
+                None if BULKY.contains(&name) || name == "info" => bulky_calls += calls,
+                None => others += calls,
+            }
+        }
+        let all_reads: f64 = reads.iter().map(|(_, calls)| calls).sum();
+        let of_values = reads.iter().filter(|(position, _)| *position < VALUE_READS);
+        let common = reads.iter().filter(|(_, calls)| *calls > all_reads / 50.0);
+        (of_values.map(|(_, calls)| calls).sum::<f64>() > all_reads / 3.0).then(|| Self {
+            bytes: bytes_to_clients(counter, info) - others * BYTES_PER_OTHER_REPLY,
+            mix: common.fold(0, |mix, (position, _)| mix | 1 << position),
+            hits,
+            misses,
+            bulky_calls,
+        })
+    }
+
+    fn at_most(&self) -> f64 {
+        self.bytes.max(0.0) / self.hits
+    }
+
+    fn at_least(&self) -> f64 {
+        (self.bytes - self.bulky_calls * BYTES_PER_BULKY_REPLY).max(0.0) / self.hits
+    }
+}

@@ -1,0 +1,116 @@
+//! What sampling does to a server, and what it keeps.
+
+use redis::Commands;
+use serde_json::Value;
+
+use crate::support::program::{check, entry, run};
+use crate::support::servers::Server;
+
+/// Runs the command once for each number below `count`, which stands for `#` in its words.
+pub fn for_each_number(server: &Server, count: usize, words: &[&str]) {
+    let mut commands = redis::pipe();
+    for number in 0..count {
+        let words = words.iter().map(|word| word.replace('#', &number.to_string()));
+        commands.add_command(redis::Cmd::new()).arg(words.collect::<Vec<_>>());
+    }
+    commands.exec(&mut server.connect().unwrap()).unwrap();
+}
+
+pub fn check_allowing(consents: &str, span: &str, server: &Server) -> Value {
+    check(span, &[&server.address(), "--allow", consents])
+}
+
+fn reason<'a>(report: &'a Value, list: &str, playbook: &str) -> &'a str {
+    entry(report, list, playbook).unwrap_or_else(|| panic!("{report:#}"))["reason"]
+        .as_str()
+        .unwrap()
+}
+
+fn counter(server: &Server, field: &str) -> u64 {
+    let info: String = server.query("INFO").unwrap();
+    let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    value.unwrap().parse().unwrap()
+}
+
+#[test]
+fn without_consent_nothing_is_sampled_and_the_report_says_so() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 50, &["SET", "page:#", "502 Bad Gateway"]);
+    let report = check("1s", &[server.address()]);
+    assert!(reason(&report, "not_checked", "cached-errors").contains("--allow values"));
+    assert!(reason(&report, "not_checked", "big-key").contains("--allow scan"));
+    assert!(!server.query::<String>("INFO commandstats").unwrap().contains("cmdstat_scan"));
+    assert_eq!(counter(&server, "keyspace_hits"), 0);
+}
+
+#[test]
+fn it_is_bounded_shares_the_connection_and_stays_out_of_the_rates() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 30_000, &["SET", "user:#", "a secret of user #"]);
+    let connections = counter(&server, "total_connections_received");
+    let report = check_allowing("scan,values", "2s", &server);
+
+    assert_eq!(counter(&server, "total_connections_received"), connections + 2);
+    assert!(reason(&report, "ruled_out", "cached-errors").contains(" of 30,000 keys"));
+    assert!((1..=1500).contains(&report["commands_sent"]["getrange"].as_u64().unwrap()));
+    assert_eq!(report["nodes"][0]["commands"], serde_json::json!({}));
+    assert_eq!(report["findings"].to_string().matches("cached-errors").count(), 0);
+}
+
+#[test]
+fn no_value_reaches_a_recording_or_a_report() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 50, &["SET", "page:#", r#"{"status":500,"token":"hunter2"}"#]);
+    let file = server.folder().join("incident.rediag");
+    let (address, path) = (server.address(), file.to_str().unwrap());
+    run(&["record", &address, "--allow", "values", "--for", "1s", "-o", path]);
+
+    let report = run(&["report", path, "--format", "json"]);
+    assert_eq!(report.json()["findings"][0]["playbook"], "cached-errors");
+    assert!(!report.output.contains("hunter2"));
+    let recording = std::fs::read(file).unwrap();
+    let frames = memchr::memmem::find_iter(&recording, b"\x28\xb5\x2f\xfd");
+    let mut text = Vec::new();
+    frames.for_each(|start| _ = zstd::stream::copy_decode(&recording[start..], &mut text));
+    let text = String::from_utf8_lossy(&text);
+    assert!(text.contains("page:") && !text.contains("hunter2"));
+}
+
+#[test]
+fn a_full_node_is_not_monitored_and_loses_no_key() {
+    // A command's first use would otherwise allocate its latency histogram.
+    let server = Server::start(&["maxmemory 8mb", "maxmemory-policy allkeys-lru"]).unwrap();
+    let _ = server.run("CONFIG SET latency-tracking no");
+    let mut connection = server.connect().unwrap();
+    for number in 0..9000 {
+        connection.set::<_, _, ()>(format!("page:{number}"), "x".repeat(1000)).unwrap();
+    }
+    // Room for a connection's own buffers, which any client needs.
+    server.run(&format!("CONFIG SET maxmemory {}", (8 << 20) + 200_000)).unwrap();
+    let evicted = counter(&server, "evicted_keys");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("listen.toml"), ALWAYS_LISTEN).unwrap();
+    let (address, playbooks) = (server.address(), folder.path().to_str().unwrap());
+    let report =
+        check("1s", &[&address, "--allow", "scan,values,monitor", "--playbook-dir", playbooks]);
+
+    assert!(reason(&report, "not_checked", "listen").contains("MONITOR could evict"));
+    assert!(report["commands_sent"]["getrange"].as_u64() > Some(0));
+    assert_eq!(counter(&server, "evicted_keys"), evicted);
+}
+
+#[test]
+fn a_denied_command_is_not_taken_for_health() {
+    let server = Server::start(&["user default on nopass ~* &* +@all -getrange"]).unwrap();
+    for_each_number(&server, 50, &["SET", "page:#", "502 Bad Gateway"]);
+    let report = check_allowing("values", "1s", &server);
+    assert!(reason(&report, "not_checked", "cached-errors").contains("NOPERM"));
+}
+
+const ALWAYS_LISTEN: &str = r#"
+id = "listen"
+title = "Listen"
+about = "Wants the hot keys."
+step = [{ id = "heard", question = "Heard?", needs = ["hot-keys"], when = "false", yes = {} }]
+conclusion = []
+"#;
