@@ -247,21 +247,6 @@ impl Probe {
     }
 }
 
-impl NodeContents {
-    /// Every key name and prefix in it, for whoever must hide them.
-    pub fn names_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let of_groups = self.key_groups.iter_mut().map(|group| &mut group.prefix);
-        let of_values = self.value_groups.iter_mut().flat_map(|it| [&mut it.prefix, &mut it.key]);
-        let of_traffic = self.traffic.iter_mut().flat_map(|traffic| {
-            let of_slot = traffic.hottest_slot.iter_mut().map(|slot| &mut slot.key);
-            traffic.hot_keys.iter_mut().map(|hot| &mut hot.key).chain(of_slot)
-        });
-        (of_groups.chain(of_values).chain(of_traffic))
-            .chain(self.largest.iter_mut().map(|large| &mut large.key))
-            .chain(self.streams.iter_mut().map(|stream| &mut stream.key))
-    }
-}
-
 impl ValueClass {
     pub fn is_error(self) -> bool {
         self < Self::Negative

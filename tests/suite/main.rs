@@ -15,7 +15,6 @@ mod lettuce;
 mod mget;
 mod pools;
 mod sampling;
-mod sampling;
 mod scenarios;
 mod topology_storm;
 mod verify;

@@ -33,8 +33,8 @@ const MOST_UNPACKED: u64 = 2048;
 /// A value may be compressed and wrapped, and its body wrapped again.
 const MOST_LAYERS: usize = 4;
 
-const FAULT: &str = r"(?:internal[ _]?(?:server[ _]?)?error|server[ _]error|bad[ _]gateway|gateway[ _]time-?out|(?:service|server|backend|upstream|database)[ _](?:is )?(?:temporarily )?(?:unavailable|down)|too many (?:requests|connections)|connection (?:refused|reset|timed out)|(?:request|read|upstream|operation) time(?:d )?out|upstream (?:connect )?error|no healthy upstream|backend fetch failed|econn(?:refused|reset)|etimedout|deadline[ _]exceeded|something went wrong|an? (?:\w+ )?error (?:has )?occurred|whitelabel error|(?:application|database|runtime|proxy) error|error establishing|sqlstate|(?:could not|unable to|failed to) (?:connect|fetch|load))";
-const ABSENT: &str = r"(?:not[ _-]?found|no[ _]?such|does ?n[o']t[ _]?exist|no[ _](?:results?|data|match|record)|unknown[ _](?:user|id|key|item|product))";
+const FAULT: &str = r"(?:internal[ _]?(?:server[ _]?)?error|server[ _]error|bad[ _]gateway|gateway[ _]time-?out|(?:service|server|backend|upstream|database)[ _](?:is )?(?:temporarily )?(?:unavailable|down)|too many (?:requests|connections)|connection (?:refused|reset|timed out|failed|error)|unknown error|down for maintenance|(?:request|read|upstream|operation) time(?:d )?out|upstream (?:connect )?error|no healthy upstream|backend fetch failed|econn(?:refused|reset)|etimedout|deadline[ _]exceeded|something went wrong|an? (?:\w+ )?error (?:has )?occurred|whitelabel error|(?:application|database|runtime|proxy) error|error establishing|sqlstate|(?:could not|unable to|failed to) (?:connect|fetch|load))";
+const ABSENT: &str = r"(?:not[ _-]?found|no[ _]?such|does ?n[o']t[ _]?exist|no[ _](?:results?|data|match|record|\w+[ _]found)|unknown[ _](?:user|id|key|item|product|sku)|nxdomain|\x22(?:missing|deleted|gone)\x22\s*[,}])";
 
 macro_rules! patterns {
     ($($name:ident = $pattern:expr;)*) => {$(
@@ -50,13 +50,14 @@ patterns! {
     NULL_OBJECT = r"NullValue|(?:NotFound|NoSuch\w+|DoesNotExist|NoResult)(?:Exception|Error)?";
     SCALAR = r"^(?s:.{0,8}|[-+]?[0-9.]+)$";
     STATUS_LINE = r"^(?s:.{0,8})HTTP/[0-9.]+ ([0-9]{3})";
-    STATUS_FIELD = r#"(?i)status(?:_?code)?["';:= ]{1,4}(?:i:)?([0-9]{3})[^0-9]"#;
-    HEADING = r"(?i)<(?:title|h1|h2)[^>]*>\s*(?:[^<]*[|:,!–-] *(?:but )?)?(?:(?:http )?(?:status |error )?5[0-9]{2}[^a-z0-9<]*)?(?:FAULT|(?:error|error 5[0-9]{2}|5[0-9]{2} error|50[0-4])\s*<)";
+    STATUS_FIELD = r#"(?i)status(?:_?code)?["';:= ]{1,4}(?:i:)?([0-9]{3})(?:[^0-9]|$)"#;
+    HEADING = r"(?i)<(?:title|h1|h2)[^>]*>\s*(?:[^<]*[|:,!–-] *(?:but )?)?(?:(?:http )?(?:status |error )?5[0-9]{2}[^a-z0-9<]*)?(?:FAULT|(?:error|error 5[0-9]{2}|5[0-9]{2} error|50[0-4])\s*(?:<|[|–-] ))|>\s*5[0-9]{2}[^a-z0-9<]+FAULT|^(?:<\?xml[^>]*>\s*)?<error>|<\w+:Fault>";
     ABSENT_HEADING = r"(?i)<(?:title|h1)[^>]*>\s*(?:404|(?:page )?ABSENT)";
     TRACE = r#"Traceback \(most recent call last\)|(?:\n|\\n)(?:\s|\\t)+at [^\n(]{3,200}\([^\n)]*(?::[0-9]+|Native Method)\)|(?:\n|\\n) +at [^\n]{3,200}:line [0-9]|goroutine [0-9]+ \[|Stack trace:(?:\s|\\n)*#0|\.rb:[0-9]+:in "#;
     SERIALISED_EXCEPTION = r"^(?s:.{0,160})[a-zA-Z\x22](?:Exception|Error)(?:[^a-z]|$)|java\.lang\.Throwable";
+    LOGGED_EXCEPTION = r"^(?s:.{0,60})[a-z](?:Exception|Error): ";
     EXCEPTION_NAME = r"^(?:[A-Za-z0-9_]+[.$\\:]+)*[A-Za-z]*(?:Exception|Error)(?:[:(]|$)";
-    MESSAGE = r"(?i)^\W{0,4}(?:(?:error|err|fatal|panic|exception)(?:\s*[:!]|[ _]5[0-9]{2}|\W*$)|(?:http )?5[0-9]{2}\W+error|(?:[^ ]+ ){0,4}FAULT)";
+    MESSAGE = r"(?i)^\W{0,4}(?:(?:error|err|fatal|panic|exception)(?:\s*[:!]|[ _]5[0-9]{2}|\W*$)|(?:http )?5[0-9]{2}\W+error|http 5[0-9]{2}\W*$|.{0,60}FAULT)";
     ANY_FAULT = r"(?i)FAULT";
     ANY_ABSENT = r"(?i)ABSENT";
     NO_ERROR = r#"(?i)^(?:null|none|false|-?[0-9]|\[\s*\]|\{\s*\}|["'](?:|0|ok|no|none|null|false|success)["']|\{\s*"code"\s*:\s*(?:0|null))"#;
@@ -109,13 +110,19 @@ fn of_layer(head: &[u8], layers_left: usize) -> ValueClass {
 }
 
 fn of_text(text: &str) -> ValueClass {
-    let is_error = EXCEPTION_NAME.is_match(text) || MESSAGE.is_match(text);
+    let is_error =
+        [&EXCEPTION_NAME, &LOGGED_EXCEPTION, &MESSAGE].iter().any(|it| it.is_match(text));
     match text {
         _ if text.len() < 200 && (is_error || text.len() < 50) && is_about_absence(text) => {
             Negative
         }
         _ if TRACE.is_match(text) => StackTrace,
         _ if is_error => ErrorText,
+        _ if text.len() < 200
+            && let Some(class) = status(&STATUS_FIELD, text) =>
+        {
+            class
+        }
         _ if SCALAR.is_match(text) => Flag,
         _ => match text.split_once("\r\n\r\n") {
             Some((_, body)) if text.starts_with("HTTP/") => of_layer(body.as_bytes(), 2),
@@ -154,6 +161,7 @@ fn of_document(text: &str, layers_left: usize) -> ValueClass {
     });
     let classes: Vec<ValueClass> = classes.collect();
     match classes.iter().min() {
+        Some(HttpError) => HttpError,
         Some(_) if classes.contains(&Negative) || is_about_absence(text) => Negative,
         Some(class) => *class,
         None => Json,
@@ -163,6 +171,7 @@ fn of_document(text: &str, layers_left: usize) -> ValueClass {
 fn of_member(name: &str, value: &str, document: &str, layers_left: usize) -> Option<ValueClass> {
     let string = quoted(value).map(|(string, _)| string);
     let code = || by_status(string.unwrap_or(value).split(|it: char| !it.is_ascii_digit()).next()?);
+    let has_a_mark = || !marks(document.replace(char::is_numeric, "").as_bytes()).is_empty();
     match name {
         "status" | "result" | "type"
             if string.is_some_and(|it| it.eq_ignore_ascii_case("error")) =>
@@ -170,12 +179,14 @@ fn of_member(name: &str, value: &str, document: &str, layers_left: usize) -> Opt
             Some(ErrorJson)
         }
         "status" | "statuscode" | "httpstatus" | "httpcode" | "responsecode" | "errorcode"
+        | "error"
             if code().is_some() =>
         {
             code()
         }
         // A code may be a product's or an area's.
-        "code" if !marks(document.replace(char::is_numeric, "").as_bytes()).is_empty() => code(),
+        "code" if code().is_some() => code().filter(|_| has_a_mark()),
+        "success" | "ok" if value.starts_with(['f', 'F']) => has_a_mark().then_some(ErrorJson),
         "error" | "errors" | "err" | "errormessage" | "errormsg" | "errmsg" | "exception"
         | "fault" | "stacktrace" | "traceback" => (!NO_ERROR.is_match(value)).then_some(ErrorJson),
         "class" | "type" | "name" | "classname" if EXCEPTION_NAME.is_match(string?) => {
@@ -183,7 +194,7 @@ fn of_member(name: &str, value: &str, document: &str, layers_left: usize) -> Opt
         }
         "found" | "exists" => value.starts_with(['f', 'F']).then_some(Negative),
         "body" | "content" | "data" | "value" | "payload" | "response" | "html" | "result"
-        | "status" | "message" | "msg" | "detail" | "reason" | "stack" | "trace" => {
+        | "status" | "message" | "msg" | "detail" | "reason" | "code" | "stack" | "trace" => {
             of_string(value, layers_left).filter(|class| class.is_error())
         }
         _ => None,

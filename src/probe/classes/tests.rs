@@ -20,6 +20,8 @@ fn errors_are_known_in_each_of_their_shapes() {
             br#"{"code":503,"message":"try later, the pricing service is unavailable"}"#,
             br#"a:2:{s:6:"status";i:500;s:4:"body";s:0:"";}"#,
             b"{'status_code': 429, 'text': 'slow down'}",
+            br#"{"status":500,"error":"column not found"}"#,
+            b"at=17 status=503 path=/",
             br#"[500,{},["Internal Server Error"]]"#,
         ],
     );
@@ -28,6 +30,8 @@ fn errors_are_known_in_each_of_their_shapes() {
         &[
             b"<html>\r\n<head><title>502 Bad Gateway</title></head>",
             b"<!DOCTYPE html><title>shop.example | 504: Gateway time-out</title>",
+            b"<?xml version=\"1.0\"?>\n<Error><Code>SlowDown</Code>",
+            b"<title>Error - Shop</title>",
             b"<html><body><h1>Whitelabel Error Page</h1>",
             b"<title>We're sorry, but something went wrong (500)</title>",
             b"HTTP/1.1 200 OK\r\n\r\n<h1>Error</h1>",
@@ -39,6 +43,7 @@ fn errors_are_known_in_each_of_their_shapes() {
             br#"{"error":"pricing did not answer","request":"8f3a"}"#,
             br#"{"data":null,"errors":[{"message":"resolver failed"}]}"#,
             br#"{"status":200,"body":"{\"error\":{\"message\":\"oops\"}}"}"#,
+            br#"{"success":false,"note":"pricing timeout"}"#,
             br#"{"status":"error","at":17}"#,
         ],
     );
@@ -64,6 +69,9 @@ fn errors_are_known_in_each_of_their_shapes() {
         &[
             b"Internal Server Error",
             b"500 Internal Server Error at 03:12:40",
+            b"500|Internal Server Error",
+            b"03:04:05 java.io.IOException: closed",
+            br#"{"code":"INTERNAL_ERROR"}"#,
             b"ERROR: the origin said no",
             b"2026-01-02 03:04:05 upstream connect error or disconnect",
             br#"{"message":"Service Unavailable"}"#,
@@ -88,6 +96,8 @@ fn flags_and_deliberate_misses_are_no_errors() {
             b"HTTP/1.1 404 Not Found\r\n\r\n",
             br#"{"error":"not_found"}"#,
             br#"{"status":404,"error":"gone fishing"}"#,
+            br#"{"error":404}"#,
+            br#"{"error":"missing"}"#,
             br#"{"found":false}"#,
             b"<html><head><title>404 Not Found</title>",
             b"\xac\xed\x00\x05sr\x00+org.springframework.cache.support.NullValue\x00",

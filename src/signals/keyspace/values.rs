@@ -69,7 +69,7 @@ pub struct Errors {
     pub least_bytes: u64,
     pub most_bytes: u64,
     pub mark: Option<String>,
-    /// Whether any sampled value under the prefix that is no error has such a length.
+    /// Whether any sampled value under the prefix that should stay has such a length.
     pub have_neighbours_of_like_length: bool,
 }
 
@@ -128,7 +128,7 @@ fn errors(groups: &[Found], all: &[Found], age: f64) -> Option<Errors> {
     let most = each().map(|group| group.most_bytes).max()? as f64 * (1.0 + LENGTH_MARGIN);
     let is_of_like_length = |group: &ValueGroup| {
         (group.database == main.1.database && group.prefix.starts_with(&main.1.prefix))
-            && (!group.class.is_error() && !group.is_hash)
+            && ((!group.class.is_error() || group.is_named_for_errors) && !group.is_hash)
             && (group.least_bytes as f64 <= most && group.most_bytes as f64 >= least)
     };
     let stands_for = |(node, group): &Found| {
