@@ -14,6 +14,8 @@ mod evidence;
 mod gate;
 mod history;
 mod import;
+#[cfg(feature = "benchmarks")]
+pub mod internals;
 mod jvm;
 mod lab;
 mod playbook;

@@ -11,8 +11,6 @@ use crate::evidence::Record;
 
 const LEVEL: i32 = 3;
 const FRAMES_PER_DICTIONARY: u64 = 60;
-/// The first frame lacks most nodes, so its dictionary is soon replaced.
-const FIRST_RENEWAL: u64 = 4;
 /// A dictionary is this many frames, since not every question is asked in every round.
 const FRAMES_IN_DICTIONARY: u64 = 3;
 const LARGEST_DICTIONARY: usize = 1 << 20;
@@ -33,6 +31,7 @@ pub struct Encoder<W> {
     plain: Vec<u8>,
     compressor: Compressor<'static>,
     dictionary: u32,
+    dictionary_bytes: usize,
     next_dictionary: Vec<u8>,
 }
 
@@ -57,6 +56,7 @@ impl<W: Write> Encoder<W> {
             plain: Vec::new(),
             compressor: Compressor::new(LEVEL)?,
             dictionary: 0,
+            dictionary_bytes: 0,
             next_dictionary: Vec::new(),
         };
         encoder.write(&frame::preamble())?;
@@ -94,17 +94,19 @@ impl<W: Write> Encoder<W> {
 
     /// The frame of a new dictionary, or nothing while the present one will do.
     fn renew_dictionary(&mut self, header: Header) -> io::Result<Vec<u8>> {
-        let is_due =
-            |frame: u64| frame == FIRST_RENEWAL || frame.is_multiple_of(FRAMES_PER_DICTIONARY);
-        if (self.frames_written..).take(FRAMES_IN_DICTIONARY as usize).any(is_due) {
+        let frames_left =
+            self.frames_written.next_multiple_of(FRAMES_PER_DICTIONARY) - self.frames_written;
+        // As happens at the start, when the first nodes answer.
+        let is_outgrown = self.plain.len().min(LARGEST_DICTIONARY) > 2 * self.dictionary_bytes;
+        if is_outgrown || frames_left < FRAMES_IN_DICTIONARY {
             let room = LARGEST_DICTIONARY - self.next_dictionary.len();
             self.next_dictionary.extend(&self.plain[..room.min(self.plain.len())]);
         }
-        if !is_due(self.frames_written) {
+        if !is_outgrown && frames_left > 0 {
             return Ok(Vec::new());
         }
         let text = std::mem::take(&mut self.next_dictionary);
-        self.dictionary = crc32fast::hash(&text);
+        (self.dictionary, self.dictionary_bytes) = (crc32fast::hash(&text), text.len());
         self.compressor.set_dictionary(LEVEL, &text)?;
         let header = Header { flags: DICTIONARY, dictionary: self.dictionary, ..header };
         Ok(header.frame(text.len(), &zstd::bulk::compress(&text, LEVEL)?))

@@ -44,3 +44,6 @@ impl Lifetime {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -39,10 +39,13 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         }
         (_, "note" | "notice" | "detail" | "reason" | "problem" | "incomplete" | "unanswered")
         | (_, "summary" | "notes" | "on") => Holds::Prose,
-        (_, "pattern" | "title" | "columns" | "rows" | "contents") => Holds::Technical,
+        (_, "pattern" | "title" | "caller" | "callback" | "columns" | "rows" | "contents") => {
+            Holds::Technical
+        }
         (_, "type" | "kind" | "state" | "version" | "flags" | "primary_id" | "what" | "event")
         | (_, "command" | "last_command" | "playbook" | "verdict" | "allowed" | "mark")
         | (_, "question" | "answer" | "calls" | "counters") => Holds::OurWords,
+        (_, "marks" | "method" | "last_delivered") => Holds::OurWords,
         _ => return None,
     })
 }

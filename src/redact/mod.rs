@@ -8,9 +8,9 @@ mod prose;
 mod stand_ins;
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::evidence::Record;
+use crate::evidence::{Evidence, Mark, Record};
 use crate::replies::info;
 use fields::Holds;
 use prose::Finder;
@@ -30,11 +30,14 @@ impl Redactor {
         Ok(redactor)
     }
 
-    /// None if the record makes no sense without its names.
-    pub fn redact(&mut self, record: Record) -> Option<Record> {
-        let mut value = serde_json::to_value(record).ok()?;
+    /// A record that makes no sense without its names becomes a notice that it is missing.
+    pub fn redact(&mut self, record: Record) -> Record {
+        let mut value = json!(record);
         self.visit(&mut value, "", "");
-        serde_json::from_value(value).ok()
+        let notice =
+            || Mark::Notice("Some evidence could not be redacted, and is left out".to_owned());
+        serde_json::from_value(value)
+            .unwrap_or_else(|_| Record { at: record.at, evidence: Evidence::Mark(notice()) })
     }
 
     fn visit(&mut self, value: &mut Value, parent: &str, field: &str) {

@@ -1,14 +1,13 @@
 use std::path::Path;
 
 use regex::Regex;
-use serde_json::json;
 
 use super::*;
 
 fn redacted(evidence: &[Value]) -> Vec<Value> {
     let record = |is: &Value| serde_json::from_value(json!({"at": 0, "is": is})).unwrap();
     let mut redactor = Redactor::for_records(evidence.iter().map(record)).unwrap();
-    let redact = |record| json!(redactor.redact(record).unwrap())["is"].take();
+    let redact = |record| json!(redactor.redact(record))["is"].take();
     evidence.iter().map(record).map(redact).collect()
 }
 

@@ -45,7 +45,7 @@ fn diagnose(
     redactor: &mut Option<Redactor>,
 ) -> Result<Diagnosis> {
     let diagnosis = survey::survey(material, library, span, |record| match redactor {
-        Some(redactor) => redactor.redact(record),
+        Some(redactor) => Some(redactor.redact(record)),
         None => Some(record),
     });
     if let Some(reason) = diagnosis.why_nothing_was_read() {
@@ -53,3 +53,6 @@ fn diagnose(
     }
     Ok(diagnosis)
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,7 +1,7 @@
 //! A position in a recording, and the diagnosis as it stood there.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -26,9 +26,12 @@ pub struct Player {
     cursor: Cursor,
     position: Timestamp,
     diagnosis: Diagnosis,
-    /// The diagnosis of the whole, which is worked out in the background.
-    whole: Arc<OnceLock<Diagnosis>>,
+    /// None for files.
+    whole: Option<Arc<Whole>>,
 }
+
+/// The diagnosis of the whole recording, which is worked out in the background.
+type Whole = LazyLock<Diagnosis, Box<dyn FnOnce() -> Diagnosis + Send>>;
 
 impl Player {
     /// A recording starts at its beginning. Other files are a single moment.
@@ -38,7 +41,7 @@ impl Player {
         let mut player = Self {
             cursor: material.cursor_for(position),
             diagnosis: Diagnosis::new(library),
-            whole: Arc::default(),
+            whole: None,
             material,
             position,
         };
@@ -96,9 +99,11 @@ impl Player {
         self.diagnosis.assess();
         let (first, last) = self.span();
         let is_worth_the_wait = self.position > first && last <= first + SHORT;
-        if let Some(whole) =
-            if is_worth_the_wait { Some(self.whole.wait()) } else { self.whole.get() }
-        {
+        let whole = self.whole.as_deref().and_then(|whole| match is_worth_the_wait {
+            true => Some(LazyLock::force(whole)),
+            false => LazyLock::get(whole),
+        });
+        if let Some(whole) = whole {
             self.diagnosis.recall(whole);
         }
     }
@@ -133,21 +138,24 @@ impl Player {
     }
 
     fn start_survey(&mut self) {
-        self.whole = Arc::default();
-        let (whole, material) = (self.whole.clone(), self.material.clone());
-        let library = self.diagnosis.library.clone();
-        std::thread::spawn(move || {
-            whole.set(survey(&material, library, material.span(), Some)).ok()
+        let (material, library) = (self.material.clone(), self.diagnosis.library.clone());
+        let whole = Arc::new_cyclic(|whole: &Weak<Whole>| {
+            let whole = whole.clone();
+            // The host may be a busy one, so the work stops when only its thread is left to want it.
+            let while_wanted = move |record| (whole.strong_count() > 1).then_some(record);
+            Whole::new(Box::new(move || survey(&material, library, material.span(), while_wanted)))
         });
+        self.whole = Some(whole.clone());
+        std::thread::spawn(move || _ = LazyLock::force(&whole));
     }
 
     fn finding_times(&mut self) -> Vec<Timestamp> {
-        let Some(recording) = &mut self.material.recording else { return Vec::new() };
-        recording.refresh();
-        if self.whole.wait().history.now + SETTLING < self.span().1 {
+        self.material.recording.as_mut().map(Recording::refresh);
+        if self.whole.as_ref().is_some_and(|whole| whole.history.now + SETTLING < self.span().1) {
             self.start_survey();
         }
-        let episodes = self.whole.wait().findings().into_iter().map(|ranked| ranked.episode);
+        let findings = self.whole.iter().flat_map(|whole| whole.findings());
+        let episodes = findings.map(|ranked| ranked.episode);
         let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
         alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
     }

@@ -20,7 +20,7 @@ const BEFORE_AN_EVENT: Duration = Duration::from_secs(13);
 const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
 const RECORDS_IN_BATCH: usize = 64;
 
-/// Each record passes through `prepare`, on another thread than the diagnosis.
+/// Each record passes through `prepare`, on a thread of its own, which can end the pass early.
 pub fn survey(
     material: &Material,
     library: Library,
@@ -38,9 +38,8 @@ pub fn survey(
         let (batches, received) = mpsc::sync_channel::<Vec<Record>>(4);
         let reader = scope.spawn(move || {
             let mut cursor = material.cursor_for(from);
-            let mut records = std::iter::from_fn(|| cursor.next(material, to))
-                .filter_map(&mut prepare)
-                .peekable();
+            let mut records =
+                std::iter::from_fn(|| cursor.next(material, to)).map_while(&mut prepare).peekable();
             while records.peek().is_some() {
                 let _ = batches.send(records.by_ref().take(RECORDS_IN_BATCH).collect());
             }

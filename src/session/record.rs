@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::Session;
 use crate::evidence::server::Deployment;
@@ -15,6 +17,8 @@ use crate::report::Report;
 impl Session {
     /// Whether that works shows in [`Self::recording`]. The session goes on either way.
     pub fn record_to(&mut self, destination: Destination) {
+        // Unless it is caught, a limit on the size of files ends the process and not just the write.
+        let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
         let recorder = Recorder::start(destination);
         opening(&self.diagnosis.history).for_each(|record| recorder.write(Line::of(&record)));
         self.recorder = Some(recorder);

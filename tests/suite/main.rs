@@ -15,6 +15,8 @@ mod lettuce;
 mod mget;
 mod pools;
 mod sampling;
+mod recording;
+mod report;
 mod scenarios;
 mod topology_storm;
 mod verify;

@@ -5,12 +5,14 @@ use itertools::Itertools;
 use super::{Block, Detail, Document, MOST_POOLS, Picture};
 use crate::evidence::verification::Verification;
 use crate::report::model::Utc;
-use crate::report::model::comparison::Measure;
+use crate::report::model::comparison::{Measure, TRAFFIC};
 use crate::report::model::series::Series;
-use crate::report::model::waits::Waits;
+use crate::report::model::waits::{WaitedPool, Waits};
 use crate::text::{counted, listed, number};
 
 const MOST_FRAMES: usize = 16;
+/// The smaller of two figures is below this share of the larger.
+const CHANGED: f64 = 0.7;
 const FEWEST_POINTS: usize = 3;
 
 impl<'a> Document<'a> {
@@ -33,7 +35,12 @@ impl<'a> Document<'a> {
             ["On average", "Before", "After", "Change"],
             comparison.measures.iter().map(row),
         );
-        self.before_and_after(comparison.measures.clone());
+        let has_changed = |it: &&Measure| match it.before.zip(it.after) {
+            Some((was, is)) => was.min(is) < was.max(is) * CHANGED,
+            None => false,
+        };
+        let is_shown = |it: &&Measure| has_changed(it) || it.name == TRAFFIC;
+        self.before_and_after(comparison.measures.iter().filter(is_shown).cloned().collect());
     }
 
     pub(super) fn waits(&mut self) {
@@ -44,7 +51,7 @@ impl<'a> Document<'a> {
         self.section("Connection pools");
         let at = self.report.about.short(waits.at);
         self.say(format!("In {} at {at}, the worst moment that was seen.", waits.process));
-        let row = |(position, pool): (usize, &crate::report::model::waits::WaitedPool)| {
+        let row = |(position, pool): (usize, &WaitedPool)| {
             let limit = pool.max.map_or("no limit".to_owned(), |max| max.to_string());
             let (in_use, waiting) =
                 (format!("{} of {limit}", pool.in_use), pool.waiters.to_string());
@@ -53,12 +60,15 @@ impl<'a> Document<'a> {
         let rows = waits.pools.iter().enumerate().take(MOST_POOLS).map(row);
         self.table(["Pool", "State", "In use", "Waiting", "Its holders wait for"], rows);
         self.say_left_out(waits.pools.len().saturating_sub(MOST_POOLS), "pool");
-        self.picture(Picture::Occupancy(waits), "How full each pool was.");
+        self.picture(
+            Picture::Occupancy(waits),
+            "Each pool: its size as an outline, its connections in use, and then its queue.",
+        );
         if !waits.main_edges(MOST_POOLS).is_empty() {
             self.picture(
                 Picture::WaitGraph(waits),
-                "The wait graph. An arrow counts the threads that hold a connection of one pool \
-                 while they wait for the next. Each pool's main arrow is drawn; thick ones form a cycle.",
+                "The wait graph. An arrow stands for threads that hold a connection of one pool \
+                 while they wait for another. Each pool's main arrow is drawn; thick ones form a cycle.",
             );
         }
         self.lines(&self.report.series.pools, "Pool occupancy over time, in all watched pools.");
@@ -132,7 +142,9 @@ impl<'a> Document<'a> {
 
     fn before_and_after(&mut self, measures: Vec<Measure>) {
         let caption = "Before and after. Each pair of bars has its own scale.";
-        self.picture(Picture::BeforeAndAfter(measures), caption);
+        if !measures.is_empty() {
+            self.picture(Picture::BeforeAndAfter(measures), caption);
+        }
     }
 
     fn picture(&mut self, picture: Picture<'a>, caption: &str) {
@@ -143,7 +155,8 @@ impl<'a> Document<'a> {
 /// The pool that most of this one's holders wait for or, in a cycle, the next.
 fn awaited(waits: &Waits, pool: usize) -> String {
     let edges = waits.edges.iter().filter(|edge| edge.from == pool);
-    let Some(main) = edges.clone().max_by_key(|edge| (edge.is_in_cycle, edge.threads)) else {
+    let main = waits.main_edges(usize::MAX).into_iter().find(|edge| edge.from == pool);
+    let Some(main) = main else {
         return "-".to_owned();
     };
     let others = edges.map(|edge| edge.threads).sum::<usize>() - main.threads;

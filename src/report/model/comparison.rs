@@ -14,6 +14,8 @@ use crate::history::timeline::EventKind;
 use crate::playbook::outcome::{Answer, Finding, Severity};
 use crate::text::{command_name, duration, number};
 
+pub const TRAFFIC: &str = "The application's calls a second";
+
 /// Each side is at most this long, and as near to its end as it can be.
 const LONGEST_SIDE: Duration = Duration::from_secs(300);
 const SHORTEST_FAIR_SECONDS: f64 = 30.0;
@@ -248,7 +250,7 @@ fn measures(before: Option<&Slice>, after: Option<&Slice>) -> Vec<Measure> {
     let general = [
         measure("Threads waiting for a connection", &Slice::waiters),
         measure("Pooled connections in use", &Slice::connections_in_use),
-        measure("The application's calls a second", &traffic),
+        measure(TRAFFIC, &traffic),
         measure("Keys read a second", &Slice::keys_read),
         measure("Error replies a second", &Slice::errors),
         measure("Percent of server time in commands", &|it| Some(it.busy_share()? * 100.0)),

@@ -1,6 +1,7 @@
 //! Figures over the whole span of the report.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -10,6 +11,9 @@ use crate::diagnosis::{Diagnosis, Slice};
 use crate::text::command_name;
 
 const MOST_COMMANDS: usize = 6;
+/// Below this share of the busiest command, a line would lie on the axis.
+const LEAST_SHARE: f64 = 0.005;
+const BRIDGE: Duration = Duration::from_secs(3);
 
 /// Every series has one value for each of `times`, which is none where nothing was read.
 #[derive(Serialize)]
@@ -52,6 +56,7 @@ impl OverTime {
             series("connections in use", &Slice::connections_in_use),
             series("threads waiting", &Slice::waiters),
         ];
+        let pools = pools.map(|series| series.bridged(&points));
         Self {
             commands: commands.filter(|it| it.peak().is_some_and(|peak| peak > 0.0)).collect(),
             pools: pools.into_iter().filter(|it| it.peak().is_some()).collect(),
@@ -64,6 +69,18 @@ impl Series {
     pub fn peak(&self) -> Option<f64> {
         self.values.iter().flatten().copied().reduce(f64::max)
     }
+
+    /// An agent keeps its own time, so it can miss a round without having been away.
+    fn bridged(mut self, points: &[(Utc, Option<&Slice>)]) -> Self {
+        let mut known: Option<(Utc, f64)> = None;
+        for (value, &(at, _)) in self.values.iter_mut().zip(points) {
+            match *value {
+                Some(value) => known = Some((at, value)),
+                None => *value = known.filter(|(then, _)| at.0 <= then.0 + BRIDGE).map(|it| it.1),
+            }
+        }
+        self
+    }
 }
 
 /// By their peaks, since a short flood matters more than its mean says.
@@ -72,6 +89,8 @@ pub fn busiest<'a>(slices: impl Iterator<Item = &'a Slice>, most: usize) -> Vec<
     for (name, rate) in slices.flat_map(Slice::commands).filter(|(_, rate)| *rate >= 0.005) {
         peaks.entry(name).and_modify(|peak| *peak = peak.max(rate)).or_insert(rate);
     }
+    let least = peaks.values().copied().fold(0.0, f64::max) * LEAST_SHARE;
+    peaks.retain(|_, peak| *peak >= least);
     let ranked = peaks.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
     ranked.take(most).map(|(name, _)| name).collect()
 }

@@ -107,7 +107,8 @@ fn edges(roll: &Roll, pools: &[&Pool], cycle_length: usize) -> Vec<Edge> {
 
 fn commonest_wait(roll: &Roll) -> Option<(Vec<String>, Vec<String>)> {
     let waiting = roll.holders.pools.iter().flat_map(|pool| &pool.waiting);
-    let by_stack = waiting.map(|&thread| (roll.frames(thread), roll.name(thread))).into_group_map();
+    let by_stack =
+        waiting.sorted().map(|&thread| (roll.frames(thread), roll.name(thread))).into_group_map();
     let (frames, threads) = by_stack.into_iter().max_by_key(|(frames, it)| (it.len(), *frames))?;
     Some((frames.to_vec(), threads))
 }

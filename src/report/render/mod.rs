@@ -48,7 +48,8 @@ fn is_numeric(table: &Table, column: usize) -> bool {
         let start = cell.trim_start_matches(['+', '-', 'x', '<']);
         cell == "-" || start.starts_with(|it: char| it.is_ascii_digit()) && !cell.contains(':')
     };
-    column > 0 && table.rows.iter().filter_map(|row| row.get(column)).all(is_figure)
+    let mut cells = table.rows.iter().filter_map(|row| row.get(column));
+    column > 0 && cells.clone().all(is_figure) && cells.any(|cell| cell != "-")
 }
 
 /// For HTML and SVG, in text and in attributes.

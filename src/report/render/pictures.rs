@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::xml;
+use crate::clock::Timestamp;
 use crate::history::timeline::EventKind;
 use crate::report::document::MOST_POOLS;
 use crate::report::model::comparison::Measure;
 use crate::report::model::series::Series;
-use crate::report::model::waits::Waits;
+use crate::report::model::waits::{WaitedPool, Waits};
 use crate::report::model::{Event, Utc};
-use crate::signals::pools::Fate;
 use crate::signals::ratio;
 use crate::text::{compact, number};
 
@@ -54,7 +54,7 @@ pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
         r#"<svg y="{PLOT_TOP}" height="{PLOT_HEIGHT}" viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>"#,
         series.iter().enumerate().map(path).join("")
     ));
-    let middle = Utc(crate::clock::Timestamp(first.0.0.midpoint(last.0.0)));
+    let middle = Utc(Timestamp(first.0.0.midpoint(last.0.0)));
     for (at, anchor) in [(first, "start"), (middle, "middle"), (last, "end")] {
         parts.push(label(across(at), bottom + 16.0, anchor, "soft", &at.0.time_of_day()));
     }
@@ -64,15 +64,21 @@ pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
 pub fn occupancy(waits: &Waits) -> String {
     const ROW: f64 = 34.0;
     let pools = &waits.pools[..waits.pools.len().min(MOST_POOLS)];
+    let size = |pool: &WaitedPool| pool.max.unwrap_or(0).max(pool.in_use) as f64;
+    let longest = pools.iter().map(|pool| size(pool) + pool.waiters as f64).fold(0.0, f64::max);
+    let percent = |count: f64| 100.0 * ratio(count, longest);
     let mut parts = Vec::new();
     for (position, pool) in pools.iter().enumerate() {
-        let y = position as f64 * ROW;
-        let share = ratio(pool.in_use as f64, pool.max.unwrap_or(0) as f64).min(1.0);
-        let colour = if pool.state == Fate::Flowing { "s0" } else { "bad" };
-        parts.push(label(0.0, y + 12.0, "start", "", &shortened(&pool.name)));
-        parts.push(label(100.0, y + 12.0, "end", "soft", &pool.occupancy()));
-        parts.push(format!(r#"<rect class="track" y="{}" width="100%" height="9"/>"#, y + 17.0));
-        parts.push(bar(y + 17.0, 100.0 * share, colour));
+        let (top, size) = (position as f64 * ROW + 17.0, percent(size(pool)));
+        parts.push(label(0.0, top - 5.0, "start", "", &shortened(&pool.name)));
+        parts.push(label(100.0, top - 5.0, "end", "soft", &pool.occupancy()));
+        parts.push(format!(r#"<rect class="track" y="{top}" width="{size:.1}%" height="9"/>"#));
+        parts.push(bar(top, percent(pool.in_use as f64), "s0"));
+        parts.push(format!(
+            r#"<rect x="{size:.1}%" y="{}" width="{:.1}%" height="3" fill="var(--s1)"/>"#,
+            top + 3.0,
+            percent(pool.waiters as f64)
+        ));
     }
     drawing("Pool occupancy", pools.len() as f64 * ROW, &parts)
 }

@@ -51,12 +51,17 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config::with_cases(64))]
         #[test]
         fn a_folded_command_has_the_same_words(
             arguments in proptest::collection::vec("[a-c '\"#\\\\]{0,12}", 0..12),
         ) {
-            let line = format!("redis-cli {}", shlex::try_join(arguments.iter().map(String::as_str)).unwrap());
-            assert_eq!(shlex::split(&folded(&line, 30).join("\n")), shlex::split(&line));
+            let quoted = shlex::try_join(arguments.iter().map(String::as_str)).unwrap();
+            let command = folded(&format!("rediag first {quoted} # a comment"), 30).join("\n");
+            let script = format!("rediag() {{ printf %s, \"$@\"; }}\n{command}");
+            let printed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            let expected: String = arguments.iter().map(|word| format!("{word},")).collect();
+            assert_eq!(printed.stdout, format!("first,{expected}").as_bytes());
         }
     }
 

@@ -72,7 +72,9 @@ fn step(step: &StepResult, number: usize) -> Vec<String> {
     for line in &step.evidence {
         lines.extend(wrap(&format!("     [{}] ", line.basis), &line.text, WIDTH));
     }
-    lines.extend((!remarks.is_empty()).then(|| wrap("     ", &remarks, WIDTH)).unwrap_or_default());
+    if !remarks.is_empty() {
+        lines.extend(wrap("     ", &remarks, WIDTH));
+    }
     lines
 }
 

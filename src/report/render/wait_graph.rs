@@ -9,9 +9,9 @@ use crate::report::model::waits::{Edge, Waits};
 use crate::text::{counted, printable};
 
 const WIDTH: f64 = 380.0;
-const BOX_WIDTH: f64 = 190.0;
-const BOX_HEIGHT: f64 = 38.0;
-const ROW: f64 = 50.0;
+const BOX_WIDTH: f64 = 210.0;
+const BOX_HEIGHT: f64 = 52.0;
+const ROW: f64 = 60.0;
 
 /// The pools stand in a column, which fits a phone. Arrows go down on the right and up on the left.
 pub fn svg(waits: &Waits) -> String {
@@ -20,14 +20,24 @@ pub fn svg(waits: &Waits) -> String {
     let (left, centre) = ((WIDTH - BOX_WIDTH) / 2.0, WIDTH / 2.0);
     let pool = |&position: &usize| {
         let (pool, y) = (&waits.pools[position], row_of(position) * ROW);
+        let edge = edges.iter().find(|edge| edge.from == position);
+        let holders = edge.map(|edge| format!("the arrow: {}", counted(edge.threads, "holder")));
+        let lines = [
+            ("", shortened(&pool.name)),
+            ("soft", pool.occupancy()),
+            ("soft", holders.unwrap_or_default()),
+        ];
+        let line = |((class, text), number): (&(&str, String), u8)| {
+            let y = y + 15.0 * f64::from(number);
+            format!(
+                r#"<text class="{class}" x="{centre}" y="{y}" text-anchor="middle">{}</text>"#,
+                xml(text)
+            )
+        };
         format!(
-            r#"<g><title>{}</title><rect class="track" x="{left}" y="{y}" width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="5"/>
-<text x="{centre}" y="{}" text-anchor="middle">{}</text><text class="soft" x="{centre}" y="{}" text-anchor="middle">{}</text></g>"#,
+            r#"<g><title>{}</title><rect class="track" x="{left}" y="{y}" width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="5"/>{}</g>"#,
             xml(&pool.name),
-            y + 16.0,
-            xml(&shortened(&pool.name)),
-            y + 31.0,
-            pool.occupancy(),
+            lines.iter().zip(1..).map(line).join("")
         )
     };
     let faint_first = edges.iter().sorted_by_key(|edge| edge.is_in_cycle);
@@ -65,16 +75,13 @@ fn arrow(edge: &Edge, from_row: f64, to_row: f64) -> String {
     // It leaves below the middle of a box and arrives above it, or the reverse, so ends never meet.
     let start = from_row * ROW + BOX_HEIGHT / 2.0 + side * 9.0;
     let end = to_row * ROW + BOX_HEIGHT / 2.0 - side * 9.0;
-    let bulge = x + side * (36.0 + 7.5 * (to_row - from_row).abs());
+    let bulge = x + side * (36.0 + 6.5 * (to_row - from_row).abs());
     let (colour, width) = if edge.is_in_cycle { ("bad", 3.0) } else { ("soft", 1.0) };
-    let (neck, anchor) = (x + side * 8.0, if side > 0.0 { "start" } else { "end" });
+    let neck = x + side * 8.0;
     format!(
         r#"<path d="M{x} {start}C{bulge} {start} {bulge} {end} {neck} {end}" fill="none" stroke="var(--{colour})" stroke-width="{width}"/>
-<path d="M{x} {end}L{neck} {}v10z" fill="var(--{colour})"/><text x="{}" y="{}" text-anchor="{anchor}">{}</text>"#,
+<path d="M{x} {end}L{neck} {}v10z" fill="var(--{colour})"/>"#,
         end - 5.0,
-        x + side * 3.0,
-        start + 4.0 - side * 9.0,
-        edge.threads,
     )
 }
 

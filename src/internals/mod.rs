@@ -1,0 +1,3 @@
+//! What the benchmarks need beyond the binary and the public API. No promise covers it.
+
+pub mod recording;
