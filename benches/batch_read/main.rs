@@ -22,7 +22,8 @@ use servers::Fleet;
 
 const PRIMARIES: usize = 6;
 const VALUE: [u8; 64] = [b'v'; 64];
-/// The contenders take turns, so that a noisy moment falls on all of them alike.
+/// The contenders take turns, so that a noisy moment falls on all of them alike. The order is
+/// random, because a turn inherits the cores on which the last one left the servers.
 const TURNS: usize = 15;
 const TURN: Duration = Duration::from_millis(60);
 
@@ -88,19 +89,24 @@ fn compare(
     callers: usize,
 ) -> Result<()> {
     let mut floor = Floor::connect(addresses, &keys, callers)?;
-    let mut floor_tally = Tally::default();
-    let mut tallies = Peer::ALL.map(|peer| (peer, Tally::default()));
-    for (peer, _) in &tallies {
-        runtime.block_on(turn(peers, *peer, &keys, callers))?;
-    }
+    let mut take_turn = |peer| match peer {
+        None => floor.turn(),
+        Some(peer) => runtime.block_on(turn(peers, peer, &keys, callers)),
+    };
+    let contenders = [None].into_iter().chain(Peer::ALL.map(Some));
+    let mut tallies: Vec<_> = contenders.map(|peer| (peer, Tally::default())).collect();
+    // The first turn only warms up.
+    tallies.iter().try_for_each(|(peer, _)| take_turn(*peer).map(drop))?;
     for _ in 0..TURNS {
-        floor_tally.take_turn(|| floor.turn())?;
-        for (peer, tally) in &mut tallies {
-            tally.take_turn(|| runtime.block_on(turn(peers, *peer, &keys, callers)))?;
+        let mut order: Vec<_> = tallies.iter_mut().collect();
+        fastrand::shuffle(&mut order);
+        for (peer, tally) in order {
+            tally.take_turn(|| take_turn(*peer))?;
         }
     }
-    floor_tally.print(callers, keys.len(), "floor");
-    tallies.into_iter().for_each(|(peer, tally)| tally.print(callers, keys.len(), peer.name()));
+    for (peer, tally) in tallies {
+        tally.print(callers, keys.len(), peer.map_or("floor", Peer::name));
+    }
     Ok(())
 }
 
