@@ -16,6 +16,7 @@ impl Figures {
     fn of_batches(signals: &Signals) -> Self {
         let Some(batches) = signals.batches.first() else { return Self::default() };
         Self {
+            threads: Some(batches.waiting).filter(|waiting| *waiting > 0),
             batch_size: batches.keys.map(|keys| keys as usize),
             sequential: batches.is_sequential == Some(true),
             ..Self::default()

@@ -86,3 +86,41 @@ fn spring_data_redis_and_its_imitation_send_one_node_a_lookup_for_each_write() {
         (most, elsewhere, imitation["commands"]["psetex"].as_f64().unwrap()),
     );
 }
+
+#[test]
+fn lettuce_and_its_imitation_send_an_mget_for_each_slot_in_the_same_manner() {
+    // On one node, commands that are pipelined are sure to share some reads.
+    let fleet = Fleet::cluster(1, 0, &[]).unwrap();
+    let counters = || {
+        let info: redis::InfoDict = fleet.servers[0].query("INFO all").unwrap();
+        let mgets: String = info.get("cmdstat_mget").unwrap();
+        let mgets: f64 = mgets.split([',', '=']).nth(1).unwrap().parse().unwrap();
+        let number = |field| info.get::<f64>(field).unwrap();
+        [
+            mgets,
+            number("keyspace_hits") + number("keyspace_misses"),
+            number("total_reads_processed"),
+        ]
+    };
+    for (module, api, option) in
+        [("lettuce-5.3", "SYNC", ""), ("lettuce-6.2", "REACTIVE", " --sequential")]
+    {
+        let (port, api) = (pool_app::port_option(&fleet), format!("-Dapi={api}"));
+        let app = JavaApp::start(module, &[&port, &api, "-Dkeys=200", "-Dthreads=1", "-Dthink=0"]);
+        let earlier = counters();
+        wait_until("it has read enough", || Ok(counters()[0] > earlier[0] + 4000.0)).unwrap();
+        let later = counters();
+        let [mgets, keys, reads] = [0, 1, 2].map(|counter| later[counter] - earlier[counter]);
+        drop(app);
+
+        let imitation = before("cross-slot-mget", &fleet, &format!("--batch-size 200{option}"));
+        let number = |value: &Value| value.as_f64().unwrap();
+        let own_mgets = number(&imitation["commands"]["mget"]);
+        let own_keys = 200.0 * number(&imitation["calls"]);
+        // A few keys share a slot by chance, and how many depends on their names.
+        let keys_per_mget = [keys / mgets, own_keys / own_mgets];
+        assert!(keys_per_mget.iter().all(|keys| (1.0..1.15).contains(keys)), "{keys_per_mget:?}");
+        let are_pipelined = [mgets > reads, own_mgets > number(&imitation["socket_reads"])];
+        assert_eq!(are_pipelined, [option.is_empty(); 2], "{module}");
+    }
+}
