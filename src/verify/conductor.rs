@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use strum::VariantArray;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::checkpoint::Checkpoint;
 use super::cure_table::{Row, SIZES};
@@ -16,9 +16,10 @@ use super::pace::{calls_per_round, paid_at};
 use super::plan::Plan;
 use super::progress::{Halt, Progress, RoundReport, Side};
 use super::round::{Pattern, Round};
-use super::slowdown::Slowdown;
+use super::slowdown::{Slowdown, stall};
 use crate::client::{Error, ErrorKind};
 use crate::evidence::server::CallCounts;
+use crate::text::duration;
 
 /// Rounds in which a call failed. One may be chance.
 const MOST_FAILED_ROUNDS: u32 = 2;
@@ -37,6 +38,8 @@ pub struct Conductor<'a> {
     sent_at_last_check: CallCounts,
     /// Of the faulty and of the repaired pattern: the busiest node's time, and the calls made.
     server_time: [(Duration, u64); 2],
+    /// For each pattern, going by its first call.
+    expected_call: [Option<Duration>; 2],
     failed_rounds: u32,
 }
 
@@ -59,6 +62,7 @@ impl<'a> Conductor<'a> {
             started: Instant::now(),
             sent_at_last_check: CallCounts::new(),
             server_time: Default::default(),
+            expected_call: [None; 2],
             failed_rounds: 0,
         }
     }
@@ -85,15 +89,20 @@ impl<'a> Conductor<'a> {
             let mut order = [Side::Before, Side::After];
             for side in order {
                 let (round, _) = self.run_round(side, &*patterns[side as usize], 1).await?;
+                // At worst, all the callers queue behind each other.
+                let callers = self.plan.shape.callers as u32;
+                self.expected_call[side as usize] = round.median().map(|time| time * callers);
                 round.last_error.map_or(Ok(()), |error| Err(failed(&error)))?;
             }
-            let mut slowdowns = [None, None];
+            let mut slowdown = None;
             while Instant::now() < end {
                 let calls = self.calls_per_round();
                 for side in order {
                     let (round, traffic) =
                         self.run_round(side, &*patterns[side as usize], calls).await?;
-                    check_own_latency(side, &round, &mut slowdowns[side as usize])?;
+                    if side == Side::After {
+                        self.check_repair_latency(&round, &mut slowdown)?;
+                    }
                     tallies[side as usize].add(&round, traffic);
                     self.report(side, &round);
                 }
@@ -149,8 +158,14 @@ impl<'a> Conductor<'a> {
         calls: usize,
     ) -> Result<(Round, Traffic), Halt> {
         let started = Instant::now();
-        let round =
-            Round::run(pattern, self.plan.shape.callers, calls, self.plan.round_length()).await;
+        let length = self.plan.round_length();
+        let round = Round::run(pattern, self.plan.shape.callers, calls, length);
+        // The nodes are not read during a round, so one that a stall holds up must not go on.
+        let limit =
+            self.expected_call[side as usize].map_or(Duration::MAX, |it| length + stall(it));
+        let round = timeout(limit, round).await.map_err(|_| {
+            Halt::Stopped(format!("its own calls stalled for {}", duration(limit.as_secs_f64())))
+        })?;
         let operations = round.calls_begun() as f64 * self.plan.operations_per_call();
         let traffic = self.check_and_rest(started, operations).await?;
         let (time, calls) = &mut self.server_time[side as usize];
@@ -162,6 +177,19 @@ impl<'a> Conductor<'a> {
             }
         }
         Ok((round, traffic))
+    }
+
+    /// The nodes are read when a round ends, which is just when a stall that held it up is over,
+    /// so short stalls show only in the calls. The faulty side's times vary too much to tell.
+    fn check_repair_latency(
+        &self,
+        round: &Round,
+        slowdown: &mut Option<Slowdown>,
+    ) -> Result<(), Halt> {
+        let Some(median) = round.median() else { return Ok(()) };
+        let usual = self.expected_call[Side::After as usize].map_or(median, |it| it.min(median));
+        let slowed = slowdown.get_or_insert(Slowdown::from(usual)).note(median);
+        slowed.map_or(Ok(()), |how| Err(Halt::Stopped(format!("its own calls {how}"))))
     }
 
     fn calls_per_round(&self) -> usize {
@@ -203,21 +231,6 @@ impl<'a> Conductor<'a> {
         let done = self.started.elapsed().div_duration_f64(self.plan.duration);
         let _ = self.progress.send(Progress::Step(doing, done.min(1.0)));
     }
-}
-
-/// The nodes are read when a round ends, which is just when a stall that held it up is over. So
-/// stalls show only in the calls. The faulty side's usual time varies too much to be held to.
-fn check_own_latency(
-    side: Side,
-    round: &Round,
-    slowdown: &mut Option<Slowdown>,
-) -> Result<(), Halt> {
-    let Some((median, &longest)) = round.median().zip(round.latencies.last()) else {
-        return Ok(());
-    };
-    let typical = if side == Side::After { median } else { Duration::ZERO };
-    let slowed = slowdown.get_or_insert(Slowdown::from(median)).note(typical, longest);
-    slowed.map_or(Ok(()), |how| Err(Halt::Stopped(format!("its own calls {how}"))))
 }
 
 pub fn failed(error: &Error) -> Halt {

@@ -148,7 +148,7 @@ impl Baseline {
     /// How the node has got worse, if it has.
     pub fn worsening(&mut self, now: &Reading) -> Option<String> {
         self.worse_memory(now)
-            .or_else(|| self.round_trip.note(now.round_trip, now.round_trip))
+            .or_else(|| self.round_trip.note(now.round_trip))
             .or_else(|| self.worse_errors(now))
     }
 

@@ -113,7 +113,11 @@ impl Session {
             () = self.cancellation(CANCEL_GRACE) => Err(Halt::Cancelled(String::new())),
         };
         self.step("Removing its own keys", 1.0);
-        let left = stage.keys.remove(&stage.client).await;
+        let mut left = stage.keys.remove(&stage.client).await;
+        if outcome.is_err() && left == 0 {
+            // A write that a stall held up may have been served just after its key's removal.
+            left = stage.keys.remove(&stage.client).await;
+        }
         let lifetime = duration(stage.keys.lifetime.as_secs_f64());
         let keys = match left {
             0 => "its keys were removed".to_owned(),

@@ -18,19 +18,24 @@ pub struct Slowdown {
     were_slow: VecDeque<bool>,
 }
 
+/// So long that once is enough.
+pub fn stall(usual: Duration) -> Duration {
+    usual * SLOW_FACTOR + STALL_MARGIN
+}
+
 impl Slowdown {
     pub fn from(usual: Duration) -> Self {
         Self { usual, were_slow: VecDeque::new() }
     }
 
     /// Says `slowed from 1 ms to 90 ms`, once that is so.
-    pub fn note(&mut self, typical: Duration, longest: Duration) -> Option<String> {
-        let is_slow = typical > self.usual * SLOW_FACTOR + SLOW_MARGIN;
+    pub fn note(&mut self, time: Duration) -> Option<String> {
+        let is_slow = time > self.usual * SLOW_FACTOR + SLOW_MARGIN;
         self.were_slow.push_front(is_slow);
         self.were_slow.truncate(REMEMBERED);
         let stays_slow = self.were_slow.iter().filter(|slow| **slow).count() >= SLOW_ENOUGH;
-        let has_stalled = longest > self.usual * SLOW_FACTOR + STALL_MARGIN;
-        let [usual, now] = [self.usual, longest].map(|time| duration(time.as_secs_f64()));
+        let has_stalled = time > stall(self.usual);
+        let [usual, now] = [self.usual, time].map(|time| duration(time.as_secs_f64()));
         (stays_slow || has_stalled).then(|| format!("slowed from {usual} to {now}"))
     }
 }
