@@ -200,7 +200,7 @@ fn dumps_of_one_run_share_a_source() {
 #[test]
 fn a_cut_file_says_so() {
     let before =
-        |text: &'static str, end: &str| text[..text.find(end).unwrap()].as_bytes().to_vec();
+        |text: &'static str, end: &str| text.as_bytes()[..text.find(end).unwrap()].to_vec();
     let packed = gzipped(LOG.repeat(50).as_bytes());
     for cut in [
         before(THREADS, "Cache.java"),

@@ -62,6 +62,8 @@ pub fn read(
         let text = unwrapped(&text).map_or(text, Cow::from);
         let is_coloured = memchr::memchr(0x1b, text.as_bytes()).is_some();
         let text = if is_coloured { ESCAPES.replace_all(&text, "") } else { Cow::from(&*text) };
+        // Text copied from a web page has no-break spaces.
+        let text = if text.is_ascii() { text } else { text.replace('\u{a0}', " ").into() };
         let (text, time) = margin::strip(&text, file_time);
         let line = Line { text, time, file_time, is_unfinished: !bytes.ends_with(b"\n") };
         importers.iter_mut().any(|importer| importer.take(&line));
