@@ -4,6 +4,8 @@
 
 mod episode;
 mod ranking;
+#[cfg(test)]
+mod tests;
 mod trends;
 mod verdicts;
 

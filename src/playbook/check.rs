@@ -7,6 +7,7 @@ use itertools::Itertools;
 use strum::VariantNames;
 use toml::Spanned;
 
+use super::filters;
 use super::format::{Conclusion, END, Line, Playbook, Step};
 use super::formula::Written;
 use super::outcome::{Certainty, Severity, Side};
@@ -174,6 +175,10 @@ impl Checker<'_> {
     /// Returns the shape of the result, where it is a name or the first item of one.
     fn check(&mut self, written: &impl Written, item: Option<&Shape>) -> Shape {
         let formula = written.formula();
+        for name in formula.unknown_filters() {
+            let message = unknown_name("filter", name, filters::COMMON.split_whitespace());
+            self.report(written.span(), name, message);
+        }
         let mut result = Shape::Unknown;
         for path in &formula.paths {
             match (

@@ -1,7 +1,11 @@
 //! What playbooks can do with a value, beyond minijinja's built-ins, and how values are printed.
 
+use std::sync::LazyLock;
+
+use itertools::Itertools;
 use minijinja::value::ValueKind;
-use minijinja::{Environment, Error, UndefinedBehavior, Value};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use regex::Regex;
 
 use crate::connect::address;
 use crate::replies::key_name;
@@ -11,6 +15,11 @@ use crate::text;
 /// Enough for a filter over thousands of nodes; it stops a runaway loop in a user's playbook.
 const FUEL: u64 = 200_000;
 const LISTED_AT_MOST: usize = 3;
+
+/// To suggest in place of a misspelt one: ours, and the built-ins that playbooks mostly use.
+pub const COMMON: &str = "bytes cli command counted listed ms number percent seconds default first \
+    int join last length list lower map max min reject rejectattr replace select selectattr sort \
+    split sum unique upper";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {
@@ -41,6 +50,20 @@ pub fn environment(quoting: Quoting) -> Environment<'static> {
         version.is_some_and(|version| version_order(version) < version_order(limit))
     });
     environment
+}
+
+/// The filters that `code` names and that do not exist. minijinja notices one only when it is
+/// reached, which for a playbook may be in the middle of an incident.
+pub fn unknown_in<'a>(code: &'a str, environment: &Environment) -> Vec<&'a str> {
+    static STRING_OR_FILTER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\|\s*(\w+)"#).expect("it is valid")
+    });
+    let is_unknown = |name: &&str| {
+        let applied = environment.render_str(&format!("{{{{ 0 | {name} }}}}"), ());
+        applied.is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+    };
+    let names = STRING_OR_FILTER.captures_iter(code).filter_map(|it| Some(it.get(1)?.as_str()));
+    names.unique().filter(is_unknown).collect()
 }
 
 /// An address, or the address of something that has one.

@@ -55,6 +55,20 @@ impl Formula {
         matches!(self.compiled, Compiled::Constant)
     }
 
+    pub fn unknown_filters(&self) -> Vec<&str> {
+        let source = self.source.as_str();
+        let code = match self.compiled {
+            Compiled::Expression(_) => vec![source],
+            _ => [("{{", "}}"), ("{%", "%}")]
+                .into_iter()
+                .flat_map(|(open, close)| {
+                    source.split(open).skip(1).filter_map(move |rest| rest.split(close).next())
+                })
+                .collect(),
+        };
+        code.into_iter().flat_map(|code| filters::unknown_in(code, &FOR_PROSE)).collect()
+    }
+
     fn new(source: String, paths: impl IntoIterator<Item = String>, compiled: Compiled) -> Self {
         let is_function = |path: &String| FOR_PROSE.globals().any(|(name, _)| name == path);
         let paths: BTreeSet<String> = paths.into_iter().filter(|path| !is_function(path)).collect();

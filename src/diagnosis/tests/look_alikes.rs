@@ -1,0 +1,191 @@
+use super::*;
+use crate::evidence::server::{ClientGroup, ClusterNode, LatencyEvent, SlowEntry};
+
+const NONE: [&str; 0] = [];
+
+fn cpu(second: u64, share: f64) -> String {
+    format!("used_cpu_user:{} ", second as f64 * share)
+}
+
+#[test]
+fn a_command_is_slow_by_its_own_work_and_not_by_its_share_of_an_idle_or_starved_node() {
+    let slow = ["slow-commands.blocking"];
+    assert_eq!(alarms_of(|s| command("hgetall", s, 100, 3000) + &cpu(s, 0.5)), slow);
+    assert_eq!(alarms_of(|s| command("scan", s, 5000, 60)), slow);
+    assert_eq!(alarms_of(|s| command("hgetall", s, 100, 3000) + &cpu(s, 0.02)), NONE);
+    assert_eq!(alarms_of(|s| command("keys", s, 1, 2000)), NONE);
+    assert_eq!(alarms_of(|s| command("lrange", s, 10_000, 50)), NONE);
+}
+
+#[test]
+fn the_slow_log_counts_only_from_the_start_of_the_watch() {
+    let logged_at = |command: &str, epoch_s: i64| {
+        let command = command.to_owned();
+        let entry = SlowEntry { epoch_s, duration_us: 400_000, command, ..SlowEntry::default() };
+        alarms(&watched(6, |second| {
+            let slow_log = Some(if second == 4 { vec![entry.clone()] } else { Vec::new() });
+            vec![NodeSample { slow_log, ..sample("a:1", "") }]
+        }))
+    };
+    assert_eq!(logged_at("hgetall", 3), ["slow-commands.blocking"]);
+    assert_eq!(logged_at("evalsha", 3), ["busy-script.slow"]);
+    assert_eq!(logged_at("hgetall", -2), NONE);
+    assert_eq!(logged_at("get", 3), NONE);
+}
+
+#[test]
+fn scripts_that_never_repeat_are_told_from_a_deployment_loading_its_own() {
+    let cached =
+        |s, count: u64| command("eval", s, 20, 30) + &format!("number_of_cached_scripts:{count}");
+    assert_eq!(alarms_of(|s| cached(s, s * 20)), ["busy-script.hoard"]);
+    assert_eq!(alarms_of(|s| cached(s, s.min(1) * 60)), NONE);
+    let resent =
+        |s| command("eval", s, 900, 30) + &format!("total_net_input_bytes:{}", s * 4_000_000);
+    assert_eq!(alarms_of(resent), ["busy-script.resend"]);
+}
+
+#[test]
+fn errors_at_the_moment_of_a_failover_are_not_a_stale_topology() {
+    for kind in ["READONLY", "MOVED"] {
+        let errors =
+            |count: u64| format!("errorstat_{kind}:count={count} total_error_replies:{count}");
+        assert_eq!(alarms_of(|s| errors(s * 50)), ["stale-topology.stale"]);
+        assert_eq!(alarms_of(|s| errors(s.min(2) * 5000)), NONE);
+    }
+}
+
+#[test]
+fn a_pool_that_fills_is_not_churn() {
+    let opened = |s: u64| format!("total_connections_received:{} ", s * 100);
+    assert_eq!(alarms_of(opened), ["connection-churn.churn"]);
+    assert_eq!(alarms_of(|s| opened(s) + &format!("connected_clients:{}", s * 100)), NONE);
+    assert_eq!(alarms_of(|s| opened(s) + &command("get", s, 20_000, 1)), NONE);
+}
+
+#[test]
+fn a_long_fork_or_a_late_fsync_counts_only_if_it_happens_now() {
+    let forks = |count: u64| format!("total_forks:{count} latest_fork_usec:450000");
+    assert_eq!(alarms_of(|s| forks(7 + s / 5)), ["persistence-stall.fork"]);
+    assert_eq!(alarms_of(|_| forks(7)), NONE);
+    assert_eq!(alarms_of(|s| format!("total_forks:{s} latest_fork_usec:900")), NONE);
+    assert_eq!(alarms_of(|s| format!("aof_delayed_fsync:{}", s / 3)), ["persistence-stall.fsync"]);
+    assert_eq!(alarms_of(|_| "aof_delayed_fsync:80".into()), NONE);
+}
+
+#[test]
+fn keys_expiring_together_are_told_from_steady_turnover() {
+    let expired = |s, ms: u64| {
+        cpu(s, 0.3) + &format!("expire_cycle_cpu_milliseconds:{ms} expired_keys:{}", ms * 900)
+    };
+    assert_eq!(alarms_of(|s| expired(s, s / 6 * 250)), ["expiry-stall.stall"]);
+    assert_eq!(alarms_of(|s| expired(s, s * 20)), NONE);
+}
+
+#[test]
+fn a_stall_is_neither_a_long_way_nor_our_own_delay_nor_a_slow_command() {
+    let with = |trip_ms: fn(u64) -> (u64, u64), fields: fn(u64) -> String| {
+        alarms(&watched(8, |second| {
+            let (round_trip, own_delay) = trip_ms(second);
+            let (round_trip_us, own_delay_us) = (Some(round_trip * 1000), own_delay * 1000);
+            vec![NodeSample { round_trip_us, own_delay_us, ..sample("a:1", &fields(second)) }]
+        }))
+    };
+    let idle = |_| String::new();
+    assert_eq!(with(|s| (1 + s % 2 * 300, 0), idle), ["node-stall.stall"]);
+    assert_eq!(with(|s| (300 + s % 2 * 40, 0), idle), NONE);
+    assert_eq!(with(|s| (1 + s % 2 * 900, s % 2 * 880), idle), NONE);
+    let keys = |s| command("keys", s, 1, 300_000);
+    assert_eq!(with(|s| (1 + s % 2 * 300, 0), keys), ["slow-commands.blocking"]);
+}
+
+#[test]
+fn a_backlog_that_drains_is_no_slow_subscriber() {
+    let with = |flags: &str, megabytes: fn(u64) -> u64| {
+        alarms(&watched(8, |second| {
+            let (flags, largest_output_bytes) = (flags.to_owned(), megabytes(second) << 20);
+            let reader = ClientGroup { flags, largest_output_bytes, ..ClientGroup::default() };
+            vec![NodeSample { clients: Some(vec![reader]), ..sample("a:1", "") }]
+        }))
+    };
+    assert_eq!(with("P", |s| s), ["slow-subscriber.behind"]);
+    assert_eq!(with("N", |s| s * 10), ["slow-subscriber.behind"]);
+    assert_eq!(with("P", |s| 7_u64.saturating_sub(s)), NONE);
+    assert_eq!(with("S", |s| s * 10), NONE);
+}
+
+#[test]
+fn subscribers_that_are_dropped_between_two_lists_are_still_found() {
+    let dropped = |s| format!("client_output_buffer_limit_disconnections:{s} ");
+    assert_eq!(
+        alarms_of(|s| dropped(s) + &command("publish", s, 500, 5)),
+        ["slow-subscriber.dropped"]
+    );
+    assert_eq!(alarms_of(dropped), NONE);
+}
+
+#[test]
+fn new_replicas_that_sync_once_are_no_loop() {
+    let syncs =
+        |count: u64, replicas: u64| format!("sync_full:{count} connected_slaves:{replicas}");
+    assert_eq!(alarms_of(|s| syncs(s / 3, 1)), ["resync-loop.loop"]);
+    assert_eq!(alarms_of(|s| syncs(40 + s / 3, s / 3)), NONE);
+}
+
+#[test]
+fn one_slow_attempt_is_enough_where_the_link_was_down_long_before_it() {
+    let after = |earlier_syncs: u64, down_seconds: u64| {
+        alarms(&watched(8, |s| {
+            let replica = format!(
+                "role:slave master_host:a master_port:1 master_link_status:down \
+                 master_sync_in_progress:1 master_link_down_since_seconds:{}",
+                down_seconds + s
+            );
+            let primary = format!("sync_full:{}", earlier_syncs + s / 5);
+            vec![sample("a:1", &primary), sample("b:1", &replica)]
+        }))
+    };
+    assert_eq!(after(30, 900), ["resync-loop.loop"]);
+    assert_eq!(after(1, 900), NONE);
+}
+
+#[test]
+fn views_that_differ_only_while_news_spreads_are_no_disagreement() {
+    let view = |border: u16| {
+        let owner = |address: &str, slots| {
+            let (id, address) = (address.to_owned(), address.to_owned());
+            ClusterNode { id, address, connected: true, slots: vec![slots], ..Default::default() }
+        };
+        Some(vec![owner("a:1", (0, border)), owner("b:1", (border + 1, 16_383))])
+    };
+    let catching_up_at = |time: u64| {
+        alarms(&watched(8, |second| {
+            let late = view(if second < time { 8000 } else { 8001 });
+            vec![
+                NodeSample { cluster: view(8001), ..sample("a:1", "") },
+                NodeSample { cluster: late, ..sample("b:1", "") },
+            ]
+        }))
+    };
+    assert_eq!(catching_up_at(99), ["node-down.disagree"]);
+    assert_eq!(catching_up_at(5), NONE);
+}
+
+#[test]
+fn hygiene_notes_real_waste_and_not_the_ratios_of_a_small_process() {
+    let notes = |fields: &str, latest_ms: u64| {
+        let spike = LatencyEvent { event: "fork".into(), latest_ms, ..LatencyEvent::default() };
+        let node = NodeSample { latency_events: Some(vec![spike]), ..sample("a:1", fields) };
+        let diagnosis = watched(1, |_| vec![node.clone()]);
+        let findings = diagnosis.findings().into_iter().map(|it| &it.episode.finding);
+        let notes = findings.filter(|it| it.playbook == "hygiene");
+        notes.map(|it| it.conclusion.clone()).collect::<Vec<_>>()
+    };
+    let memory = |used_mb: u64, resident_mb: u64| {
+        format!("used_memory:{} used_memory_rss:{} ", used_mb << 20, resident_mb << 20)
+    };
+    assert_eq!(notes(&memory(1, 14), 5), NONE);
+    assert_eq!(notes(&memory(500, 1500), 5), ["fragmentation"]);
+    assert_eq!(notes(&memory(500, 100), 5), ["swap"]);
+    assert_eq!(notes(&(memory(500, 500) + "mem_clients_normal:300000000"), 5), ["overhead"]);
+    assert_eq!(notes("redis_version:5.0.7", 700), ["version", "latency-spikes"]);
+}

@@ -1,0 +1,112 @@
+//! One fault at a time.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{concluded, repeating};
+use crate::support::program::{alarms, check, check_until, entry};
+use crate::support::servers::{Fleet, Server, wait_until};
+
+#[test]
+fn being_refused_by_the_only_node_is_a_finding() {
+    let server = Server::start(&["maxclients 1"]).unwrap();
+    let _holder = server.connect().unwrap();
+    let report = concluded(&[server.address()], "connection-limit", "shut");
+    assert_eq!(alarms(&report), ["connection-limit"]);
+    assert!(entry(&report, "ruled_out", "slow-commands").is_none());
+}
+
+#[test]
+fn a_frozen_primary_is_down_and_its_stall_is_only_the_symptom() {
+    let cluster = Fleet::cluster(3, 0, &["cluster-node-timeout 1000"]).unwrap();
+    cluster.servers[1].signal(Signal::STOP).unwrap();
+    let is_one_story = |report: &_| alarms(report) == ["node-down", "node-stall"];
+    let report = check_until("3s", &[cluster.seed()], is_one_story);
+    assert_eq!(report["findings"][0]["nodes"], json!([cluster.servers[1].address()]));
+    assert_eq!(report["findings"][1]["symptom_of"], "node-down");
+}
+
+#[test]
+fn a_node_that_only_we_cannot_reach_is_not_down() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let mut closed = Server::start(&[]).unwrap();
+    closed.kill().unwrap();
+    let detour = format!("--map={}={}", cluster.servers[2].address(), closed.address());
+    let report = concluded(&[cluster.seed(), detour], "node-down", "hidden");
+    assert!(alarms(&report).is_empty(), "{report:#}");
+}
+
+#[test]
+fn an_abandoned_move_and_a_deleted_slot_are_found() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let [source, target, _] = &cluster.servers[..] else { unreachable!() };
+    let id: String = target.query("CLUSTER MYID").unwrap();
+    source.run(&format!("CLUSTER SETSLOT 7 MIGRATING {id}")).unwrap();
+    let report = concluded(&[cluster.seed()], "node-down", "stuck");
+    assert_eq!(report["findings"][0]["nodes"], json!([source.address()]));
+
+    source.run("CLUSTER DELSLOTS 20 21").unwrap();
+    let report = concluded(&[cluster.seed()], "node-down", "unowned");
+    assert!(
+        report["findings"][0]["summary"].as_str().unwrap().starts_with("2 slots have no owner")
+    );
+}
+
+#[test]
+fn a_replica_that_is_turned_away_is_told_from_a_dead_primary() {
+    let mut fleet = Fleet::standalone(1, &[]).unwrap();
+    let replica = fleet.servers[1].address();
+    fleet.servers[1].run("CONFIG SET masterauth wrong").unwrap();
+    fleet.servers[0].run("CLIENT KILL TYPE replica").unwrap();
+    let report = concluded(std::slice::from_ref(&replica), "node-down", "link");
+    assert_eq!(report["findings"][0]["nodes"], json!([replica]));
+
+    fleet.servers[0].kill().unwrap();
+    let report = concluded(&[replica], "node-down", "gone");
+    assert_eq!(report["findings"][0]["severity"], "critical");
+}
+
+#[test]
+fn a_client_that_never_follows_moved_has_a_stale_topology() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    // The slot of `foo` is 12182, which is the third primary's.
+    let _client = repeating(&cluster.servers[0], "0.02", "GET foo");
+    let report = concluded(&[cluster.seed()], "stale-topology", "stale");
+    assert_eq!(report["findings"][0]["nodes"], json!([cluster.seed()]));
+}
+
+#[test]
+fn a_monitor_that_nobody_reads_is_named_with_its_id() {
+    let server = Server::start(&[]).unwrap();
+    let mut monitor = server.connect().unwrap();
+    let id: u64 = redis::cmd("CLIENT").arg("ID").query(&mut monitor).unwrap();
+    redis::cmd("MONITOR").exec(&mut monitor).unwrap();
+    let (write, mut writer) =
+        (redis::Cmd::set("page", vec![b'x'; 1 << 20]), server.connect().unwrap());
+    wait_until("the monitor is behind", || {
+        write.exec(&mut writer)?;
+        let list: String = server.query("CLIENT LIST")?;
+        Ok(list.split(' ').any(|part| part.starts_with("omem=") && part.len() > 12))
+    })
+    .unwrap();
+    let report = concluded(&[server.address()], "slow-subscriber", "behind");
+    let kill = report["findings"][0]["fixes"][0]["copy"].as_str().unwrap();
+    assert!(kill.ends_with(&format!("CLIENT KILL ID {id}")), "{kill}");
+}
+
+#[test]
+fn trouble_that_is_over_is_not_found() {
+    let server = Server::start(&["slowlog-log-slower-than 0", "maxclients 5"]).unwrap();
+    let script = "for number = 1, 3000000 do end";
+    redis::cmd("EVAL").arg(script).arg(0).exec(&mut server.connect().unwrap()).unwrap();
+    server.run("KEYS *").unwrap();
+    drop((0..10).flat_map(|_| server.connect()).collect::<Vec<_>>());
+    wait_until("the crowd has gone", || {
+        Ok(server.query::<String>("INFO").is_ok_and(|info| info.contains("connected_clients:1\r")))
+    })
+    .unwrap();
+    let report = check("3s", &[server.address()]);
+    for playbook in ["slow-commands", "busy-script", "connection-limit"] {
+        assert!(entry(&report, "ruled_out", playbook).is_some(), "{report:#}");
+    }
+}
