@@ -63,6 +63,8 @@ fn persistence_stall(variant: Variant) -> Result<Stage> {
 fn failed_save(variant: Variant) -> Result<Stage> {
     let stage = Stage::on(Fleet::standalone(0, &["save 3600 1"])?);
     let server = &stage.fleet.servers[0];
+    // Once it answers, it has looked for a snapshot to load.
+    let mut shop = Stage::connect(server, "shop")?;
     if variant == Variant::Faulty {
         // Unlike a folder without write permission, this stops the superuser too.
         std::fs::create_dir(server.folder().join("dump.rdb"))?;
@@ -71,7 +73,6 @@ fn failed_save(variant: Variant) -> Result<Stage> {
     wait_until("the save has ended", || {
         Ok(server.query::<String>("INFO persistence")?.contains("rdb_bgsave_in_progress:0"))
     })?;
-    let mut shop = Stage::connect(server, "shop")?;
     stage.repeat(Duration::from_millis(20), move || redis::Cmd::incr("orders", 1).exec(&mut shop));
     Ok(stage)
 }

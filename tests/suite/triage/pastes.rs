@@ -35,6 +35,8 @@ fn a_slow_log_is_the_present_only_beside_an_info_that_dates_it() {
 #[test]
 fn one_info_shows_a_failed_save() {
     let server = Server::start(&[]).unwrap();
+    // Once it answers, it has looked for a snapshot to load.
+    server.run("PING").unwrap();
     std::fs::create_dir(server.folder().join("dump.rdb")).unwrap();
     server.run("BGSAVE").unwrap();
     wait_until("the save has failed", || {
