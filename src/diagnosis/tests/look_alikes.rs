@@ -34,6 +34,18 @@ fn the_slow_log_counts_only_from_the_start_of_the_watch() {
 }
 
 #[test]
+fn a_busy_host_that_interrupts_a_frequent_command_does_not_make_it_slow() {
+    let command_name = "lrange".to_owned();
+    let entry =
+        SlowEntry { epoch_s: 3, duration_us: 70_000, command: command_name, ..Default::default() };
+    let diagnosis = watched(6, |second| {
+        let slow_log = Some(vec![entry.clone(); if second == 4 { 5 } else { 0 }]);
+        vec![NodeSample { slow_log, ..sample("a:1", &command("lrange", second, 2000, 90)) }]
+    });
+    assert_eq!(alarms(&diagnosis), NONE);
+}
+
+#[test]
 fn scripts_that_never_repeat_are_told_from_a_deployment_loading_its_own() {
     let cached =
         |s, count: u64| command("eval", s, 20, 30) + &format!("number_of_cached_scripts:{count}");

@@ -16,7 +16,7 @@ pub const NODE_DOWN: Scenario = Scenario {
 
 pub const NODE_STALL: Scenario = Scenario {
     id: "node-stall",
-    fault: "One of a cluster's three primaries is paused for most of every two seconds.",
+    fault: "One of a cluster's three primaries is paused for most of every three seconds.",
     cure: "None of a cluster's three primaries is paused.",
     stage: node_stall,
 };
@@ -42,8 +42,8 @@ fn node_stall(variant: Variant) -> Result<Stage> {
     stage.fleet.servers.iter().try_for_each(|server| stage.serve_shoppers(server))?;
     if variant == Variant::Faulty {
         let mut freezer = Stage::connect(&stage.fleet.servers[1], "freezer")?;
-        stage.repeat(Duration::from_millis(2000), move || {
-            redis::cmd("CLIENT").arg("PAUSE").arg(1700).exec(&mut freezer)
+        stage.repeat(Duration::from_millis(2900), move || {
+            redis::cmd("CLIENT").arg("PAUSE").arg(2600).exec(&mut freezer)
         });
     }
     Ok(stage)

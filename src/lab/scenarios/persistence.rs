@@ -37,6 +37,8 @@ fn resync_loop(variant: Variant) -> Result<Stage> {
     Stage::fill(primary, "order:", 500)?;
     // A millisecond for each key makes a small snapshot take as long as a large one.
     primary.run("CONFIG SET rdb-key-save-delay 1000")?;
+    // From Redis 8 a second channel would carry the writes. Other servers have no such setting.
+    let _ = primary.run("CONFIG SET repl-rdb-channel no");
     let mut shop = Stage::connect(primary, "shop")?;
     let write = redis::Cmd::set("page", vec![b'x'; 16 << 10]);
     stage.repeat(Duration::from_millis(10), move || write.exec(&mut shop));
