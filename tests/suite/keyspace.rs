@@ -149,6 +149,19 @@ fn a_node_that_refuses_writes_is_told_which_policy_suits_its_keys() {
 }
 
 #[test]
+fn a_full_cache_that_turns_over_calmly_is_only_a_note() {
+    let server = Server::start(&["maxmemory 8mb", "maxmemory-policy allkeys-lru"]).unwrap();
+    for_each_number(&server, 5000, &["SET", "page:#", &"x".repeat(2000)]);
+    let write = |writes: &mut redis::Pipeline| {
+        for _ in 0..10 {
+            writes.set(format!("page:{}", fastrand::u32(..)), "x".repeat(2000));
+        }
+    };
+    let report = under_load(&server, write, || check("2s", &[server.address()]));
+    assert_eq!(finding(&report, "eviction", "calmly")["severity"], "note");
+}
+
+#[test]
 fn unread_replies_that_evict_the_data_are_blamed() {
     let server = Server::start(&["maxmemory 32mb", "maxmemory-policy allkeys-lru"]).unwrap();
     for_each_number(&server, 3000, &["SET", "page:#", &"x".repeat(8000)]);
@@ -157,7 +170,9 @@ fn unread_replies_that_evict_the_data_are_blamed() {
     (0..2500).for_each(|_| _ = reads.get("page:2999"));
     glutton.send_packed_command(&reads.get_packed_pipeline()).unwrap();
     let write = |writes: &mut redis::Pipeline| {
-        writes.set(format!("page:{}", fastrand::u32(..)), "x".repeat(8000));
+        for _ in 0..20 {
+            writes.set(format!("page:{}", fastrand::u32(..)), "x".repeat(8000));
+        }
     };
     let report = under_load(&server, write, || check("2s", &[server.address()]));
     finding(&report, "eviction", "of client buffers push the data out");

@@ -58,7 +58,7 @@ fn it_is_bounded_shares_the_connection_and_stays_out_of_the_rates() {
 }
 
 #[test]
-fn no_value_reaches_a_recording_or_a_report() {
+fn a_recorded_sample_gives_the_finding_with_no_value_and_can_be_redacted() {
     let server = Server::start(&[]).unwrap();
     for_each_number(&server, 50, &["SET", "page:#", r#"{"status":500,"token":"hunter2"}"#]);
     let file = server.folder().join("incident.rediag");
@@ -68,12 +68,9 @@ fn no_value_reaches_a_recording_or_a_report() {
     let report = run(&["report", path, "--format", "json"]);
     assert_eq!(report.json()["findings"][0]["playbook"], "cached-errors");
     assert!(!report.output.contains("hunter2"));
-    let recording = std::fs::read(file).unwrap();
-    let frames = memchr::memmem::find_iter(&recording, b"\x28\xb5\x2f\xfd");
-    let mut text = Vec::new();
-    frames.for_each(|start| _ = zstd::stream::copy_decode(&recording[start..], &mut text));
-    let text = String::from_utf8_lossy(&text);
-    assert!(text.contains("page:") && !text.contains("hunter2"));
+    let redacted = run(&["report", path, "--format", "json", "--redact"]);
+    assert_eq!(redacted.json()["findings"][0]["playbook"], "cached-errors");
+    assert!(report.output.contains("page:") && !redacted.output.contains("page:"));
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub const OUT_OF_MEMORY: Scenario = Scenario {
 pub const EVICTION: Scenario = Scenario {
     id: "eviction",
     fault: "Every few seconds a report job builds a key that takes half of a full cache's memory.",
-    cure: "A full cache makes room for new pages one by one.",
+    cure: "The report is built elsewhere, and the cache has the memory that its pages need.",
     stage: eviction,
 };
 
@@ -35,7 +35,9 @@ fn out_of_memory(variant: Variant) -> Result<Stage> {
 
 fn eviction(variant: Variant) -> Result<Stage> {
     let stage = full_node("maxmemory-policy allkeys-lru", "page:", Some(3600))?;
-    if variant == Variant::Faulty {
+    if variant == Variant::Fixed {
+        stage.fleet.servers[0].run("CONFIG SET maxmemory 256mb")?;
+    } else {
         let mut job = Stage::connect(&stage.fleet.servers[0], "reports")?;
         let pause = Duration::from_millis(1300);
         stage.repeat(pause, move || {

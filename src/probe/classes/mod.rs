@@ -51,11 +51,11 @@ patterns! {
     SCALAR = r"^(?s:.{0,8}|[-+]?[0-9.]+)$";
     STATUS_LINE = r"^(?s:.{0,8})HTTP/[0-9.]+ ([0-9]{3})";
     STATUS_FIELD = r#"(?i)status(?:_?code)?["';:= ]{1,4}(?:i:)?([0-9]{3})(?:[^0-9]|$)"#;
-    HEADING = r"(?i)<(?:title|h1|h2)[^>]*>\s*(?:[^<]*[|:,!–-] *(?:but )?)?(?:(?:http )?(?:status |error )?5[0-9]{2}[^a-z0-9<]*)?(?:FAULT|(?:error|error 5[0-9]{2}|5[0-9]{2} error|50[0-4])\s*(?:<|[|–-] ))|>\s*5[0-9]{2}[^a-z0-9<]+FAULT|^(?:<\?xml[^>]*>\s*)?<error>|<\w+:Fault>";
+    HEADING = r"(?i)<(?:title|h1|h2)[^>]*>\s*(?:(?:[^<]*[|:,!–-] *(?:but )?)?(?:(?:http )?(?:status |error )?5[0-9]{2}[^a-z0-9<]*)?FAULT|(?:error|error 5[0-9]{2}|5[0-9]{2} error)\s*(?:<|[|–-] ))|>\s*5[0-9]{2}[^a-z0-9<]+FAULT|^(?:<\?xml[^>]*>\s*)?<error>|<\w+:Fault>";
     ABSENT_HEADING = r"(?i)<(?:title|h1)[^>]*>\s*(?:404|(?:page )?ABSENT)";
     TRACE = r#"Traceback \(most recent call last\)|(?:\n|\\n)(?:\s|\\t)+at [^\n(]{3,200}\([^\n)]*(?::[0-9]+|Native Method)\)|(?:\n|\\n) +at [^\n]{3,200}:line [0-9]|goroutine [0-9]+ \[|Stack trace:(?:\s|\\n)*#0|\.rb:[0-9]+:in "#;
     SERIALISED_EXCEPTION = r"^(?s:.{0,160})[a-zA-Z\x22](?:Exception|Error)(?:[^a-z]|$)|java\.lang\.Throwable";
-    LOGGED_EXCEPTION = r"^(?s:.{0,60})[a-z](?:Exception|Error): ";
+    LOGGED_EXCEPTION = r"^(?s:.{0,60})[A-Za-z](?:Exception|Error): ";
     EXCEPTION_NAME = r"^(?:[A-Za-z0-9_]+[.$\\:]+)*[A-Za-z]*(?:Exception|Error)(?:[:(]|$)";
     MESSAGE = r"(?i)^\W{0,4}(?:(?:error|err|fatal|panic|exception)(?:\s*[:!]|[ _]5[0-9]{2}|\W*$)|(?:http )?5[0-9]{2}\W+error|http 5[0-9]{2}\W*$|.{0,60}FAULT)";
     ANY_FAULT = r"(?i)FAULT";

@@ -122,6 +122,8 @@ fn content_that_only_mentions_errors_is_ordinary() {
         Markup,
         &[
             format!("<title>How to fix a 500 Internal Server Error</title>{:300}", "").as_bytes(),
+            b"<title>product:500</title><h2>503</h2>",
+            b"<title>Trial - Error</title>",
             b"<title>500 Days of Summer</title>",
         ],
     );
