@@ -57,16 +57,19 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
     let present: Vec<Point> = present.collect::<Option<_>>()?;
     let now = present.iter().max_by(|left, right| left.at_most().total_cmp(&right.at_most()))?;
 
+    let seconds: f64 = newest_first().take(PRESENT).map(|interval| interval.seconds).sum();
+    let bytes_per_second = present.iter().map(|point| point.bytes).sum::<f64>() / seconds;
     let stride = (node.intervals.len() / POINTS).max(1);
     let spread = newest_first().skip(PRESENT).enumerate();
     let past =
         spread.filter(|(age, _)| *age < POINTS || age % stride == 0).filter_map(|(_, interval)| {
             let point = Point::during(interval, info).filter(|point| point.mix == now.mix)?;
-            Some((interval.at, point.at_least()))
+            // A flood of new, small reads lowers the mean too, but adds to the bytes.
+            (point.bytes / interval.seconds > bytes_per_second)
+                .then(|| (interval.at, point.at_least()))
         });
     let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < now.at_most() * STEP).collect();
     let bytes_before = median(before.iter().map(|(_, bytes)| *bytes).collect());
-    let seconds: f64 = newest_first().take(PRESENT).map(|interval| interval.seconds).sum();
     Some(Replies {
         address: address.to_owned(),
         hits_per_second: present.iter().map(|point| point.hits).sum::<f64>() / seconds,
