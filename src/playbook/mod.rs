@@ -17,4 +17,6 @@ pub use library::{Library, Mistake};
 pub use walk::Walker;
 
 #[cfg(test)]
+mod held_up_tests;
+#[cfg(test)]
 mod pool_tests;

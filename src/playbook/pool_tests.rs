@@ -59,8 +59,12 @@ fn dump(groups: &[(&str, &str, &str)]) -> Message {
     Message::Threads(ThreadDump { groups: groups.iter().map(group).collect(), truncated: false })
 }
 
-/// The messages come a second apart.
 fn findings(messages: impl IntoIterator<Item = Message>) -> String {
+    findings_among("pool-", messages)
+}
+
+/// Of the playbooks whose ids start so. The messages come a second apart.
+pub fn findings_among(start: &str, messages: impl IntoIterator<Item = Message>) -> String {
     let mut history = History::default();
     for (second, message) in (0..).zip(messages) {
         let evidence = Evidence::Process { source: "app".to_owned(), message };
@@ -69,8 +73,8 @@ fn findings(messages: impl IntoIterator<Item = Message>) -> String {
     history.is_complete = true;
     let (library, signals) = (Library::built_in().unwrap(), Signals::of(&history));
     let mut walker = Walker::new(&history, &signals);
-    let pool_playbooks = library.playbooks().filter(|playbook| playbook.id().starts_with("pool-"));
-    let walks = pool_playbooks.map(|playbook| walker.walk(playbook)).collect_vec();
+    let playbooks = library.playbooks().filter(|playbook| playbook.id().starts_with(start));
+    let walks = playbooks.map(|playbook| walker.walk(playbook)).collect_vec();
     assert!(!format!("{walks:?}").contains("faulty"), "{walks:#?}");
     let findings = walks.iter().flat_map(|walk| &walk.findings);
     findings.map(|finding| format!("{} {}", finding.playbook, finding.certainty)).join(", ")

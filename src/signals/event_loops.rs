@@ -24,13 +24,9 @@ const BLOCKING_CALLS: [&str; 7] = [
     "FileDescriptor.sync",
     "SelectorImpl.lockAndDoSelect(",
 ];
-/// A client's own wait for a reply.
-const REPLY_WAITS: [&str; 4] = [
-    "FutureSyncInvocationHandler",
-    "Futures.awaitOrCancel(",
-    "Futures.awaitAll(",
-    "CommandAsyncService.get(",
-];
+/// Lettuce's own waits for a reply.
+const REPLY_WAITS: [&str; 3] =
+    ["FutureSyncInvocationHandler", "Futures.awaitOrCancel(", "Futures.awaitAll("];
 /// Two readings can catch two different replies on their way in.
 const LEAST_READINGS: usize = 3;
 

@@ -22,6 +22,7 @@
     <module>lettuce-6.2</module>
     <module>lettuce-newest</module>
     <module>client-errors</module>
+    <module>redisson</module>
   </modules>
 
   <properties>

@@ -1,4 +1,4 @@
-//! Real Lettuce applications: batches split by slot, blocked event loops and collection pauses.
+//! Real Netty clients: batches split by slot, blocked event loops and collection pauses.
 //!
 //! `Main.java` and `Prices.java` in `tests/apps/lettuce-newest` list the properties.
 
@@ -139,6 +139,14 @@ fn a_synchronous_call_in_a_callback_is_found_live_and_in_a_dump_file() {
 fn a_loop_that_reads_a_socket_is_blocked_although_it_is_runnable() {
     let service = Service::start("lettuce-5.3", &["-Dtagged=true", "-Dcallback=SOCKET"]);
     service.finding(BLOCKED, &["blocks on I/O at Audit.askSilentService:"]);
+}
+
+#[test]
+fn redisson_is_quiet_until_a_callback_sleeps() {
+    let mut service = Service::start("redisson", &[]);
+    service.assert_quiet();
+    service.app.ask::<Value>("work");
+    service.finding(BLOCKED, &["A Redisson event loop sleeps at Main.work:"]);
 }
 
 #[test]
