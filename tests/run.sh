@@ -7,7 +7,9 @@ cd "$(dirname "$0")/.."
 packages=(
   build-essential
   chromium
+  faketime
   maven
+  nutcracker
   openjdk-17-jdk-headless
   openssl
   redis-server

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -12,11 +12,14 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::protocol::{self, Request};
-use crate::consent::Consents;
+use crate::consent::{Consent, Consents};
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record, Sink};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+/// They take a minute. Much later, the process's id could be another's.
+const MOST_RESTARTS: u32 = 6;
+const STEADY_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum AgentSpec {
@@ -75,16 +78,29 @@ impl Drop for AgentHandle {
     }
 }
 
-/// Never fails: an agent that cannot start, or that ends, is evidence too.
+/// Never fails: an agent that cannot start, or that ends, is evidence too. One that is killed, or
+/// whose SSH session drops, is started again.
 pub fn watch(spec: AgentSpec, consents: watch::Receiver<Consents>, sink: Sink) -> AgentHandle {
     let (requests, asked) = mpsc::channel(1);
     let task = tokio::spawn(async move {
-        let relay = Relay { source: spec.source(), sink };
-        let reason = match spec.spawn() {
-            Ok(child) => relay.run(Running(child), consents, asked).await,
-            Err(error) => format!("the agent could not be started: {error}"),
-        };
-        relay.emit(Message::Lost { reason }).await;
+        let mut relay = Relay { source: spec.source(), sink, may_restart: false };
+        let (mut asked, mut restarts, mut spent) = (asked, 0, None);
+        loop {
+            let started = Instant::now();
+            let reason = match spec.spawn() {
+                Ok(child) => relay.run(Running(child), (consents.clone(), spent), &mut asked).await,
+                Err(error) => format!("the agent could not be started: {error}"),
+            };
+            relay.emit(Message::Lost { reason }).await;
+            restarts = if started.elapsed() > STEADY_AFTER { 0 } else { restarts };
+            if !relay.may_restart || restarts == MOST_RESTARTS {
+                return;
+            }
+            // A new agent would not know that the JVM has already been paused for a dump.
+            spent = consents.borrow().get(&Consent::HeapDump).copied();
+            tokio::time::sleep(Duration::from_secs(1 << restarts)).await;
+            restarts += 1;
+        }
     });
     AgentHandle { requests, task }
 }
@@ -103,15 +119,17 @@ impl Drop for Running {
 struct Relay {
     source: String,
     sink: Sink,
+    /// An agent has worked, and none has said that there is nothing left to watch.
+    may_restart: bool,
 }
 
 impl Relay {
     /// Gives the reason why the agent ended.
     async fn run(
-        &self,
+        &mut self,
         mut agent: Running,
-        consents: watch::Receiver<Consents>,
-        asked: mpsc::Receiver<Request>,
+        consents: (watch::Receiver<Consents>, Option<Consent>),
+        asked: &mut mpsc::Receiver<Request>,
     ) -> String {
         let pipes = (agent.0.stdin.take(), agent.0.stdout.take(), agent.0.stderr.take());
         let (Some(input), Some(output), Some(errors)) = pipes else {
@@ -123,6 +141,7 @@ impl Relay {
             never = speak(input, consents, asked) => never,
         };
         if let Some(reason) = reason {
+            self.may_restart = false;
             return reason;
         }
         let ending = async { (agent.0.wait().await, complaint.await) };
@@ -134,7 +153,7 @@ impl Relay {
     }
 
     /// Reads to the end. Other lines, such as a login banner or a newer message, are passed over.
-    async fn listen(&self, output: ChildStdout) -> Option<String> {
+    async fn listen(&mut self, output: ChildStdout) -> Option<String> {
         let mut output = BufReader::new(output);
         loop {
             let mut line = Vec::new();
@@ -153,7 +172,10 @@ impl Relay {
                     ));
                 }
                 Ok(Message::Lost { reason }) => return Some(reason),
-                Ok(message) => self.emit(message).await,
+                Ok(message) => {
+                    self.may_restart = true;
+                    self.emit(message).await;
+                }
                 Err(_) => {}
             }
         }
@@ -179,13 +201,16 @@ impl Relay {
 /// Never returns: an agent that does not read may still have things to say.
 async fn speak<T>(
     mut input: ChildStdin,
-    mut consents: watch::Receiver<Consents>,
-    mut asked: mpsc::Receiver<Request>,
+    (mut consents, spent): (watch::Receiver<Consents>, Option<Consent>),
+    asked: &mut mpsc::Receiver<Request>,
 ) -> T {
-    let mut request = Request::Allow { consents: consents.borrow_and_update().clone() };
+    let allow = |given: &Consents| Request::Allow {
+        consents: given.iter().copied().filter(|&consent| Some(consent) != spent).collect(),
+    };
+    let mut request = allow(&consents.borrow_and_update());
     while input.write_all(&protocol::line(&request)).await.is_ok() {
         request = tokio::select! {
-            Ok(()) = consents.changed() => Request::Allow { consents: consents.borrow().clone() },
+            Ok(()) = consents.changed() => allow(&consents.borrow()),
             Some(request) = asked.recv() => request,
             else => break,
         };

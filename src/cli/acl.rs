@@ -10,9 +10,9 @@ use crate::gate;
 use crate::verify::Limits;
 
 /// Any user may send these.
-const ALWAYS_ALLOWED: [&str; 2] = ["auth", "hello"];
+const ALWAYS_ALLOWED: [&str; 3] = ["auth", "hello", "quit"];
 /// A server refuses a whole rule that names a command it lacks, so these are left to the user.
-const ON_NEWER_SERVERS: [&str; 2] = ["client|no-touch", "hotkeys"];
+const ON_NEWER_SERVERS: [&str; 3] = ["client|no-touch", "cluster|slot-stats", "hotkeys"];
 
 #[derive(clap::Args)]
 pub struct Args {

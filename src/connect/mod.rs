@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+use tokio::time::{Instant, timeout_at};
 
 pub use credentials::{Credentials, Password};
 pub use tls::{TlsOptions, explain_tls};
@@ -47,6 +48,10 @@ impl Default for ConnectOptions {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it did not answer the TLS handshake")]
+pub struct SilentHandshake;
+
 pub trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 pub type Stream = Box<dyn Transport>;
@@ -76,7 +81,18 @@ impl Dialer {
     }
 
     pub async fn dial(&self, announced: &str) -> io::Result<Stream> {
-        tokio::time::timeout(self.options.timeout, self.open(announced)).await?
+        let (address, deadline) =
+            (self.reachable(announced), Instant::now() + self.options.timeout);
+        let Some(host_and_port) = address::split(&address) else {
+            return Ok(Box::new(timeout_at(deadline, UnixStream::connect(address)).await??));
+        };
+        let socket = timeout_at(deadline, TcpStream::connect(host_and_port)).await??;
+        socket.set_nodelay(true)?;
+        let Some(tls) = &self.tls else { return Ok(Box::new(socket)) };
+        // A certificate names the server, and not the near end of a tunnel.
+        let handshake = tls.wrap(address::host(announced), self.is_seed(announced), socket);
+        let silent = |_| io::Error::new(io::ErrorKind::TimedOut, SilentHandshake);
+        Ok(Box::new(timeout_at(deadline, handshake).await.map_err(silent)??))
     }
 
     /// What to send with AUTH to a node that holds data, if anything.
@@ -109,17 +125,5 @@ impl Dialer {
         };
         let mapped = map.get(announced).cloned().or_else(by_host);
         mapped.unwrap_or_else(|| announced.to_owned())
-    }
-
-    async fn open(&self, announced: &str) -> io::Result<Stream> {
-        let address = self.reachable(announced);
-        let Some((host, port)) = address::split(&address) else {
-            return Ok(Box::new(UnixStream::connect(address).await?));
-        };
-        let socket = TcpStream::connect((host, port)).await?;
-        socket.set_nodelay(true)?;
-        let Some(tls) = &self.tls else { return Ok(Box::new(socket)) };
-        // A certificate names the server, and not the near end of a tunnel.
-        Ok(Box::new(tls.wrap(address::host(announced), self.is_seed(announced), socket).await?))
     }
 }

@@ -123,6 +123,9 @@ pub enum NodeState {
 #[serde(default)]
 pub struct OwnTraffic {
     pub calls: CallCounts,
+    /// Commands that the node answered with an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused: CallCounts,
     /// rediag's share of other INFO counters, by field: `keyspace_hits`, `errorstat_NOPERM`.
     pub counters: BTreeMap<String, u64>,
 }

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use crate::clock::Timestamp;
-use crate::evidence::server::OwnTraffic;
+use crate::evidence::server::{CallCounts, OwnTraffic};
 use crate::replies::info::{self, Info};
 
 /// Numbers that tell the time or the like, and whose change says nothing.
@@ -65,7 +65,12 @@ impl Interval {
                 continue;
             }
             if let Some(command) = name.strip_prefix("cmdstat_") {
-                let own = own_calls(after.own, command) - own_calls(before.own, command);
+                let grown = |is, was| own_calls(is, command) - own_calls(was, command);
+                let own = CommandUse {
+                    calls: grown(&after.own.calls, &before.own.calls),
+                    rejected: grown(&after.own.refused, &before.own.refused),
+                    ..CommandUse::default()
+                };
                 interval.add_command(
                     names.share(command),
                     earlier.unwrap_or_default(),
@@ -101,7 +106,7 @@ impl Interval {
         name: Name,
         before: &str,
         after: &str,
-        own: f64,
+        own: CommandUse,
     ) -> Result<(), Break> {
         let total = |value, key| info::part_number(value, key).unwrap_or(0.0);
         let grown = |key| total(after, key) - total(before, key);
@@ -109,10 +114,11 @@ impl Interval {
         if calls < 0.0 {
             return Err(Break::CountersReset);
         }
-        let own_usec = if calls > 0.0 { usec * (own / calls).min(1.0) } else { 0.0 };
+        let own_usec = if calls > 0.0 { usec * (own.calls / calls).min(1.0) } else { 0.0 };
         self.own_usec += own_usec;
-        let (rejected, failed) = (grown("rejected_calls"), grown("failed_calls"));
-        let used = CommandUse { calls: calls - own, usec: usec - own_usec, rejected, failed };
+        let (rejected, failed) =
+            ((grown("rejected_calls") - own.rejected).max(0.0), grown("failed_calls"));
+        let used = CommandUse { calls: calls - own.calls, usec: usec - own_usec, rejected, failed };
         if used != CommandUse::default() {
             self.commands.push((name, used));
         }
@@ -178,10 +184,9 @@ pub fn is_database(field: &str) -> bool {
 }
 
 /// Before 7.0 a server counts `cluster|nodes` under `cluster`.
-fn own_calls(own: &OwnTraffic, command: &str) -> f64 {
+fn own_calls(own: &CallCounts, command: &str) -> f64 {
     let counts_as = |name: &str| name == command || name.split('|').next() == Some(command);
-    own.calls.iter().filter(|(name, _)| counts_as(name)).map(|(_, &calls)| calls).sum::<u64>()
-        as f64
+    own.iter().filter(|(name, _)| counts_as(name)).map(|(_, &calls)| calls).sum::<u64>() as f64
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use crate::evidence::server::{
     SlowEntry,
 };
 use crate::replies::info::Info;
+use crate::text;
 
 const CLIENT_LISTS_KEPT: usize = 6;
 const SLOW_ENTRIES_KEPT: usize = 128;
@@ -56,6 +57,7 @@ pub struct NodeHistory {
     /// A paste of its replies lacks a part.
     pub is_cut: bool,
     own: OwnTraffic,
+    slot_count: Option<usize>,
 }
 
 impl NodeHistory {
@@ -118,10 +120,15 @@ impl NodeHistory {
         );
         if let Some(info) = info {
             events.extend(self.add_info(at, info, sample.own, depth, names));
+        } else if sample.unanswered.contains_key(&Question::Info) {
+            // Or its last figures would pass for current ones.
+            self.info = None;
+            self.intervals.clear();
         }
         (self.unanswered, self.is_cut) = (sample.unanswered, sample.is_cut);
         self.settings = sample.settings.map(Arc::new).or(self.settings.take());
         if let Some(view) = sample.cluster {
+            events.extend(self.count_slots(&view));
             if self.view.as_ref().is_none_or(|former| *former.value != view) {
                 self.view_since = at;
             }
@@ -171,6 +178,12 @@ impl NodeHistory {
             NodeState::NotRedis => "does not answer as Redis does",
         };
         Some(event.to_owned())
+    }
+
+    fn count_slots(&mut self, view: &[ClusterNode]) -> Option<String> {
+        let count = view.iter().find(|node| node.has_flag("myself"))?.slot_count();
+        let former = self.slot_count.replace(count).filter(|&former| former != count)?;
+        Some(format!("now serves {}, and served {former}", text::counted(count, "slot")))
     }
 
     fn add_info(

@@ -8,7 +8,9 @@ use itertools::Itertools;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, RedisConnectionInfo, RedisError, ServerError, Value};
 use tokio::sync::OwnedMutexGuard;
+use tokio::task::JoinSet;
 
+use super::stopwatch::Pulse;
 use crate::connect::Stream;
 use crate::evidence::server::OwnTraffic;
 use crate::gate::{Gate, Refusal};
@@ -42,7 +44,10 @@ pub struct Link {
     connection: MultiplexedConnection,
     gate: Gate,
     ledger: Ledger,
+    pulse: Pulse,
     turn: Arc<tokio::sync::Mutex<()>>,
+    /// Left to itself, the library would keep the socket until every reply had come.
+    _driver: Arc<JoinSet<()>>,
 }
 
 /// The open link to each node, by its name. Clones share one list.
@@ -50,15 +55,21 @@ pub struct Link {
 pub struct Links(Arc<Mutex<HashMap<String, Option<Link>>>>);
 
 impl Link {
-    pub async fn over(stream: Stream, gate: Gate, ledger: Ledger) -> Result<Self, LinkError> {
+    pub async fn over(
+        stream: Stream,
+        gate: Gate,
+        ledger: Ledger,
+        pulse: Pulse,
+    ) -> Result<Self, LinkError> {
         // So configured, the library sends nothing by itself and leaves time limits to us.
         let silent = RedisConnectionInfo::default().set_skip_set_lib_name();
         let patient = AsyncConnectionConfig::new().set_response_timeout(None);
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&silent, stream, patient).await?;
-        tokio::spawn(driver);
+        pulse.beat();
         ledger.add("total_connections_received", 1);
-        Ok(Self { connection, gate, ledger, turn: Arc::default() })
+        let _driver = Arc::new(JoinSet::from_iter([driver]));
+        Ok(Self { connection, gate, ledger, pulse, turn: Arc::default(), _driver })
     }
 
     pub async fn ask(&self, words: &[&str]) -> Result<Value, LinkError> {
@@ -66,6 +77,7 @@ impl Link {
         let mut command = redis::Cmd::new();
         command.arg(words);
         let reply = self.connection.clone().send_packed_command(&command).await?;
+        self.pulse.beat();
         self.ledger.enter_request(command.get_packed_command().len());
         self.ledger.enter_reply(name, &reply);
         match reply {
@@ -145,16 +157,6 @@ impl Ledger {
         self.lock().clone()
     }
 
-    pub fn has_calls(&self) -> bool {
-        !self.lock().calls.is_empty()
-    }
-
-    /// True if the user may not even name the connection, so that we need not ask again.
-    pub fn is_nameless(&self) -> bool {
-        let own = self.lock();
-        own.counters.contains_key("errorstat_NOPERM") && !own.calls.contains_key("client|setname")
-    }
-
     pub fn add(&self, counter: &str, amount: u64) {
         *self.lock().counters.entry(counter.to_owned()).or_default() += amount;
     }
@@ -170,6 +172,7 @@ impl Ledger {
         if let Value::ServerError(error) = reply {
             self.add("total_error_replies", 1);
             self.add(&format!("errorstat_{}", error.code()), 1);
+            *self.lock().refused.entry(command.to_owned()).or_default() += 1;
         } else {
             if LOOKUPS.split(' ').any(|lookup| lookup == command) {
                 let is_miss = matches!(reply, Value::Nil | Value::Int(-2))

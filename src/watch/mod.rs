@@ -2,26 +2,32 @@
 //!
 //! Each node has a task of its own, so that one which hangs delays no other.
 
+mod clock_steps;
+mod contact;
 mod failure;
+mod headroom;
 pub mod link;
 mod login;
+mod membership;
 mod node;
 mod questions;
 mod roster;
 mod sampler;
 mod schedule;
+mod second_opinion;
 mod stopwatch;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use crate::connect::Dialer;
-use crate::evidence::{Evidence, Record, Sink};
+use crate::evidence::{Evidence, Mark, Record, Sink};
 use crate::gate::Gate;
 use link::Links;
 use node::NodeWatcher;
@@ -48,10 +54,33 @@ struct Shared {
     /// Samples are taken at whole intervals from here, so that the nodes' series line up.
     origin: Instant,
     sightings: mpsc::Sender<Sighting>,
+    landscape: Mutex<Landscape>,
+}
+
+/// What one node's task has learned and the others can use.
+#[derive(Default)]
+struct Landscape {
+    cluster_size: usize,
+    view_bytes: usize,
+    has_sentinel: bool,
+    seed_announces: Option<String>,
+}
+
+impl Shared {
+    fn landscape(&self) -> MutexGuard<'_, Landscape> {
+        self.landscape.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn notice(&self, text: String) {
+        let _ = self.sink.send(Record::now(Evidence::Mark(Mark::Notice(text)))).await;
+    }
 }
 
 impl Watch {
     pub fn start(dialer: Dialer, gate: Gate, interval: Duration, sink: Sink) -> Self {
+        // The usual limit of 1,024 open files is too low for a large cluster.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
         let (seeds, new_seeds) = mpsc::unbounded_channel();
         for seed in &dialer.options().seeds {
             let _ = seeds.send(seed.clone());
@@ -66,6 +95,7 @@ impl Watch {
             interval,
             origin: Instant::now(),
             sightings,
+            landscape: Mutex::default(),
         };
         let supervisor = tokio::spawn(supervise(Arc::new(shared), new_seeds, seen));
         Self { links, supervisor: supervisor.abort_handle(), seeds }
@@ -92,17 +122,28 @@ async fn supervise(
     let mut tasks = JoinSet::new();
     let mut watchers: HashMap<String, AbortHandle> = HashMap::new();
     let mut repeat = tokio::time::interval_at(shared.origin + REPEAT_EVERY, REPEAT_EVERY);
+    let (mut described, mut clock) = (None, clock_steps::ClockSteps::default());
     loop {
         let changes = tokio::select! {
             Some(seed) = seeds.recv() => roster.add_seed(seed),
             Some(sighting) = sightings.recv() => roster.observe(sighting),
             Some(_) = tasks.join_next() => continue,
-            _ = repeat.tick() => vec![Change::Described],
+            step = clock.next() => {
+                shared.notice(step).await;
+                continue;
+            }
+            _ = repeat.tick() => {
+                described = None;
+                vec![Change::Described]
+            }
         };
         if changes.is_empty() {
             continue;
         }
-        let _ = shared.sink.send(Record::now(Evidence::Deployment(roster.deployment()))).await;
+        let deployment = roster.deployment();
+        if described.replace(deployment.clone()).as_ref() != Some(&deployment) {
+            let _ = shared.sink.send(Record::now(Evidence::Deployment(deployment))).await;
+        }
         for change in changes {
             match change {
                 Change::Watch(address) => {

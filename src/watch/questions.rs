@@ -6,8 +6,8 @@ use futures_util::future::try_join_all;
 use itertools::Itertools;
 use redis::Value;
 
+use super::headroom::Headroom;
 use super::link::{Link, LinkError, items, text};
-use super::schedule::has_room_for;
 use crate::connect::address;
 use crate::evidence::server::{LatencyEvent, Question, SlowEntry};
 use crate::gate::SETTINGS;
@@ -41,6 +41,20 @@ pub enum InfoForm {
     Sections,
     /// Some proxies take no argument.
     Plain,
+}
+
+impl InfoForm {
+    pub fn cheapest_for(info: &Info) -> Self {
+        if info.major_version() >= Some(7) { Self::Sections } else { Self::All }
+    }
+
+    pub fn simpler(self) -> Option<Self> {
+        match self {
+            Self::Sections => Some(Self::All),
+            Self::All => Some(Self::Plain),
+            Self::Plain => None,
+        }
+    }
 }
 
 pub enum Answer {
@@ -95,7 +109,9 @@ async fn slow_log(
     let mut entries = match unseen {
         0 => Vec::new(),
         1 => vec![latest],
-        _ if has_room_for(info, unseen as f64 * BYTES_PER_SLOW_ENTRY) => newest(unseen).await?,
+        _ if Headroom::of(info, false).reserve(unseen as f64 * BYTES_PER_SLOW_ENTRY, false) => {
+            newest(unseen).await?
+        }
         _ => newest(unseen.min(3)).await?,
     };
     entries.retain(|entry| Some(entry.id) > known);

@@ -1,6 +1,6 @@
 //! Who is in the deployment, going by what the nodes say of themselves and of each other.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use tokio::sync::oneshot;
 
@@ -11,7 +11,7 @@ const VIEWS_KEPT: usize = 8;
 
 /// `dialled` is always the address that a node's task connects to.
 pub enum Sighting {
-    /// Sent on each new connection. The answer is the node's name, or none if it needs no watcher.
+    /// Sent whenever it changes. The answer is the node's name, or none if it needs no watcher.
     Identity {
         dialled: String,
         identity: Identity,
@@ -26,7 +26,7 @@ pub enum Sighting {
     },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Identity {
     pub kind: DeploymentKind,
     pub run_id: Option<String>,
@@ -53,8 +53,8 @@ pub enum Change {
 pub struct Roster {
     kind: DeploymentKind,
     members: BTreeMap<String, Member>,
-    /// Other addresses of nodes that are already watched.
-    aliases: HashSet<String>,
+    /// From another address of a node to the one at which it is watched.
+    aliases: HashMap<String, String>,
     views: VecDeque<(String, HashSet<String>)>,
 }
 
@@ -64,6 +64,10 @@ struct Member {
     identity: Identity,
     /// The replication id, while it is a primary that answers.
     leads_stream: Option<String>,
+    is_seed: bool,
+    /// Whether the cluster's views may say that it has left. They cannot speak for a seed that is
+    /// yet to answer, nor for a node that no other has ever listed.
+    may_leave: bool,
 }
 
 impl Roster {
@@ -74,7 +78,10 @@ impl Roster {
     }
 
     pub fn add_seed(&mut self, address: String) -> Vec<Change> {
-        self.admit([address])
+        let changes = self.admit([address.clone()]);
+        let added = self.members.get_mut(&address).filter(|_| !changes.is_empty());
+        added.into_iter().for_each(|member| member.is_seed = true);
+        changes
     }
 
     pub fn observe(&mut self, sighting: Sighting) -> Vec<Change> {
@@ -100,7 +107,10 @@ impl Roster {
             }
             Sighting::Silent { dialled } => {
                 self.views.retain(|(witness, _)| *witness != dialled);
-                self.set_stream(&dialled, None);
+                if let Some(member) = self.members.get_mut(&dialled) {
+                    member.leads_stream = None;
+                    member.may_leave |= member.identity == Identity::default();
+                }
                 Vec::new()
             }
         }
@@ -116,23 +126,25 @@ impl Roster {
         if self.kind != DeploymentKind::Sentinel {
             self.kind = identity.kind;
         }
-        let is_twin = |(address, member): (&String, &Member)| {
-            address != dialled
+        let is_twin = |(address, member): &(&String, &Member)| {
+            *address != dialled
                 && identity.run_id.is_some()
                 && member.identity.run_id == identity.run_id
         };
-        if self.members.iter().any(is_twin) {
-            self.aliases.insert(dialled.to_owned());
+        if let Some((twin, _)) = self.members.iter().find(is_twin) {
+            self.aliases.insert(dialled.to_owned(), twin.clone());
             return self.forget(vec![dialled.to_owned()]);
         }
+        let Some(member) = self.members.get_mut(dialled) else { return Vec::new() };
+        // Any other node already goes by the address that its peers gave.
+        let announced = identity.announced.clone().filter(|_| member.is_seed);
+        let name = announced.unwrap_or_else(|| dialled.to_owned());
+        member.may_leave &= member.name == name && !member.is_seed;
+        (member.name, member.identity) = (name.clone(), identity);
         // The seed's connection works, which the announced address may not, so the seed stays.
-        let name = identity.announced.clone().unwrap_or_else(|| dialled.to_owned());
         let mut changes = vec![Change::Described];
         if name != dialled {
-            changes.extend(self.forget(vec![name.clone()]));
-        }
-        if let Some(member) = self.members.get_mut(dialled) {
-            *member = Member { name, identity, leads_stream: None };
+            changes.extend(self.forget(vec![name]));
         }
         changes
     }
@@ -141,17 +153,22 @@ impl Roster {
         self.views.retain(|(earlier, _)| *earlier != witness);
         // A node that was reset knows only itself, which says nothing of the others.
         if nodes.len() > 1 {
-            self.views.push_front((witness, nodes.iter().cloned().collect()));
+            let watched_at = nodes.iter().filter_map(|node| self.aliases.get(node));
+            self.views.push_front((witness, nodes.iter().chain(watched_at).cloned().collect()));
             self.views.truncate(VIEWS_KEPT);
         }
         let mut changes = self.admit(nodes);
-        let has_left = |(dialled, member): &(&String, &Member)| {
-            let mut others =
-                self.views.iter().filter(|(witness, _)| witness != *dialled).peekable();
-            others.peek().is_some() && others.all(|(_, nodes)| !nodes.contains(&member.name))
-        };
-        let departed = self.members.iter().filter(has_left).map(|(dialled, _)| dialled.clone());
-        changes.extend(self.forget(departed.collect()));
+        let mut departed = Vec::new();
+        for (dialled, member) in &mut self.members {
+            let mut others = self.views.iter().filter(|(witness, _)| witness != dialled).peekable();
+            let has_witnesses = others.peek().is_some();
+            if others.any(|(_, nodes)| nodes.contains(&member.name) || nodes.contains(dialled)) {
+                member.may_leave = true;
+            } else if has_witnesses && member.may_leave {
+                departed.push(dialled.clone());
+            }
+        }
+        changes.extend(self.forget(departed));
         changes
     }
 
@@ -161,7 +178,7 @@ impl Roster {
         let mut changes = Vec::new();
         for address in addresses {
             let is_known = names.contains(&address) || self.members.contains_key(&address);
-            if !is_known && !self.aliases.contains(&address) {
+            if !is_known && !self.aliases.contains_key(&address) {
                 let member = Member { name: address.clone(), ..Member::default() };
                 self.members.insert(address.clone(), member);
                 changes.push(Change::Watch(address));
@@ -173,6 +190,7 @@ impl Roster {
     fn forget(&mut self, mut addresses: Vec<String>) -> Vec<Change> {
         addresses.retain(|address| self.members.remove(address).is_some());
         self.views.retain(|(witness, _)| !addresses.contains(witness));
+        self.aliases.retain(|_, watched_at| !addresses.contains(watched_at));
         addresses.into_iter().map(Change::Forget).collect()
     }
 }
@@ -197,6 +215,34 @@ mod tests {
             [Change::Watch("b:1".into())]
         );
         assert_eq!(roster.deployment().nodes, ["b:1", "a:1"]);
+    }
+
+    #[test]
+    fn a_second_seed_is_given_time_to_say_who_it_is() {
+        let mut roster = Roster::default();
+        roster.add_seed("a:1".into());
+        roster.add_seed("tunnel:2".into());
+        assert_eq!(view(&mut roster, "a:1", &["a:1", "b:1"]), [Change::Watch("b:1".into())]);
+        roster.observe(Sighting::Silent { dialled: "tunnel:2".into() });
+        assert_eq!(view(&mut roster, "a:1", &["a:1", "b:1"]), [Change::Forget("tunnel:2".into())]);
+    }
+
+    #[test]
+    fn a_node_that_is_wrong_about_its_own_address_stays() {
+        let mut roster = Roster::default();
+        let stale = |run_id: &str| Identity {
+            run_id: Some(run_id.into()),
+            announced: Some(format!("stale-{run_id}:1")),
+            ..Identity::default()
+        };
+        roster.add_seed("service:1".into());
+        roster.identify("service:1", stale("a"));
+        view(&mut roster, "service:1", &["stale-a:1", "b:1"]);
+        roster.identify("b:1", stale("b"));
+        view(&mut roster, "b:1", &["a:1", "b:1"]);
+        roster.identify("a:1", stale("a"));
+        assert_eq!(view(&mut roster, "b:1", &["a:1", "b:1"]), []);
+        assert_eq!(roster.deployment().nodes, ["b:1", "stale-a:1"]);
     }
 
     #[test]

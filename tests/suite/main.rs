@@ -6,7 +6,9 @@ mod support;
 
 mod agent;
 mod client;
+mod connecting;
 mod console;
+mod faults;
 mod import_dumps;
 mod import_text;
 mod keyspace;

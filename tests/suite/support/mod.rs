@@ -9,4 +9,5 @@ pub mod pool_answers;
 pub mod pool_app;
 pub mod program;
 pub mod pty;
+pub mod relay;
 pub mod traffic;

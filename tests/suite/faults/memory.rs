@@ -1,0 +1,39 @@
+//! Looking never evicts a key.
+
+use std::net::TcpStream;
+
+use super::*;
+
+#[test]
+fn a_full_node_is_not_asked_for_what_would_evict_keys() {
+    let server = Server::start(&["maxmemory-policy allkeys-lru"]).unwrap();
+    fill(&server, 20_000);
+    let _crowd: Vec<_> = (0..800).map(|_| TcpStream::connect(server.address()).unwrap()).collect();
+    let mut operator = server.connect().unwrap();
+    let mut ask = |command: &[&str]| redis::Cmd::new().arg(command).query::<String>(&mut operator);
+    let number = |info: String, name: &str| -> u64 {
+        info.lines().find_map(|line| line.strip_prefix(name)).unwrap().parse().unwrap()
+    };
+    // Until the server has trimmed the crowd's buffers, its memory would fall by itself.
+    wait_until("the clients' buffers have shrunk", || {
+        let list = ask(&["CLIENT", "LIST"])?;
+        Ok(list.lines().count() > 800 && list.matches("rbs=16384").count() < 3)
+    })
+    .unwrap();
+    ask(&["CONFIG", "SET", "maxmemory", "0"]).unwrap();
+    ask(&["INFO"]).unwrap();
+    let room_for_a_connection = 150_000;
+    let limit = number(ask(&["INFO"]).unwrap(), "used_memory:") + room_for_a_connection;
+    ask(&["CONFIG", "SET", "maxmemory", &limit.to_string()]).unwrap();
+
+    let report = program::check("2s", &[&server.address(), "-i", "0.2"]);
+    assert_eq!(number(ask(&["INFO"]).unwrap(), "evicted_keys:"), 0);
+    assert!(report["commands_sent"]["client|list"].is_null());
+    assert!(report["not_checked"].to_string().contains("could evict keys"));
+
+    // The list that was not asked for does evict.
+    let mut look = redis::pipe();
+    look.cmd("CLIENT").arg("LIST").cmd("SET").arg("a").arg("b");
+    let _ = look.exec(&mut server.connect().unwrap());
+    assert!(number(ask(&["INFO"]).unwrap(), "evicted_keys:") > 0);
+}
