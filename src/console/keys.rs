@@ -116,3 +116,12 @@ pub fn label(action: Action) -> &'static str {
 pub fn manual() -> impl Iterator<Item = (&'static str, &'static str)> {
     BINDINGS.iter().map(|binding| (binding.label, binding.help))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_docs_list_the_same_keys() {
+        let rows: String = super::manual().map(|(key, help)| format!("| `{key}` | {help} |\n")).collect();
+        assert!(include_str!("../../docs/console.md").contains(&format!("|---|---|\n{rows}\n")), "{rows}");
+    }
+}

@@ -25,3 +25,4 @@ mod topology_storm;
 mod triage;
 mod verify;
 mod watching;
+mod architecture;
