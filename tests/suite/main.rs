@@ -26,3 +26,4 @@ mod triage;
 mod verify;
 mod watching;
 mod architecture;
+mod manual;

@@ -9,7 +9,11 @@ use serde_json::Value;
 
 use super::servers::{OwnedChild, PATIENCE};
 
-pub const REDIAG: &str = env!("CARGO_BIN_EXE_rediag");
+/// `tests/ship.sh` names another binary to try.
+pub const REDIAG: &str = match option_env!("REDIAG_UNDER_TEST") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_rediag"),
+};
 
 /// Kept from the passwords and the recordings of whoever runs the tests.
 pub fn command<Word: AsRef<str>>(arguments: &[Word]) -> Command {
