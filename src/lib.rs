@@ -1,5 +1,7 @@
 //! rediag is a terminal console for Redis and Valkey incidents. Most of this crate is that program.
-#![allow(dead_code, unused_imports)]
+//!
+//! Two parts are for applications to depend on: [`client`], a cluster client made for batches, and
+//! [`reporter`], with which an application shows its connection pools to the console.
 
 mod agent;
 mod cli;

@@ -121,7 +121,11 @@ pub fn manual() -> impl Iterator<Item = (&'static str, &'static str)> {
 mod tests {
     #[test]
     fn the_docs_list_the_same_keys() {
-        let rows: String = super::manual().map(|(key, help)| format!("| `{key}` | {help} |\n")).collect();
-        assert!(include_str!("../../docs/console.md").contains(&format!("|---|---|\n{rows}\n")), "{rows}");
+        let rows: String =
+            super::manual().map(|(key, help)| format!("| `{key}` | {help} |\n")).collect();
+        assert!(
+            include_str!("../../docs/console.md").contains(&format!("|---|---|\n{rows}\n")),
+            "{rows}"
+        );
     }
 }

@@ -26,6 +26,9 @@ pub struct Flaw {
 pub fn flaws(playbook: &Playbook, other_ids: &[&str]) -> Vec<Flaw> {
     let mut checker = Checker { playbook, names: BTreeMap::new(), flaws: Vec::new() };
     checker.check_definitions();
+    for limit in playbook.limits.values().filter(|limit| limit.why.get_ref().trim().is_empty()) {
+        checker.report(limit.why.span(), "", "a limit needs its reason in `why`".to_owned());
+    }
     for id in &playbook.explains {
         checker.expect_among("playbook", id, other_ids.iter().copied());
     }

@@ -62,7 +62,7 @@ pub enum Symptom {
 #[serde(deny_unknown_fields)]
 pub struct Limit {
     pub value: f64,
-    pub why: String,
+    pub why: Spanned<String>,
 }
 
 /// A name for `value`; or, with `where` or `rank`, for a selection from the list `value`.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use minijinja::{Environment, Error, Value};
+use regex::Regex;
 use serde::Deserialize;
 
 use super::filters::{self, Quoting};
@@ -87,9 +88,21 @@ impl Formula {
         }
         let mut holder = Box::new(environment.clone());
         holder.add_template_owned("", source.clone()).map_err(describe)?;
-        let paths = holder.get_template("").map_err(describe)?.undeclared_variables(true);
+        let mut paths = holder.get_template("").map_err(describe)?.undeclared_variables(true);
+        if let Some(Ok(whole)) =
+            unsliced(&source).as_deref().map(|it| environment.template_from_str(it))
+        {
+            paths.extend(whole.undeclared_variables(true));
+        }
         Ok(Self::new(source, paths, Compiled::Template(holder)))
     }
+}
+
+/// minijinja overlooks the names in whatever is sliced, so they are looked for again in this.
+fn unsliced(source: &str) -> Option<String> {
+    static SLICE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[[^\[\]'\x22]*:[^\[\]]*]").expect("it is a valid pattern"));
+    SLICE.is_match(source).then(|| SLICE.replace_all(source, "[0]").into_owned())
 }
 
 /// Without minijinja's own position, which is within the formula and not the file.
@@ -108,7 +121,11 @@ impl TryFrom<String> for Expression {
 
     fn try_from(source: String) -> Result<Self, String> {
         let expression = FOR_PROSE.compile_expression_owned(source.clone()).map_err(describe)?;
-        let paths = expression.undeclared_variables(true);
+        let mut paths = expression.undeclared_variables(true);
+        if let Some(Ok(whole)) = unsliced(&source).map(|it| FOR_PROSE.compile_expression_owned(it))
+        {
+            paths.extend(whole.undeclared_variables(true));
+        }
         Ok(Self(Formula::new(source, paths, Compiled::Expression(Box::new(expression)))))
     }
 }
@@ -149,3 +166,16 @@ macro_rules! written {
     )*};
 }
 written!(Expression, Prose, Command);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_is_only_sliced_is_still_seen() {
+        let prose =
+            Prose::try_from("{{ topology.nodes[:limit.shown] | listed }}".to_owned()).unwrap();
+        assert_eq!(prose.0.roots, ["limit", "topology"]);
+        assert_eq!(Expression::try_from("nodes[1:]".to_owned()).unwrap().0.roots, ["nodes"]);
+    }
+}

@@ -12,7 +12,7 @@ mod recorder;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
 
-pub use encoder::{Encoder, Line};
+pub use encoder::Line;
 pub use reader::{Damage, Recording, Records, is_recording};
 pub use recorder::{Destination, Recorder, Status};
 

@@ -16,7 +16,7 @@ use serde::Serialize;
 use crate::text::{printable, steers};
 use document::{Detail, Document};
 
-pub use export::{Exported, export};
+pub use export::export;
 pub use model::Report;
 
 const JSON_FORMAT: u32 = 1;

@@ -11,7 +11,6 @@ use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
 use crate::agent::{self, AgentHandle, AgentSpec};
-use crate::clock::Timestamp;
 use crate::connect::{ConnectOptions, Dialer};
 use crate::consent::{Consent, Consents};
 use crate::diagnosis::Diagnosis;

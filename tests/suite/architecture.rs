@@ -8,7 +8,9 @@ use regex::Regex;
 fn rust_files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
-        Err(_) => path.extension().filter(|it| *it == "rs").map(|_| path.to_owned()).into_iter().collect(),
+        Err(_) => {
+            path.extension().filter(|it| *it == "rs").map(|_| path.to_owned()).into_iter().collect()
+        }
     }
 }
 
@@ -21,20 +23,31 @@ fn a_module_uses_only_those_above_it() {
         let row = first_cells.iter().position(|cell| cell.contains(&format!("`{module}`")));
         row.unwrap_or_else(|| panic!("`{module}` is not on the map"))
     };
-    let (source, uses) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Regex::new(r"\bcrate::(\w+)").unwrap());
+    let (source, uses) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Regex::new(r"\bcrate::(\w+)").unwrap());
     for file in rust_files(&source) {
         let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();
-        if ["lib", "main", "internals"].contains(&module) || file.iter().any(|part| part == "tests" || part == "tests.rs") {
+        if ["lib", "main", "internals"].contains(&module)
+            || file.iter().any(|part| part == "tests" || part == "tests.rs")
+        {
             continue;
         }
         let text = fs::read_to_string(&file).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         for used in uses.captures_iter(code).map(|found| found[1].to_owned()) {
-            assert!(used == module || row_of(&used) < row_of(module), "{} uses {used}", file.display());
+            assert!(
+                used == module || row_of(&used) < row_of(module),
+                "{} uses {used}",
+                file.display()
+            );
         }
         for (library, owner) in [("ratatui::", "console"), ("chrono::", "clock")] {
-            assert!(module == owner || !code.contains(library), "{} uses {library}", file.display());
+            assert!(
+                module == owner || !code.contains(library),
+                "{} uses {library}",
+                file.display()
+            );
         }
     }
 }

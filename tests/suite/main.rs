@@ -1,10 +1,10 @@
 //! Tests of the real binary and the public API, on real servers and JVMs. They share one
 //! executable so that they are linked once.
-#![allow(dead_code, unused_imports)]
 
 mod support;
 
 mod agent;
+mod architecture;
 mod client;
 mod connecting;
 mod console;
@@ -14,6 +14,7 @@ mod import_text;
 mod keyspace;
 mod lab;
 mod lettuce;
+mod manual;
 mod mget;
 mod playbooks;
 mod pools;
@@ -25,5 +26,3 @@ mod topology_storm;
 mod triage;
 mod verify;
 mod watching;
-mod architecture;
-mod manual;

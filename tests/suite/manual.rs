@@ -31,12 +31,27 @@ struct Bench {
 
 #[test]
 fn the_commands_in_the_docs_work() {
-    let pages = fs::read_dir(Path::new(PROJECT).join("docs")).unwrap().map(|page| page.unwrap().path());
-    let pages = pages.chain([Path::new(PROJECT).join("README.md")]).map(|page| fs::read_to_string(page).unwrap());
+    let pages =
+        fs::read_dir(Path::new(PROJECT).join("docs")).unwrap().map(|page| page.unwrap().path());
+    let pages = pages
+        .chain([Path::new(PROJECT).join("README.md")])
+        .map(|page| fs::read_to_string(page).unwrap());
     let blocks = Regex::new("(?s)```sh\n(.*?)```").unwrap();
-    let mut lines: Vec<String> = pages.flat_map(|page| blocks.captures_iter(&page).map(|block| block[1].replace("\\\n", " ")).collect::<Vec<_>>()).flat_map(|block| block.lines().map(str::to_owned).collect::<Vec<_>>()).collect();
+    let mut lines: Vec<String> = pages
+        .flat_map(|page| {
+            blocks
+                .captures_iter(&page)
+                .map(|block| block[1].replace("\\\n", " "))
+                .collect::<Vec<_>>()
+        })
+        .flat_map(|block| block.lines().map(str::to_owned).collect::<Vec<_>>())
+        .collect();
     let help = run(&["--help"]).output;
-    lines.extend(help.lines().filter(|line| line.starts_with("  rediag ")).map(|line| line.trim().split("  ").next().unwrap().to_owned()));
+    lines.extend(
+        help.lines()
+            .filter(|line| line.starts_with("  rediag "))
+            .map(|line| line.trim().split("  ").next().unwrap().to_owned()),
+    );
     lines.retain(|line| line.contains("rediag "));
     assert!(lines.len() > 30, "{lines:#?}");
 
@@ -47,7 +62,9 @@ fn the_commands_in_the_docs_work() {
 #[test]
 fn the_manual_page_and_the_completions_have_every_command() {
     for text in [run(&["man"]).output.replace("\\-", "-"), run(&["completions", "bash"]).output] {
-        for word in ["check", "record", "replay", "verify", "agent", "--password-command", "--fixed"] {
+        for word in
+            ["check", "record", "replay", "verify", "agent", "--password-command", "--fixed"]
+        {
             assert!(text.contains(word), "{word}");
         }
     }
@@ -56,9 +73,17 @@ fn the_manual_page_and_the_completions_have_every_command() {
 impl Bench {
     fn set_up() -> Self {
         let (fleet, folder) = (Fleet::cluster(3, 0, &[]).unwrap(), tempfile::tempdir().unwrap());
-        let app = JavaApp::start("spring-1.8", &[&format!("-Dseed={}", fleet.seed()), "-Dthreads=0"]);
+        let app =
+            JavaApp::start("spring-1.8", &[&format!("-Dseed={}", fleet.seed()), "-Dthreads=0"]);
         let at = |name: &str| folder.path().join(name);
-        let jcmd = |words: &[&str]| Command::new(jdk_tool("jcmd")).arg(app.pid().to_string()).args(words).output().unwrap().stdout;
+        let jcmd = |words: &[&str]| {
+            Command::new(jdk_tool("jcmd"))
+                .arg(app.pid().to_string())
+                .args(words)
+                .output()
+                .unwrap()
+                .stdout
+        };
         ["bin", "incident", "mine"].into_iter().for_each(|name| fs::create_dir(at(name)).unwrap());
         jcmd(&["GC.heap_dump", at("app.hprof").to_str().unwrap()]);
         symlink("app.hprof", at("heap.hprof")).unwrap();
@@ -67,8 +92,13 @@ impl Bench {
             fs::write(at(name), &threads).unwrap();
         }
         fs::write(at("app.log"), LOG).unwrap();
-        for (name, demo) in [("incident", "topology-storm"), ("before", "topology-storm"), ("after", "cross-slot-mget")] {
-            fs::copy(format!("{PROJECT}/assets/demo/{demo}.rediag"), at(&format!("{name}.rediag"))).unwrap();
+        for (name, demo) in [
+            ("incident", "topology-storm"),
+            ("before", "topology-storm"),
+            ("after", "cross-slot-mget"),
+        ] {
+            fs::copy(format!("{PROJECT}/assets/demo/{demo}.rediag"), at(&format!("{name}.rediag")))
+                .unwrap();
         }
         symlink(REDIAG, at("bin/rediag")).unwrap();
         for (name, script) in OWN_HOST_ONLY {
@@ -82,17 +112,33 @@ impl Bench {
     fn try_out(&self, shown: &str) {
         let line = self.adapted(shown);
         let mut shell = Command::new("bash");
-        shell.args(["-c", &line]).current_dir(&self.folder).env("PATH", &self.path).env("XDG_STATE_HOME", self.folder.path());
+        shell
+            .args(["-c", &line])
+            .current_dir(&self.folder)
+            .env("PATH", &self.path)
+            .env("XDG_STATE_HOME", self.folder.path());
         let run = Run::of(shell);
         if !run.errors.contains("needs a terminal") {
-            return assert!(run.status <= 1 && !run.errors.starts_with("rediag: "), "{shown}\n{run:?}");
+            return assert!(
+                run.status <= 1 && !run.errors.starts_with("rediag: "),
+                "{shown}\n{run:?}"
+            );
         }
-        let in_folder = |word: &String| Some(self.folder.path().join(word)).filter(|file| file.is_file()).map_or(word.clone(), |file| file.display().to_string());
-        let arguments: Vec<String> = shlex::split(&line).unwrap().iter().skip(1).map(in_folder).collect();
+        let in_folder = |word: &String| {
+            Some(self.folder.path().join(word))
+                .filter(|file| file.is_file())
+                .map_or(word.clone(), |file| file.display().to_string())
+        };
+        let arguments: Vec<String> =
+            shlex::split(&line).unwrap().iter().skip(1).map(in_folder).collect();
         let mut console = Console::open_with(&arguments, &[("PATH", &self.path)]);
         let has_started = |console: &Console| {
-            let has_its_app = !line.contains("--pid") || console.shows("1 app ") && !console.shows("LOST");
-            ["3/3 answer", "REPLAY", "FROM FILES", "Choose an incident"].iter().any(|text| console.shows(text)) && has_its_app
+            let has_its_app =
+                !line.contains("--pid") || console.shows("1 app ") && !console.shows("LOST");
+            ["3/3 answer", "REPLAY", "FROM FILES", "Choose an incident"]
+                .iter()
+                .any(|text| console.shows(text))
+                && has_its_app
         };
         assert_eq!(console.wait_until(shown, has_started).press("q").exit_status(), 0);
     }
@@ -106,10 +152,12 @@ impl Bench {
             (r"--pid \d+", &pid),
             (r" --for \w+", ""),
             (r"rediag (check|record|verify|lab) ", "rediag $1 --for 1s "),
-            (r"--from \S+ --to \S+", "--from +2s --to +10s"),
+            (r"--from \S+ --to \S+", "--from 2s --to 10s"),
             (r"-o (\w+\.(rediag|html))", &format!("-o {}-$1", fastrand::u32(..))),
         ];
-        let replace = |line: String, (pattern, by): &(&str, &str)| Regex::new(pattern).unwrap().replace_all(&line, *by).into_owned();
+        let replace = |line: String, (pattern, by): &(&str, &str)| {
+            Regex::new(pattern).unwrap().replace_all(&line, *by).into_owned()
+        };
         replacements.iter().fold(shown.to_owned(), replace)
     }
 }

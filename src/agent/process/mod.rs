@@ -7,7 +7,7 @@ pub mod sockets;
 pub mod usage;
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 

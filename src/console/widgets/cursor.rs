@@ -30,10 +30,6 @@ impl Cursor {
         self.keys.get(self.position).map(String::as_str)
     }
 
-    pub fn select(&mut self, key: &str) {
-        self.key = Some(key.to_owned());
-    }
-
     /// The items to draw where there is room for `rows` of them.
     pub fn window(&mut self, rows: usize) -> Range<usize> {
         self.page = rows.max(1);

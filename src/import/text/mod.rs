@@ -4,7 +4,7 @@ mod margin;
 pub mod time;
 
 use std::borrow::Cow;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};

@@ -12,7 +12,9 @@ use anyhow::{Result, bail};
 
 pub use child::OwnedChild;
 pub use fleet::Fleet;
-pub use server::{Server, server_program};
+pub use server::Server;
+#[allow(unused_imports, reason = "the tests compile this file too, and do not need it")]
+pub use server::server_program;
 
 /// Generous, because it only matters when something is broken.
 pub const PATIENCE: Duration = Duration::from_secs(90);

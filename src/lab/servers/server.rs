@@ -85,6 +85,7 @@ impl Server {
         self.query(command)
     }
 
+    #[allow(dead_code, reason = "only the tests stage this")]
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(self.child.signal(signal)?)
     }
@@ -96,6 +97,7 @@ impl Server {
     }
 
     /// Kills it and starts it again, with the same port and files.
+    #[allow(dead_code, reason = "only the tests stage this")]
     pub fn restart(&mut self) -> Result<()> {
         self.kill()?;
         self.child = launch(self.folder.path(), self.port, &self.settings)?;
