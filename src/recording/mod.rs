@@ -12,6 +12,8 @@ mod recorder;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
 
+#[cfg(any(test, feature = "benchmarks"))]
+pub use encoder::Encoder;
 pub use encoder::Line;
 pub use reader::{Damage, Recording, Records, is_recording};
 pub use recorder::{Destination, Recorder, Status};

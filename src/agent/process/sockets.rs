@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use crate::evidence::process::PeerConnections;
 
 const LISTENING: &str = "0A";
+const TIME_WAIT: &str = "06";
 const MOST_PEERS: usize = 1000;
 
 /// The sockets of a network namespace, by inode.
@@ -63,7 +64,11 @@ impl Table {
 }
 
 fn parse(line: &str) -> Option<(u64, Socket)> {
-    let fields: Vec<&str> = line.split_whitespace().collect();
+    // These belong to no process, and connection churn leaves tens of thousands of them.
+    if line.split_ascii_whitespace().nth(3)? == TIME_WAIT {
+        return None;
+    }
+    let fields: Vec<&str> = line.split_ascii_whitespace().collect();
     let [_, local, remote, state, queues, _, _, _, _, inode, ..] = fields[..] else { return None };
     let socket = Socket {
         local_port: address(local)?.port(),
