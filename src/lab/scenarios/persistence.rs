@@ -34,7 +34,7 @@ fn resync_loop(variant: Variant) -> Result<Stage> {
     let stage = Stage::on(Fleet::standalone(1, &[&buffer, "repl-backlog-size 16kb"])?);
     let (primary, replica) = (&stage.fleet.servers[0], &stage.fleet.servers[1]);
     replica.run("REPLICAOF NO ONE")?;
-    Stage::fill(primary, "order:", 500)?;
+    Stage::fill(primary, "order:", 200)?;
     // A millisecond for each key makes a small snapshot take as long as a large one.
     primary.run("CONFIG SET rdb-key-save-delay 1000")?;
     // From Redis 8 a second channel would carry the writes. Other servers have no such setting.
