@@ -11,6 +11,7 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::task::JoinSet;
 
 use super::stopwatch::Pulse;
+use super::writes_first::WritesFirst;
 use crate::connect::Stream;
 use crate::evidence::server::OwnTraffic;
 use crate::gate::{Gate, Refusal};
@@ -64,6 +65,7 @@ impl Link {
         // So configured, the library sends nothing by itself and leaves time limits to us.
         let silent = RedisConnectionInfo::default().set_skip_set_lib_name();
         let patient = AsyncConnectionConfig::new().set_response_timeout(None);
+        let stream = WritesFirst::new(stream);
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&silent, stream, patient).await?;
         pulse.beat();

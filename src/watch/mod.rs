@@ -16,6 +16,7 @@ mod sampler;
 mod schedule;
 mod second_opinion;
 mod stopwatch;
+mod writes_first;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
