@@ -36,32 +36,42 @@ fn a_dead_seed_does_not_hide_a_cluster() {
     assert_reaches(&format!("127.0.0.1:1,localhost:{}", fleet.servers[1].port()), 3);
 }
 
+/// Its nodes reach each other, and announce ports 1 to 3 to clients, where nothing listens.
+fn cluster_behind_nat() -> [Server; 3] {
+    let servers = [1, 2, 3].map(|port| {
+        Server::start(&["cluster-enabled yes", &format!("cluster-announce-port {port}")]).unwrap()
+    });
+    for (index, server) in servers.iter().enumerate() {
+        let slots: Vec<_> = (index * 16_384 / 3..(index + 1) * 16_384 / 3).collect();
+        let mut connection = server.connect().unwrap();
+        redis::cmd("CLUSTER").arg("ADDSLOTS").arg(slots).exec(&mut connection).unwrap();
+        server.run(&format!("CLUSTER MEET 127.0.0.1 {}", servers[(index + 1) % 3].port())).unwrap();
+    }
+    for (server, port) in itertools::iproduct!(&servers, 1..=3) {
+        wait_for_reply(server, "CLUSTER NODES", &format!(" 127.0.0.1:{port}@"));
+        wait_for_reply(server, "CLUSTER INFO", "cluster_state:ok");
+    }
+    servers
+}
+
 #[test]
 fn nodes_behind_nat_are_not_called_down_and_can_be_mapped() {
-    let fleet = Fleet::cluster(3, 0, &["cluster-node-timeout 2000"]).unwrap();
-    for (server, closed_port) in fleet.servers.iter().zip(1..) {
-        server.run(&format!("CONFIG SET cluster-announce-port {closed_port}")).unwrap();
-    }
-    for (server, port) in itertools::iproduct!(&fleet.servers, 1..=3) {
-        wait_for_reply(server, "CLUSTER NODES", &format!(" 127.0.0.1:{port}@"));
-    }
-    let report = check_until(&fleet.seed(), |report| {
-        program::entry(report, "findings", "node-down").is_some()
-    });
+    let servers = cluster_behind_nat();
+    let seed = servers[0].address();
+    let report =
+        check_until(&seed, |report| program::entry(report, "findings", "node-down").is_some());
     assert_eq!(states(&report), ["ok", "unreachable", "unreachable"]);
     assert_some(&report, "nodes", "detail", "NAT, Docker or a tunnel, add --map 127.0.0.1:2=");
     assert!(!alarms(&report).contains(&"node-down"), "{:#}", report["findings"]);
-    Console::open(&[fleet.seed()])
-        .wait_for("1/3 answer")
-        .wait_for("add --map 127.0.0.1:2=");
+    Console::open(&[&seed]).wait_for("1/3 answer").wait_for("add --map 127.0.0.1:2=");
 
-    let addresses = || fleet.servers.iter().map(Server::address);
+    let addresses = || servers.iter().map(Server::address);
     assert_watches(&addresses().collect::<Vec<_>>().join(","), 3);
     let maps: String = addresses()
         .zip(1..)
         .map(|(real, port)| format!(" --map 127.0.0.1:{port}={real}"))
         .collect();
-    assert_reaches(&(fleet.seed() + &maps), 3);
+    assert_reaches(&(seed + &maps), 3);
 }
 
 fn sentinel_of(fleet: &Fleet, settings: &[&str]) -> Server {

@@ -7,7 +7,9 @@ use super::*;
 #[test]
 fn a_full_node_is_not_asked_for_what_would_evict_keys() {
     let server = Server::start(&["maxmemory-policy allkeys-lru"]).unwrap();
-    fill(&server, 20_000);
+    let mut keys = redis::pipe();
+    (0..20_000).for_each(|number| _ = keys.set(number, number));
+    keys.exec(&mut server.connect().unwrap()).unwrap();
     let _crowd: Vec<_> = (0..800).map(|_| TcpStream::connect(server.address()).unwrap()).collect();
     let mut operator = server.connect().unwrap();
     let mut ask = |command: &[&str]| redis::Cmd::new().arg(command).query::<String>(&mut operator);

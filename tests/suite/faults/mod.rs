@@ -93,10 +93,3 @@ fn wait_for_samples(server: &Server, count: u64) {
     })
     .unwrap();
 }
-
-fn fill(server: &Server, keys: u32) {
-    let script = "for n = 1, tonumber(ARGV[1]) do redis.call('SET', KEYS[1] .. n, n) end";
-    // The tag's slot belongs to the first node of a cluster.
-    let mut command = redis::cmd("EVAL");
-    command.arg(script).arg(1).arg("{b}").arg(keys).exec(&mut server.connect().unwrap()).unwrap();
-}

@@ -7,9 +7,11 @@ use crate::support::servers::Fleet;
 
 #[test]
 fn the_seed_is_killed_and_comes_back_loading() {
-    let settings = ["key-load-delay 10000", "loading-process-events-interval-bytes 1024"];
-    let mut fleet = Fleet::cluster(3, 0, &settings).unwrap();
-    fill(&fleet.servers[0], 8000);
+    let mut fleet = Fleet::cluster(3, 0, &["key-load-delay 250000", "rdbcompression no"]).unwrap();
+    // A node that is loading answers after every 2 MB. The tag's slot is the first node's.
+    for number in 0..60 {
+        fleet.servers[0].run(&format!("SETRANGE {{b}}{number} 1050000 x")).unwrap();
+    }
     fleet.servers[0].run("SAVE").unwrap();
     let mut watching = Watching::start(&[&format!("localhost:{}", fleet.servers[0].port())], 3);
 
@@ -20,7 +22,8 @@ fn the_seed_is_killed_and_comes_back_loading() {
     fleet.servers[0].restart().unwrap();
     let seed = &fleet.servers[0];
     watching.event_of(seed, "restarted").event_of(seed, "is loading its data");
-    seed.run("CONFIG SET key-load-delay 0").unwrap();
+    // Before 7.0 this is refused, and the load takes its time.
+    let _ = seed.run("CONFIG SET key-load-delay 0");
     watching.event_of(seed, "answers again").answering("3/3");
     wait_for_samples(seed, 2);
     assert!(!watching.console.shows(" left"), "{}", watching.console.screen());
