@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Records the three demos again from real labs, then redraws what is made from them: the console's
-# snapshots and the README's picture. It needs redis-server or valkey-server on PATH.
+# snapshots, the README's picture and the example report.
+# It needs redis-server or valkey-server on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,5 +19,10 @@ for playbook in topology-storm cross-slot-mget pool-deadlock; do
   kill "$lab_pid"
   wait "$lab_pid"
 done
+
+# Its status is 1, since there is a finding.
+"$rediag" report assets/demo/pool-deadlock.rediag --redact --force -o assets/example-report.html ||
+  (($? == 1))
+chmod 644 assets/example-report.html
 
 INSTA_UPDATE=always cargo test --lib console::

@@ -114,6 +114,10 @@ fn read_file(path: &Path) -> Found {
 
 fn read_input(input: Input, found: &mut Found) -> Result<()> {
     found.file_time = input.changed;
+    ensure!(
+        !input.head.starts_with(crate::recording::MAGIC),
+        "it is a recording, which must be named by itself as a plain, unpacked file"
+    );
     if input.head.starts_with(heap_dump::MAGIC) {
         return heap_dumps::read(input, found);
     }

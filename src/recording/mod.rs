@@ -15,6 +15,7 @@ use crate::evidence::{Evidence, Record};
 #[cfg(any(test, feature = "benchmarks"))]
 pub use encoder::Encoder;
 pub use encoder::Line;
+pub use frame::MAGIC;
 pub use reader::{Damage, Recording, Records, is_recording};
 pub use recorder::{Destination, Recorder, Status};
 

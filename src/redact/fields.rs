@@ -9,7 +9,7 @@ pub enum Holds {
     Name(Kind),
     /// With commas between them.
     Addresses,
-    /// Sentences that may mention any name.
+    /// Sentences that may mention any name. For a map, its values.
     Prose,
     /// Code or settings, whose plain words mean something to a playbook. For a map, its values.
     Technical,
@@ -45,7 +45,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         (_, "type" | "kind" | "state" | "version" | "flags" | "primary_id" | "what" | "event")
         | (_, "command" | "last_command" | "playbook" | "verdict" | "allowed" | "mark")
         | (_, "question" | "answer" | "calls" | "counters") => Holds::OurWords,
-        (_, "marks" | "method" | "last_delivered") => Holds::OurWords,
+        (_, "probe" | "class" | "marks" | "method" | "last_delivered") => Holds::OurWords,
         _ => return None,
     })
 }

@@ -4,6 +4,7 @@
 //! of every record is visited, so a new kind of evidence is covered as soon as it exists.
 
 mod fields;
+mod passwords;
 mod prose;
 mod stand_ins;
 
@@ -15,6 +16,8 @@ use crate::replies::info;
 use fields::Holds;
 use prose::Finder;
 use stand_ins::{Kind, StandIns};
+
+pub use passwords::drop_passwords;
 
 pub struct Redactor {
     stand_ins: StandIns,
@@ -47,7 +50,8 @@ impl Redactor {
             Value::Array(items) => items.iter_mut().for_each(|it| self.visit(it, parent, field)),
             Value::Object(fields) => {
                 let kind = fields.get("type").and_then(Value::as_str).unwrap_or(field).to_owned();
-                let is_map = fields::holds(parent, field) == Some(Holds::Technical);
+                let is_map =
+                    matches!(fields::holds(parent, field), Some(Holds::Technical | Holds::Prose));
                 for (name, mut value) in std::mem::take(fields) {
                     match is_map {
                         true => self.visit(&mut value, parent, field),

@@ -68,3 +68,31 @@ fn frames_keep_their_meaning_when_a_name_is_a_plain_word() {
     assert_eq!((&group["threads"][0], &group["frames"][0]), (&json!("thread-1"), &json!(frame)));
     assert_eq!(dump["process"]["source"], "pid 7");
 }
+
+#[test]
+fn a_key_that_is_spelt_like_one_of_our_words_loses_no_evidence() {
+    let group = json!({"prefix": "json:values:*", "key": "json:values:1", "class": "json"});
+    let nodes = json!([{"address": "db:1", "value_groups": [group]}]);
+    let sample = &redacted(&[json!({"sampled": {"probe": "values", "nodes": nodes}})])[0];
+    let group = &sample["sampled"]["nodes"][0]["value_groups"][0];
+    assert_eq!((&group["prefix"], &group["class"]), (&json!("key-1:key-2:*"), &json!("json")));
+}
+
+#[test]
+fn a_refusal_loses_the_name_of_its_user() {
+    let refusal = "NOPERM User carol has no permissions";
+    let sample = json!({"node": {"unanswered": {"info": refusal, "settings": refusal}}});
+    let expected = "NOPERM User user-1 has no permissions";
+    assert_eq!(
+        redacted(&[sample])[0]["node"]["unanswered"],
+        json!({"info": expected, "settings": expected})
+    );
+}
+
+#[test]
+fn a_password_that_is_pasted_into_a_note_is_dropped() {
+    let note = |text: &str| Evidence::Mark(Mark::Note(text.to_owned()));
+    let mut pasted = note("tried rediss://bob:p@ss@db:1, redis-cli -a 'a b' ping, REDISCLI_AUTH=x");
+    drop_passwords(&mut pasted);
+    assert_eq!(pasted, note("tried rediss://***@db:1, redis-cli -a *** ping, REDISCLI_AUTH=***"));
+}

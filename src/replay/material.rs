@@ -10,6 +10,7 @@ use crate::clock::Timestamp;
 use crate::evidence::{Evidence, Mark, Record};
 use crate::import;
 use crate::recording::{Damage, Recording, Records, is_recording};
+use crate::redact::drop_passwords;
 
 /// Sources repeat what changes slowly within this long, and signals look no further back.
 const LEAD_IN: Duration = Duration::from_secs(65);
@@ -48,7 +49,9 @@ impl Material {
 
     pub fn mark(&mut self, at: Timestamp, mark: Mark) {
         let position = self.additions.partition_point(|record| record.at <= at);
-        self.additions.insert(position, Record { at, evidence: Evidence::Mark(mark) });
+        let mut evidence = Evidence::Mark(mark);
+        drop_passwords(&mut evidence);
+        self.additions.insert(position, Record { at, evidence });
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record> {

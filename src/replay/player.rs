@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::material::{Cursor, Material};
-use super::survey::{SHORT, survey};
+use super::survey::survey;
 use crate::clock::Timestamp;
 use crate::diagnosis::Diagnosis;
 use crate::evidence::Mark;
@@ -18,6 +18,8 @@ use crate::report::Report;
 
 /// Playing further than this in one go is slower than seeking.
 const LONGEST_STEP: Duration = Duration::from_secs(60);
+/// In a recording up to this long, a seek waits for the survey of the whole.
+const SHORT: Duration = Duration::from_secs(120);
 /// A finding is shown a moment after it began, when its figures have settled.
 const SETTLING: Duration = Duration::from_secs(2);
 

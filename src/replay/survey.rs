@@ -11,10 +11,10 @@ use crate::playbook::Library;
 use crate::recording::{Damage, Recording};
 use crate::text::counted;
 
-/// Up to this length, every round is assessed, as it was live.
-pub const SHORT: Duration = Duration::from_secs(180);
-/// In a longer span, one round in this many is, and all those near a live event or an end.
-const STRIDE: i64 = 15;
+/// One round in every few is assessed, so that about this many are, and all those near a live event
+/// or an end.
+const ROUNDS_ASSESSED: i64 = 120;
+const LONGEST_STRIDE: i64 = 30;
 /// A finding is declared over some seconds after it was last seen.
 const BEFORE_AN_EVENT: Duration = Duration::from_secs(13);
 const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
@@ -50,8 +50,10 @@ pub fn survey(
                 diagnosis.forget_before(from);
                 has_begun = true;
             }
-            let is_on_stride = diagnosis.history.round_of(record.at) % STRIDE == 0;
-            let is_wanted = to <= from + SHORT || is_on_stride || is_near(record.at);
+            let round_of = |at| diagnosis.history.round_of(at);
+            let stride =
+                ((round_of(to) - round_of(from)) / ROUNDS_ASSESSED).clamp(1, LONGEST_STRIDE);
+            let is_wanted = round_of(record.at) % stride == 0 || is_near(record.at);
             diagnosis.is_skimming = !(has_begun && is_wanted);
             diagnosis.ingest(record);
         }

@@ -11,6 +11,7 @@ use crate::evidence::server::Deployment;
 use crate::evidence::{Evidence, Mark, Record};
 use crate::history::History;
 use crate::recording::{Destination, Line, Recorder, Status};
+use crate::redact::drop_passwords;
 use crate::replay::{self, Material};
 use crate::report::Report;
 
@@ -46,7 +47,8 @@ impl Session {
         replay::report(&material, self.diagnosis.library.clone(), material.span(), true)
     }
 
-    pub(super) fn store(&mut self, record: Record) -> bool {
+    pub(super) fn store(&mut self, mut record: Record) -> bool {
+        drop_passwords(&mut record.evidence);
         if self.recorder.as_ref().is_some_and(Recorder::is_full) {
             self.record_to(Destination::Automatic);
         }

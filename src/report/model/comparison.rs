@@ -86,7 +86,16 @@ impl Comparison {
         let fix = events.iter().rfind(|event| event.kind == EventKind::FixDeployed)?.at;
         let earlier = alarms(diagnosis).filter(|episode| episode.first_seen <= fix).collect_vec();
         let before = while_it_lasted(diagnosis, earlier.first().copied(), fix);
-        Some(Self::of(&earlier, before, diagnosis, fix))
+        let mut comparison = Self::of(&earlier, before, diagnosis, fix);
+        let end = earlier.iter().map(|episode| episode.last_seen).max();
+        if let Some(end) = end.filter(|&end| end + LONGEST_SIDE < fix) {
+            let lead = duration(fix.seconds_since(end));
+            let warning = format!(
+                "It was last seen {lead} before the fix, so something else may have ended it."
+            );
+            comparison.warnings.push(warning);
+        }
+        Some(comparison)
     }
 
     pub fn of_two(before: &Diagnosis, after: &Diagnosis) -> Self {
@@ -170,7 +179,7 @@ impl Comparison {
         if let Some(seconds) = seconds.filter(|&seconds| seconds < SHORTEST_FAIR_SECONDS) {
             let length = duration(seconds.round().max(1.0));
             warnings
-                .push(format!("Only {length} were measured after the fix; it may yet come back."));
+                .push(format!("Only {length} were measured after the fix: too short to be sure."));
         }
         let span = |side: &Option<Slice>| side.as_ref().map(|it| (Utc(it.start), Utc(it.end)));
         let measures = measures(before.as_ref(), after.as_ref());
