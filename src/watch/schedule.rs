@@ -1,7 +1,6 @@
 //! Which questions a node is asked this round. The dearer a question, the more rarely it is asked.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use redis::ServerError;
 use tokio::time::Instant;
@@ -232,6 +231,8 @@ fn view_cost(info: &Info) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     /// The seconds of ten minutes at which the question is asked.
