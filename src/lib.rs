@@ -4,6 +4,7 @@
 //! [`reporter`], with which an application shows its connection pools to the console.
 
 mod agent;
+mod bounded;
 mod cli;
 pub mod client;
 mod clock;

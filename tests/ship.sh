@@ -24,9 +24,9 @@ install_with_cargo() {
 
 echo '== the static binary'
 host=$(rustc --print host-tuple)
-RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --target "$host"
+RUSTFLAGS='-C target-feature=+crt-static' cargo build --profile dist --target "$host"
 mkdir "$scratch/root"
-cp "target/$host/release/rediag" assets/demo/topology-storm.rediag "$scratch/root"
+cp "target/$host/dist/rediag" assets/demo/topology-storm.rediag "$scratch/root"
 size=$(stat --format=%s "$scratch/root/rediag")
 echo "$size bytes"
 ((size < 20000000))

@@ -170,9 +170,3 @@ pub struct Timed<T> {
     pub at: Timestamp,
     pub value: T,
 }
-
-/// Adds to the back of a queue, and drops from its front what is beyond `most`.
-pub fn push_bounded<T>(queue: &mut std::collections::VecDeque<T>, item: T, most: usize) {
-    queue.drain(..(queue.len() + 1).saturating_sub(most));
-    queue.push_back(item);
-}

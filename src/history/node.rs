@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::Timed;
 use super::interval::{Break, Interval, Names, Reading};
-use super::{Timed, push_bounded};
+use crate::bounded::push_bounded;
 use crate::clock::Timestamp;
 use crate::evidence::server::{
     ClientGroup, ClusterNode, Failure, LatencyEvent, NodeSample, NodeState, OwnTraffic, Question,

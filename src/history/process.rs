@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Timed, push_bounded};
+use super::Timed;
+use crate::bounded::push_bounded;
 use crate::clock::Timestamp;
 use crate::evidence::lettuce::InFlight;
 use crate::evidence::process::{Holders, Identity, Library, Message, Pool, ThreadDump, Usage};

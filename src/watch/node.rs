@@ -11,10 +11,10 @@ use super::contact::Contact;
 use super::failure::Subject;
 use super::sampler::{Round, Sampler};
 use super::second_opinion::{self, Opinion};
+use crate::bounded::push_bounded;
 use crate::clock::Timestamp;
 use crate::evidence::server::{Failure, NodeSample, NodeState};
 use crate::evidence::{Evidence, Record};
-use crate::history::push_bounded;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// A wrong password will not mend itself soon, and each try is logged by the node.

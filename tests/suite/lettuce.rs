@@ -10,7 +10,7 @@ use crate::support::agent::Agent;
 use crate::support::java::{JavaApp, jdk_tool};
 use crate::support::pool_app;
 use crate::support::program::{alarms, check_until, entry, run};
-use crate::support::servers::Fleet;
+use crate::support::servers::{Fleet, wait_until};
 
 const MGET: &str = "cross-slot-mget";
 const BLOCKED: &str = "blocked-event-loop";
@@ -85,6 +85,13 @@ fn old_reactive_lettuce_is_seen_to_go_slot_by_slot() {
 #[test]
 fn the_newest_reactive_lettuce_pipelines_and_reads_from_replicas_count() {
     let cluster = Fleet::cluster(2, 2, &[]).unwrap();
+    // Lettuce does not read from a replica until it has replicated something.
+    cluster.primaries().iter().for_each(|primary| primary.run("FLUSHALL").unwrap());
+    for replica in cluster.replicas() {
+        let offset = || replica.query::<String>("INFO replication");
+        wait_until("it has replicated", || Ok(!offset()?.contains("master_repl_offset:0")))
+            .unwrap();
+    }
     let service = Service::on(cluster, "lettuce-newest", &["-Dapi=REACTIVE", "-Dreplicas=true"]);
     let finding = service.finding(MGET, &["batches of 50 keys", "reactive API", "Replicas serve"]);
     assert!(says(&finding, "Nor will a thread pool") && !says(&finding, "Upgrade"), "{finding:#}");

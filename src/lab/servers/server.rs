@@ -1,7 +1,7 @@
 //! One server process.
 
 use std::fs::File;
-use std::net::TcpListener;
+use std::net::{TcpListener, UdpSocket};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -29,6 +29,8 @@ pub struct Server {
     port: u16,
     settings: Vec<String>,
     folder: TempDir,
+    /// Keeps other labs off the port, also while this server is down.
+    _claim: UdpSocket,
 }
 
 impl Server {
@@ -39,9 +41,9 @@ impl Server {
         // Another process can take the port between our look and the server's bind.
         let mut attempts_left = 5;
         loop {
-            let port = free_port()?;
+            let (port, _claim) = claim_port()?;
             match launch(folder.path(), port, &settings) {
-                Ok(child) => return Ok(Self { child, port, settings, folder }),
+                Ok(child) => return Ok(Self { child, port, settings, folder, _claim }),
                 Err(error) if attempts_left == 0 => return Err(error),
                 Err(_) => attempts_left -= 1,
             }
@@ -106,11 +108,12 @@ impl Server {
 }
 
 /// Both ports stay below the range from which Linux picks the ports of outgoing connections.
-fn free_port() -> Result<u16> {
+fn claim_port() -> Result<(u16, UdpSocket)> {
     let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
     std::iter::repeat_with(|| fastrand::u16(12_000..22_000))
         .take(1000)
-        .find(|&port| is_free(port) && is_free(port + BUS_OFFSET))
+        .filter_map(|port| Some((port, UdpSocket::bind(("127.0.0.1", port)).ok()?)))
+        .find(|&(port, _)| is_free(port) && is_free(port + BUS_OFFSET))
         .context("found no free port on loopback")
 }
 
