@@ -3,6 +3,8 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
+#[path = "looking/gauges.rs"]
+mod gauges;
 #[path = "../tests/suite/support/program.rs"]
 mod program;
 #[path = "../tests/suite/support/pty.rs"]
@@ -13,8 +15,6 @@ mod servers;
 mod traffic;
 
 use std::time::{Duration, Instant};
-
-use sysinfo::{Pid, ProcessesToUpdate, System};
 
 use pty::Console;
 use servers::Fleet;
@@ -49,11 +49,11 @@ fn main() {
 
     let mut console = Console::open(&[fleet.seed()]);
     console.wait_for("Clients flood");
-    let (cpu_before, _) = usage(&console);
+    let cpu_before = gauges::cpu(&console);
     let bytes_before = console.transcript().len();
     std::thread::sleep(WATCH);
-    let (cpu, resident) = usage(&console);
-    let (share, megabytes) = ((cpu - cpu_before).div_duration_f64(WATCH), resident as f64 / 1e6);
+    let share = (gauges::cpu(&console) - cpu_before).div_duration_f64(WATCH);
+    let megabytes = gauges::megabytes(&console, "VmHWM");
     println!(
         "watching and recording 12 nodes: {:.2}% of a core, {megabytes:.1} MB resident",
         share * 100.0
@@ -77,11 +77,4 @@ fn time_until_shown(console: &Console, text: &str, started: Instant) -> Duration
         std::thread::sleep(Duration::from_millis(1));
     }
     started.elapsed()
-}
-
-fn usage(console: &Console) -> (Duration, u64) {
-    let (mut system, pid) = (System::new(), Pid::from_u32(console.pid()));
-    system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
-    let process = system.process(pid).unwrap();
-    (Duration::from_millis(process.accumulated_cpu_time()), process.memory())
 }

@@ -8,6 +8,8 @@ const SMALL_REPLY_BYTES: f64 = 16_384.0;
 const FREE_REPLY_BYTES: f64 = 4096.0;
 /// From 7.0, the first call of a command gets it a latency histogram, which stays.
 const HISTOGRAM_BYTES: f64 = 32_768.0;
+/// The server shrinks and regrows our connection's two buffers, so INFO may not have counted them.
+const OWN_BUFFER_BYTES: f64 = 40_960.0;
 /// A reply is built in a buffer that doubles, and is then copied.
 const COPIES: f64 = 4.0;
 
@@ -39,7 +41,7 @@ impl Headroom {
         let for_histogram = f64::from(is_first_call && self.keeps_histograms) * HISTOGRAM_BYTES;
         let needed = for_reply + for_histogram;
         let is_harmless = self.allows_anything_small && reply_bytes <= SMALL_REPLY_BYTES;
-        let has_room = needed <= left.max(0.0);
+        let has_room = needed <= (*left - OWN_BUFFER_BYTES).max(0.0);
         if has_room {
             *left -= needed;
         }
