@@ -1,7 +1,7 @@
-//! The minijinja pieces of a playbook, compiled as the file is read.
+//! The minijinja pieces of a playbook, checked as the file is read.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use itertools::Itertools;
 use minijinja::{Environment, Error, Value};
@@ -20,7 +20,16 @@ pub struct Formula {
     pub paths: BTreeSet<String>,
     /// The first part of each of `paths`.
     pub roots: Vec<String>,
-    compiled: Compiled,
+    kind: Kind,
+    /// Compiled code takes about 13 KB, and most formulas are never reached.
+    compiled: OnceLock<Compiled>,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Expression,
+    Template(&'static Environment<'static>),
+    Constant,
 }
 
 enum Compiled {
@@ -45,7 +54,14 @@ pub struct Command(Formula);
 
 impl Formula {
     pub fn evaluate(&self, context: Value) -> Result<Value, Error> {
-        match &self.compiled {
+        let compiled = match self.compiled.get() {
+            Some(compiled) => compiled,
+            None => {
+                let compiled = self.kind.compile(&self.source)?;
+                self.compiled.get_or_init(|| compiled)
+            }
+        };
+        match compiled {
             Compiled::Expression(expression) => expression.eval(context),
             Compiled::Template(holder) => holder.get_template("")?.render(context).map(Value::from),
             Compiled::Constant => Ok(Value::from(self.source.as_str())),
@@ -53,13 +69,13 @@ impl Formula {
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.compiled, Compiled::Constant)
+        matches!(self.kind, Kind::Constant)
     }
 
     pub fn unknown_filters(&self) -> Vec<&str> {
         let source = self.source.as_str();
-        let code = match self.compiled {
-            Compiled::Expression(_) => vec![source],
+        let code = match self.kind {
+            Kind::Expression => vec![source],
             _ => [("{{", "}}"), ("{%", "%}")]
                 .into_iter()
                 .flat_map(|(open, close)| {
@@ -70,31 +86,48 @@ impl Formula {
         code.into_iter().flat_map(|code| filters::unknown_in(code, &FOR_PROSE)).collect()
     }
 
-    fn new(source: String, paths: impl IntoIterator<Item = String>, compiled: Compiled) -> Self {
-        let is_function = |path: &String| FOR_PROSE.globals().any(|(name, _)| name == path);
-        let paths: BTreeSet<String> = paths.into_iter().filter(|path| !is_function(path)).collect();
-        let roots = paths
-            .iter()
-            .filter_map(|path| path.split('.').next())
-            .unique()
-            .map(str::to_owned)
-            .collect();
-        Self { source, paths, roots, compiled }
+    fn new(source: String, kind: Kind) -> Result<Self, String> {
+        let mut paths = kind.paths_in(&source).map_err(describe)?;
+        paths.extend(
+            unsliced(&source).and_then(|whole| kind.paths_in(&whole).ok()).unwrap_or_default(),
+        );
+        paths.retain(|path| FOR_PROSE.globals().all(|(function, _)| function != path));
+        let roots = paths.iter().filter_map(|path| path.split('.').next()).unique();
+        let roots = roots.map(str::to_owned).collect();
+        Ok(Self { source, paths, roots, kind, compiled: OnceLock::new() })
     }
 
-    fn template(source: String, environment: &Environment<'static>) -> Result<Self, String> {
-        if !source.contains("{{") && !source.contains("{%") {
-            return Ok(Self::new(source, [], Compiled::Constant));
-        }
-        let mut holder = Box::new(environment.clone());
-        holder.add_template_owned("", source.clone()).map_err(describe)?;
-        let mut paths = holder.get_template("").map_err(describe)?.undeclared_variables(true);
-        if let Some(Ok(whole)) =
-            unsliced(&source).as_deref().map(|it| environment.template_from_str(it))
-        {
-            paths.extend(whole.undeclared_variables(true));
-        }
-        Ok(Self::new(source, paths, Compiled::Template(holder)))
+    fn template(
+        source: String,
+        environment: &'static Environment<'static>,
+    ) -> Result<Self, String> {
+        let has_code = source.contains("{{") || source.contains("{%");
+        Self::new(source, if has_code { Kind::Template(environment) } else { Kind::Constant })
+    }
+}
+
+impl Kind {
+    fn compile(self, source: &str) -> Result<Compiled, Error> {
+        Ok(match self {
+            Self::Expression => Compiled::Expression(Box::new(
+                FOR_PROSE.compile_expression_owned(source.to_owned())?,
+            )),
+            Self::Template(environment) => {
+                let mut holder = Box::new(environment.clone());
+                holder.add_template_owned("", source.to_owned())?;
+                Compiled::Template(holder)
+            }
+            Self::Constant => Compiled::Constant,
+        })
+    }
+
+    fn paths_in(self, source: &str) -> Result<BTreeSet<String>, Error> {
+        let paths = match self.compile(source)? {
+            Compiled::Expression(expression) => expression.undeclared_variables(true),
+            Compiled::Template(holder) => holder.get_template("")?.undeclared_variables(true),
+            Compiled::Constant => return Ok(BTreeSet::new()),
+        };
+        Ok(paths.into_iter().collect())
     }
 }
 
@@ -120,13 +153,7 @@ impl TryFrom<String> for Expression {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
-        let expression = FOR_PROSE.compile_expression_owned(source.clone()).map_err(describe)?;
-        let mut paths = expression.undeclared_variables(true);
-        if let Some(Ok(whole)) = unsliced(&source).map(|it| FOR_PROSE.compile_expression_owned(it))
-        {
-            paths.extend(whole.undeclared_variables(true));
-        }
-        Ok(Self(Formula::new(source, paths, Compiled::Expression(Box::new(expression)))))
+        Formula::new(source, Kind::Expression).map(Self)
     }
 }
 
