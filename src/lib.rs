@@ -29,6 +29,8 @@ mod replay;
 mod replies;
 mod report;
 pub mod reporter;
+#[cfg(test)]
+mod seeded;
 mod session;
 mod signals;
 mod text;

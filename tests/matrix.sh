@@ -19,7 +19,7 @@ for package in "$@"; do
   echo "== $package"
   if [[ $package == openjdk=* ]]; then
     home=$(dirname "$(dirname "$(realpath "$prefix/bin/java")")")
-    JAVA_HOME=$home cargo test --test suite -- agent:: pools:: import:: || failed+=("$package")
+    JAVA_HOME=$home cargo test --test suite -- agent:: pools:: import_dumps:: lettuce:: || failed+=("$package")
   else
     PATH=$prefix/bin:$PATH cargo test --test suite || failed+=("$package")
   fi

@@ -166,6 +166,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded::seeded())]
+
         #[test]
         fn replies_survive_being_cut_anywhere(
             replies in prop::collection::vec(any_reply(), 1..5),

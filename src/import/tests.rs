@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::NodeSample;
-use crate::jvm::seeded;
+use crate::seeded::seeded;
 
 const THREADS: &str = r#"2026-03-01 03:12:40
 Full thread dump OpenJDK 64-Bit Server VM (17.0.9+9 mixed mode):
@@ -256,11 +256,12 @@ proptest! {
     fn a_messy_file_gives_what_the_clean_one_does(
         clean in prop::sample::select(&SAMPLES[..]),
         margin in prop::sample::select(&MARGINS[..]),
-        [has_spaces, is_fenced, is_crlf, has_mark, is_utf16, is_packed] in any::<[bool; 6]>(),
+        ending in prop::sample::select(&["\n", "\r\n", "\r", "\r\r\n"][..]),
+        [has_spaces, is_fenced, has_mark, is_utf16, is_packed] in any::<[bool; 5]>(),
     ) {
-        let mut text: String = clean.lines().flat_map(|line| [margin, line, "\n"]).collect();
-        for (is_chosen, from, to) in [(has_spaces, "\t", "    "), (is_crlf, "\n", "\r\n")] {
-            text = if is_chosen { text.replace(from, to) } else { text };
+        let mut text: String = clean.lines().flat_map(|line| [margin, line, ending]).collect();
+        if has_spaces {
+            text = text.replace('\t', "    ");
         }
         if is_fenced {
             text = format!("This is what I got:\n```\nops@app1:~$ cat saved\n{text}```\nAny ideas?");

@@ -47,6 +47,8 @@ fn cut_at_any_byte_it_has_every_whole_frame_before_the_cut() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::seeded::seeded())]
+
     #[test]
     fn a_damaged_byte_costs_one_frame_at_most(place: proptest::sample::Index, flipped in 1_u8..) {
         let mut bytes = encoded((0..70).map(note));
@@ -62,7 +64,9 @@ proptest::proptest! {
         let mut bytes = encoded((0..50).map(note));
         bytes.drain(start..start + length);
         let (records, damage) = read(&bytes);
-        assert!(records.len() >= 46 && damage.frames > 0, "{} {damage:?}", records.len());
+        // Exactly one whole frame can go without a trace.
+        let is_noticed = damage.frames > 0 || records.len() == 49;
+        assert!(records.len() >= 46 && is_noticed, "{} {damage:?}", records.len());
     }
 }
 

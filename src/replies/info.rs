@@ -172,6 +172,8 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(crate::seeded::seeded())]
+
         #[test]
         fn any_text_can_be_read(text in "(?s)[a-c:=,é \r\n]{0,60}") {
             let info = Info::parse(text.clone());

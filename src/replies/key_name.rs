@@ -58,6 +58,8 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
+        #![proptest_config(crate::seeded::seeded())]
+
         #[test]
         fn any_name_is_printable_and_comes_back(name: Vec<u8>) {
             let text = escape(&name);

@@ -28,7 +28,7 @@ fn a_module_uses_only_those_above_it() {
     for file in rust_files(&source) {
         let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();
-        if ["lib", "main", "internals"].contains(&module)
+        if ["lib", "main", "internals", "seeded"].contains(&module)
             || file.iter().any(|part| part == "tests" || part == "tests.rs")
         {
             continue;

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::evidence::logs::ErrorKind::*;
 use crate::import::tests::found_in;
-use crate::jvm::seeded;
+use crate::seeded::seeded;
 
 const JEDIS_WAIT: &str = "\
 2026-03-01 03:12:40.100 ERROR [rpc-1] c.s.Cache - failed: Could not get a resource from the pool

@@ -59,15 +59,30 @@ pub fn read(
         }
         let text =
             str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::from);
-        let text = unwrapped(&text).map_or(text, Cow::from);
-        let is_coloured = memchr::memchr(0x1b, text.as_bytes()).is_some();
-        let text = if is_coloured { ESCAPES.replace_all(&text, "") } else { Cow::from(&*text) };
-        // Text copied from a web page has no-break spaces.
-        let text = if text.is_ascii() { text } else { text.replace('\u{a0}', " ").into() };
-        let (text, time) = margin::strip(&text, file_time);
-        let line = Line { text, time, file_time, is_unfinished: !bytes.ends_with(b"\n") };
-        importers.iter_mut().any(|importer| importer.take(&line));
+        // A carriage return also ends a line, as it does on the screen.
+        let mut rest = text.trim_end_matches(['\r', '\n']);
+        while let Some(end) = memchr::memchr(b'\r', rest.as_bytes()) {
+            offer(&rest[..end], false, file_time, importers);
+            rest = &rest[end + 1..];
+        }
+        offer(rest, !text.ends_with(['\r', '\n']), file_time, importers);
     }
+}
+
+fn offer(
+    text: &str,
+    is_unfinished: bool,
+    file_time: Timestamp,
+    importers: &mut [Box<dyn TextImporter>],
+) {
+    let text = unwrapped(text).map_or(Cow::from(text), Cow::from);
+    let is_coloured = memchr::memchr(0x1b, text.as_bytes()).is_some();
+    let text = if is_coloured { ESCAPES.replace_all(&text, "") } else { Cow::from(&*text) };
+    // Text copied from a web page has no-break spaces.
+    let text = if text.is_ascii() { text } else { text.replace('\u{a0}', " ").into() };
+    let (text, time) = margin::strip(&text, file_time);
+    let line = Line { text, time, file_time, is_unfinished };
+    importers.iter_mut().any(|importer| importer.take(&line));
 }
 
 /// Docker's own log files keep each line in JSON.

@@ -8,7 +8,7 @@ use proptest::sample::Index as Place;
 
 use super::format::{CHAR, Id, REFERENCE};
 use super::*;
-use crate::jvm::seeded;
+use crate::seeded::seeded;
 
 const LONG: u8 = 11;
 

@@ -79,7 +79,7 @@ fn cut_json_gives_the_threads_before_the_cut() {
 }
 
 proptest::proptest! {
-    #![proptest_config(crate::jvm::seeded())]
+    #![proptest_config(crate::seeded::seeded())]
 
     #[test]
     fn a_dump_cut_anywhere_before_its_end_is_truncated(length in 0..JSTACK.find("JNI").unwrap()) {

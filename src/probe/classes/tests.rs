@@ -147,6 +147,8 @@ fn compressed_values_and_hashes_are_looked_into() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::seeded::seeded())]
+
     #[test]
     fn no_value_makes_it_panic(start in r#"[\[{"<]?[\[\]{}"':,\\a-c5é ]{0,40}"#, rest: Vec<u8>) {
         of(start.as_bytes());

@@ -51,7 +51,8 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-        #![proptest_config(proptest::test_runner::Config::with_cases(64))]
+        #![proptest_config(crate::seeded::seeded())]
+
         #[test]
         fn a_folded_command_has_the_same_words(
             arguments in proptest::collection::vec("[a-c '\"#\\\\]{0,12}", 0..12),

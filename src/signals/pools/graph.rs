@@ -75,7 +75,7 @@ impl Graph<'_> {
 mod tests {
     use itertools::Itertools;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
+    use proptest::test_runner::Config;
     use proptest::{collection, option};
 
     use super::*;
@@ -141,12 +141,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            cases: 1000,
-            rng_seed: RngSeed::Fixed(7),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(Config { cases: 1000, ..crate::seeded::seeded() })]
 
         #[test]
         fn the_reduction_agrees_with_playing_out_every_schedule((pools, awaited) in worlds(1)) {
