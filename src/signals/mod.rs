@@ -7,6 +7,7 @@ pub mod batches;
 pub mod clients;
 pub mod cluster;
 pub mod event_loops;
+pub mod held_writes;
 pub mod keyspace;
 pub mod libraries;
 pub mod lifetime;
@@ -47,6 +48,8 @@ pub struct Signals {
     pub slow: slow::Slow,
     /// The nodes that kept rediag waiting for no reason that their commands explain, worst first.
     pub stalls: Vec<stalls::Stalled>,
+    /// The nodes that answer reads, apply no writes, and keep their writers waiting.
+    pub held_writes: Vec<held_writes::HeldWrites>,
     /// How commands and connections arrive.
     pub traffic: traffic::Traffic,
     /// Who is connected, from CLIENT LIST.
@@ -84,6 +87,7 @@ impl Signals {
             mget: mget::of(history, &nodes, &total.on_all_nodes),
             slow: slow::of(history, &nodes),
             stalls: stalls::of(history),
+            held_writes: held_writes::of(history),
             traffic: traffic::of(history, &nodes, &total.on_primaries),
             clients: clients::of(history),
             replication: replication::of(history, &cluster.trusted),

@@ -27,6 +27,35 @@ fn a_frozen_primary_is_down_and_its_stall_is_only_the_symptom() {
 }
 
 #[test]
+fn paused_writes_are_found_and_a_waiting_queue_worker_is_not() {
+    let server = Server::start(&[]).unwrap();
+    let _worker = repeating(&server, "0", "BLPOP jobs 0");
+    let report = check("4s", &[server.address()]);
+    assert!(entry(&report, "ruled_out", "node-stall").is_some(), "{report:#}");
+
+    server.run("CLIENT PAUSE 600000 WRITE").unwrap();
+    let _writer = repeating(&server, "0.1", "INCR visits");
+    let report = concluded(&[server.address()], "node-stall", "writes");
+    let finding = &report["findings"][0];
+    assert!(finding["summary"].as_str().unwrap().ends_with("1 connection waiting"), "{finding:#}");
+    assert!(finding["fixes"][0]["copy"].as_str().unwrap().ends_with("CLIENT UNPAUSE"));
+}
+
+#[test]
+fn a_failover_that_waits_for_its_replica_is_named_as_the_pause() {
+    let fleet = Fleet::standalone(1, &[]).unwrap();
+    let [primary, replica] = &fleet.servers[..] else { unreachable!() };
+    replica.signal(Signal::STOP).unwrap();
+    primary.run("SET unseen 1").unwrap();
+    primary.run("FAILOVER").unwrap();
+    let _writer = repeating(primary, "0.1", "INCR visits");
+    check_until("3s", &[primary.address()], |report| {
+        let mut findings = report["findings"].as_array().unwrap().iter();
+        findings.any(|it| it["conclusion"] == "writes" && it["certainty"] == "proved")
+    });
+}
+
+#[test]
 fn a_node_that_only_we_cannot_reach_is_not_down() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut closed = Server::start(&[]).unwrap();
