@@ -96,6 +96,7 @@ impl Dialog {
     pub fn draw(&mut self, area: Rect, frame: &mut Buffer) {
         let width = WIDTH.min(area.width);
         let mut page = Page::new(width.saturating_sub(4));
+        let mut place = String::new();
         let title = match self {
             // The view's own title shows the filter, and its rows are what the user is watching.
             Self::Filter(_) => return,
@@ -111,6 +112,9 @@ impl Dialog {
                     page.gap();
                 }
                 let room = usize::from(area.height).saturating_sub(page.lines.len() + 2).max(1);
+                if question.choices.len() > room {
+                    place = format!(" {} of {} ", cursor.position() + 1, question.choices.len());
+                }
                 for index in cursor.window(room) {
                     let (mark, style) =
                         if index == cursor.position() { (">", SELECTED) } else { (" ", PLAIN) };
@@ -130,7 +134,7 @@ impl Dialog {
             STRONG,
         );
         Clear.render(Rect { x: area.x, width: area.width, ..outline }, frame);
-        Block::bordered().title(title).render(outline, frame);
+        Block::bordered().title(title).title_bottom(place).render(outline, frame);
         put(page.lines, outline.inner(Margin::new(2, 1)), frame);
     }
 }

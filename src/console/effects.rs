@@ -72,7 +72,7 @@ impl App {
         };
         self.apply(Effect::Ask(Question {
             title: "Export the report".to_owned(),
-            text: format!("It goes into a new file, and holds no passwords or values. {names}"),
+            text: format!("It goes into a new file, with no password or value from the servers or the application. {names}"),
             choices: formats
                 .map(|(label, format)| (label.to_owned(), Some(Effect::Export(format))))
                 .into(),

@@ -3,6 +3,7 @@
 use std::pin::Pin;
 
 use crossterm::event::EventStream;
+use ratatui::layout::{Constraint, Layout};
 
 use super::dialog::{Dialog, Reply};
 use super::terminal::Terminal;
@@ -24,13 +25,10 @@ pub async fn choose(
     let (mut terminal, mut input) = (Terminal::enter()?, EventStream::new());
     loop {
         terminal.draw(|frame| {
-            let screen = frame.area;
-            dialog.draw(screen, frame);
-            put(
-                [chrome::footer(&dialog.hints(), &[], screen.width)],
-                screen.rows().next_back().unwrap_or_default(),
-                frame,
-            );
+            let rows = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]);
+            let [body, footer] = frame.area.layout(&rows);
+            dialog.draw(body, frame);
+            put([chrome::footer(&dialog.hints(), &[], footer.width)], footer, frame);
             look.finish(frame);
         })?;
         match user_event(&mut input, interrupted.as_mut()).await {

@@ -17,7 +17,7 @@ use crate::evidence::{Evidence, Record};
 use crate::history::timeline::{Event, EventKind};
 use crate::history::{History, Timed};
 use crate::playbook::outcome::Walk;
-use crate::playbook::{Library, Walker};
+use crate::playbook::{Library, Playbook, Walker};
 use crate::signals::Signals;
 use crate::signals::pools::Application;
 use episode::Episodes;
@@ -130,12 +130,16 @@ impl Diagnosis {
     pub fn assess(&mut self) {
         let signals = Signals::of(&self.history);
         let mut walker = Walker::new(&self.history, &signals);
-        let is_live = self.history.start.is_some();
-        let playbooks = self.library.playbooks().filter(|it| !(is_live && it.only_for_files));
-        let walks: Vec<Walk> = playbooks.map(|playbook| walker.walk(playbook)).collect();
+        let walks: Vec<Walk> = self.playbooks().map(|playbook| walker.walk(playbook)).collect();
         self.episodes.update(&walks, &mut self.history);
         self.keep_worst_waits(&signals);
         (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
+    }
+
+    /// Those that apply to this kind of source.
+    pub fn playbooks(&self) -> impl Iterator<Item = &Playbook> {
+        let is_live = self.history.start.is_some();
+        self.library.playbooks().filter(move |it| !(is_live && it.only_for_files))
     }
 
     /// Most important first, each cause before its symptoms, and those that have ended last.

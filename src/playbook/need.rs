@@ -154,7 +154,7 @@ impl Need {
             !process.pools.is_empty() && (is_whole || history.start.is_some())
         };
         let mut cut = history.processes.values().filter(|process| misses_threads(process));
-        let threads = "the dump is cut short or leaves out some threads";
+        let threads = "the dump is cut short, or leaves out threads that --allow attach would find";
         match self {
             Self::Threads => cut.next().map(|_| threads),
             Self::Waits => cut.find(|process| !has_whole_pools(process)).map(|_| threads),

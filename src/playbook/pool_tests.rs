@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::{Library, Walker};
 use crate::clock::Timestamp;
-use crate::evidence::process::{Holders, Message, Pool, PoolHolders, ThreadDump, ThreadGroup};
+use crate::evidence::process::{
+    Holders, Message, Pool, PoolHolders, Thread, ThreadDump, ThreadGroup,
+};
 use crate::evidence::{Evidence, Record};
 use crate::history::History;
 use crate::signals::Signals;
@@ -114,6 +116,27 @@ fn a_proof_lapses_when_a_pool_moves_or_the_agent_is_lost() {
 #[test]
 fn a_thread_that_borrows_twice_from_one_pool_deadlocks_alone() {
     assert_eq!(findings_of(snapshot(&[(&[&[1]], &[1])])), "pool-deadlock proved");
+}
+
+#[test]
+fn holders_that_wait_for_another_thread_may_be_deadlocked_and_busy_ones_are_not() {
+    let with_holders_at = |frame: &str| {
+        let mut holders = snapshot(&[(&[&[1], &[2]], &[3])]);
+        holders.stacks = vec![vec![frame.to_owned()]];
+        holders.threads =
+            [1, 2].map(|id| Thread { id, stack: Some(0), ..Thread::default() }).into();
+        findings_of(holders)
+    };
+    let park = "java.util.concurrent.locks.LockSupport.park(LockSupport.java:341)";
+    assert_eq!(with_holders_at(park), "pool-deadlock suspected");
+    assert_eq!(with_holders_at(&park.replace("park", "parkNanos")), "pool-exhausted suspected");
+}
+
+#[test]
+fn a_dump_that_ends_before_its_threads_does_not_tell_a_leak_from_a_deadlock() {
+    let mut cut = snapshot(&[(&[&[], &[]], &[1]), (&[&[], &[]], &[2])]);
+    cut.incomplete = Some("cut short".into());
+    assert_eq!(findings_of(cut), "pool-deadlock suspected");
 }
 
 #[test]

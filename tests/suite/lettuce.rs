@@ -102,7 +102,8 @@ fn the_agent_sends_sizes_and_never_a_key_or_a_value() {
     let service = Service::start("lettuce-newest", &["-Dapi=ASYNC", "-Dkeys=30"]);
     let mut agent = Agent::attached_to(service.app.pid());
     let mut looks = std::iter::repeat_with(|| agent.next("lettuce")).take(30);
-    let look = looks.find(|look| look["batches"][0].is_object()).unwrap();
+    // A batch that has only just been sent has no callback yet.
+    let look = looks.find(|look| look["batches"][0]["callback"].is_string()).unwrap();
     assert_eq!(look["batches"][0]["keys"], 30);
     assert_eq!(look["batches"][0]["callback"], "com.example.shop.Prices");
     let nodes = look["nodes"].as_array().unwrap();

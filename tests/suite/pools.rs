@@ -100,6 +100,28 @@ fn a_connection_that_two_threads_reach_is_ambiguous_and_proves_nothing() {
 }
 
 #[test]
+fn a_thread_that_borrows_twice_is_told_to_pass_its_connection_down() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=NESTED"]);
+    let report = proof_of(&["--pid", &app.pid().to_string()]);
+    let fixes = report["findings"][0]["fixes"].to_string();
+    assert!(
+        fixes.contains("Pass the connection down") && !fixes.contains("setMaxTotal"),
+        "{fixes}"
+    );
+}
+
+#[test]
+fn a_deadlock_through_a_lock_is_suspected_and_not_called_a_small_pool() {
+    let cluster = Fleet::cluster(3, 0, &[]).unwrap();
+    let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=LOCKED"]);
+    let arguments = [&cluster.seed(), "--pid", &app.pid().to_string(), "--allow", "attach"];
+    let report = check_until("5s", &arguments, |it| it["findings"][0]["conclusion"] == "locked");
+    assert_eq!(report["findings"][0]["certainty"], "suspected");
+    assert!(report["findings"][0]["cause"].as_str().unwrap().contains("GameCache.getUnderLock:"));
+}
+
+#[test]
 fn a_leak_is_called_a_leak() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = small_app(NEWEST_JEDIS, &cluster, &["-Dmode=LEAK"]);

@@ -4,6 +4,7 @@ use redis::Commands;
 use serde_json::Value;
 
 use crate::support::program::{check, entry, run};
+use crate::support::pty::{Console, DOWN, ENTER};
 use crate::support::servers::Server;
 
 /// Runs the command once for each number below `count`, which stands for `#` in its words.
@@ -55,6 +56,27 @@ fn it_is_bounded_shares_the_connection_and_stays_out_of_the_rates() {
     assert!((1..=1500).contains(&report["commands_sent"]["getrange"].as_u64().unwrap()));
     assert_eq!(report["nodes"][0]["commands"], serde_json::json!({}));
     assert_eq!(report["findings"].to_string().matches("cached-errors").count(), 0);
+}
+
+#[test]
+fn in_the_console_it_is_asked_for_shows_its_progress_and_stops_at_esc() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 100_000, &["SET", "user:#", "1"]);
+    let mut console = Console::open(&[server.address()]);
+    console.wait_for("No incident found").press("5/big-key").press(ENTER).press(ENTER);
+    console.wait_for("step 1 of").press(ENTER).wait_for("needs --allow scan").press(ENTER);
+    console.wait_for("Find out by sampling").press(ENTER).wait_for("small throttled batches");
+    console.press(DOWN).press(ENTER).wait_for("of 100000; esc stops it");
+    console.press("\x1b").wait_for("Sampling stopped");
+
+    let mut scans_at_the_next_second = || {
+        let header = |console: &Console| console.screen().lines().next().map(str::to_owned);
+        let former = header(&console);
+        console.wait_until("the clock has moved", |console| header(console) != former);
+        let stats: String = server.query("INFO commandstats").unwrap();
+        stats.lines().find(|line| line.starts_with("cmdstat_scan:")).map(str::to_owned)
+    };
+    assert_eq!(scans_at_the_next_second(), scans_at_the_next_second());
 }
 
 #[test]

@@ -202,7 +202,7 @@ fn standings(diagnosis: &Diagnosis) -> Vec<Standing<'_>> {
         };
         Standing { playbook, result, reason, obstacle }
     };
-    diagnosis.library.playbooks().map(standing).collect()
+    diagnosis.playbooks().map(standing).collect()
 }
 
 fn outlook(standings: &[Standing]) -> String {

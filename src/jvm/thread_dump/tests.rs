@@ -46,6 +46,13 @@ fn threads_with_one_stack_and_one_lock_form_a_group() {
 }
 
 #[test]
+fn curled_quotes_change_nothing_and_a_dump_with_no_thread_is_none() {
+    let curled = JSTACK.replace("\n\"", "\n“").replace("\" #", "” #");
+    assert_eq!(parse(&curled), parse(JSTACK));
+    assert!(parse(&JSTACK.replace('"', "")).is_empty());
+}
+
+#[test]
 fn a_dump_without_its_start_or_its_end_is_truncated() {
     let middle = JSTACK.find("\"rpc-b\"").unwrap();
     let dumps = parse(&[&JSTACK[..middle], JSTACK, &JSTACK[middle..]].concat());

@@ -13,12 +13,12 @@ use super::{
 use crate::evidence::process::ThreadDump;
 
 /// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, VisualVM and the actuator, and
-/// `Thread.dump_to_file`.
+/// `Thread.dump_to_file`. Word processors and chats curl the quotes.
 static THREAD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
-        ^"(?<name>.*)"\ +(?:\#|(?:daemon\ )?(?:prio=\d+\ )?Id=|-\ Thread\ t@|(?:daemon\ )?prio=\d+\ tid=)
+        ^["“](?<name>.*)["”]\ +(?:\#|(?:daemon\ )?(?:prio=\d+\ )?Id=|-\ Thread\ t@|(?:daemon\ )?prio=\d+\ tid=)
             (?<id>[0-9a-fx]+)(?<rest>.*)
-      | ^\#(?<listed_id>\d+)\ "(?<listed_name>.*)"(?<listed_rest>[^"]*)$"#;
+      | ^\#(?<listed_id>\d+)\ ["“](?<listed_name>.*)["”](?<listed_rest>[^"”]*)$"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -68,7 +68,7 @@ impl TextReader {
             self.close(true);
             return true;
         }
-        if line.starts_with(['"', '#']) && self.start_thread(line) {
+        if line.starts_with(['"', '“', '#']) && self.start_thread(line) {
             return true;
         }
         if self.current.as_mut().is_some_and(|dump| dump.in_stack && dump.extend_stack(line)) {
@@ -130,7 +130,9 @@ impl TextReader {
     }
 
     fn close(&mut self, has_end: bool) {
-        let Some(mut dump) = self.current.take() else { return };
+        let Some(mut dump) = self.current.take().filter(|dump| !dump.threads.is_empty()) else {
+            return;
+        };
         for thread in dump.threads.iter_mut().filter(|thread| thread.state.is_empty()) {
             thread.state = implied_state(&thread.frames).to_owned();
         }

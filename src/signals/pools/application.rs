@@ -1,5 +1,6 @@
 //! One process's pools, waiters and holders, from the best evidence that there is of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -33,11 +34,15 @@ pub struct Application {
     pub pools: Vec<Pool>,
     /// What its thread dumps show.
     pub stacks: Stacks,
+    /// Thread dumps are all that there is of it.
+    pub has_only_stacks: bool,
     /// The holders of the pools' connections have been looked for.
     pub knows_holders: bool,
     /// Why some holders may have been missed.
     pub holders_doubt: Option<String>,
     pub deadlock: Option<Deadlock>,
+    /// Pools that lend nothing while their holders wait for a lock or another thread.
+    pub blocked: Vec<Pool>,
     /// Pools in which half or more of the connections are in use and held by no thread.
     pub leaking: Vec<Pool>,
     /// Pools with a lasting queue that neither a deadlock nor a leak explains, the longest first.
@@ -64,26 +69,29 @@ impl Application {
             holders: holders.map(|holders| Arc::clone(&holders.value)),
             call_site: stacks.call_site.clone(),
             stacks,
+            has_only_stacks: process.pools.is_empty() && !process.dumps.is_empty(),
             ..Self::default()
         };
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
         if let Some(holders) = application.holders.clone() {
-            application.add_holders(&Roll::new(&holders));
+            application.add_holders(&Roll::new(&holders), &dumps::blocked(process));
         }
         application.add_queues();
         application
     }
 
-    fn add_holders(&mut self, roll: &Roll) {
+    fn add_holders(&mut self, roll: &Roll, blocked: &BTreeSet<&str>) {
         (self.knows_holders, self.holders_doubt) = (true, roll.holders.incomplete.clone());
         for pool in &mut self.pools {
             pool.place = roll.holders.pools.iter().position(|seen| seen.pool.id == pool.reading.id);
-            pool.connections = pool.place.map(|place| roll.connections(place));
+            pool.connections = pool.place.map(|place| roll.connections(place, blocked));
             if pool.is_mostly_unheld() {
                 pool.fate = Fate::Leaking;
             }
         }
         self.deadlock = deadlock::find(roll, &mut self.pools);
+        let is_blocked = |pool: &&Pool| pool.is_queued && deadlock::is_behind_a_lock(roll, pool);
+        self.blocked = self.pools.iter().filter(is_blocked).cloned().collect();
         let waiters = roll.holders.pools.iter().flat_map(|pool| &pool.waiting);
         let by_stack = itertools::Itertools::counts(waiters.map(|&thread| roll.frames(thread)));
         self.call_site = stack::commonest_call_site(by_stack.into_iter()).or(self.call_site.take());
@@ -107,11 +115,19 @@ impl Application {
         self.waiting = queued().fold(0, |sum, pool| sum.saturating_add(pool.waiters));
         self.waits_for_ever = queued().all(|pool| pool.wait_limit_ms.is_none());
         // A damaged dump hides its holders, which makes a deadlock look like a leak.
-        if self.holders_doubt.is_some() && self.deadlock.is_none() && stuck_as == Some("deadlock") {
-            (self.suspicion, self.is_queued) = (stuck_as, true);
+        let has_no_threads = self.stacks.waiting == 0
+            && self.holders.as_ref().is_some_and(|holders| holders.threads.is_empty());
+        let suspicion = match queued().count() {
+            1 if has_no_threads => Some("leak"),
+            2.. if has_no_threads => Some("deadlock"),
+            _ => stuck_as.filter(|&kind| kind == "deadlock"),
+        };
+        if self.holders_doubt.is_some() && self.deadlock.is_none() && suspicion.is_some() {
+            (self.suspicion, self.is_queued) = (suspicion, true);
             return self.pools.iter_mut().for_each(|pool| pool.fate = Fate::Flowing);
         }
-        let is_explained = queued().any(|pool| pool.fate != Fate::Flowing);
+        let is_explained =
+            !self.blocked.is_empty() || queued().any(|pool| pool.fate != Fate::Flowing);
         for pool in self.pools.iter_mut().filter(|it| it.is_queued && it.fate == Fate::Flowing) {
             pool.fate = Fate::Exhausted;
         }
@@ -144,7 +160,8 @@ impl Application {
         }
         let waits_for_it = pool.connections.as_ref().is_some_and(|it| {
             let is_proved_by_stacks = it.held_on_network * 2 > it.held;
-            let is_not_denied = (it.held_with_others + it.held_elsewhere) * 2 < it.held.max(1);
+            let for_other_reasons = it.held_with_others + it.held_elsewhere + it.held_listening;
+            let is_not_denied = for_other_reasons * 2 < it.held.max(1);
             if pool.hold_ms.is_some() {
                 is_not_denied
             } else {

@@ -77,6 +77,17 @@ pub fn find(roll: &Roll, pools: &mut [Pool]) -> Option<Deadlock> {
     })
 }
 
+/// Every holder waits for a connection or for another thread, and that may be one of the waiters.
+/// The graph has no locks in it, so this is never a proof.
+pub fn is_behind_a_lock(roll: &Roll, pool: &Pool) -> bool {
+    let Some((place, held)) = pool.place.zip(pool.connections.as_ref()) else { return false };
+    let seen = &roll.holders.pools[place];
+    held.held_blocked > 0
+        && held.held_blocked + held.held_waiting == seen.connections.len()
+        && is_locked(seen, &pool.reading)
+        && roll.endless_waits().values().any(|&awaited| awaited == place)
+}
+
 /// It had nothing to give throughout the snapshot, and has not moved since.
 fn is_locked(seen: &PoolHolders, now: &process::Pool) -> bool {
     let then = &seen.pool;

@@ -17,6 +17,8 @@ pub struct Stacks {
     pub pools: usize,
     /// Threads that are in a Redis client and not waiting for a connection.
     pub working: usize,
+    /// Threads in SUBSCRIBE, which keep a connection for ever and so are not counted as working.
+    pub subscribed: usize,
     /// Threads also waited in the dump before, or there will be no other dump.
     pub persists: bool,
     /// Each thread that waited in the dump before still waits, with the same others.
@@ -39,7 +41,10 @@ pub fn of(process: &ProcessHistory, is_complete: bool) -> Stacks {
         groups.map(|group| group.threads.len()).sum()
     };
     let waiting = count(|activity| matches!(activity, Activity::Waiting { .. }));
-    let working = count(|activity| matches!(activity, Activity::OnNetwork | Activity::InClient));
+    let working = count(|activity| {
+        use Activity::{InClient, Listening, OnNetwork};
+        matches!(activity, OnNetwork | InClient | Listening { is_subscribed: false })
+    });
     let waits_for_ever = count(|activity| activity == Activity::Waiting { has_limit: true }) == 0;
 
     let (now, before) = (queues(latest), earlier.map(queues).unwrap_or_default());
@@ -56,6 +61,7 @@ pub fn of(process: &ProcessHistory, is_complete: bool) -> Stacks {
         waiting,
         pools,
         working,
+        subscribed: count(|activity| activity == Activity::Listening { is_subscribed: true }),
         persists: waiting > 0 && (!before.is_empty() || is_complete && earlier.is_none()),
         is_unchanged,
         looks_stuck: waiting > 0 && waits_for_ever && is_quiet,
@@ -69,6 +75,13 @@ pub fn waiters(dump: &ThreadDump) -> impl Iterator<Item = &ThreadGroup> {
     dump.groups
         .iter()
         .filter(|group| matches!(stack::activity(&group.frames), Activity::Waiting { .. }))
+}
+
+/// The threads that the latest dump shows waiting, with no limit, for a lock or another thread.
+pub fn blocked(process: &ProcessHistory) -> BTreeSet<&str> {
+    let groups = process.dumps.back().into_iter().flat_map(|dump| &dump.value.groups);
+    let blocked = groups.filter(|group| ["BLOCKED", "WAITING"].contains(&&*group.state));
+    blocked.flat_map(|group| &group.threads).map(String::as_str).collect()
 }
 
 fn queues(dump: &ThreadDump) -> BTreeMap<Option<&String>, BTreeSet<&String>> {

@@ -1,6 +1,6 @@
 //! A snapshot of holders, read thread by thread.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::pool::Connections;
 use super::stack::{self, Activity};
@@ -69,12 +69,20 @@ impl<'a> Roll<'a> {
         self.awaited.iter().map(|(&thread, &place)| (thread, place)).filter(is_endless).collect()
     }
 
-    pub fn connections(&self, place: usize) -> Connections {
+    /// `blocked` has the names of the threads that a thread dump shows blocked.
+    pub fn connections(&self, place: usize, blocked: &BTreeSet<&str>) -> Connections {
         let all = &self.holders.pools[place].connections;
         let held = |is_wanted: &dyn Fn(u64) -> bool| {
             all.iter().filter_map(|it| sole(it)).filter(|&it| is_wanted(it)).count()
         };
         let has_others = |thread| self.loans[&thread] > 1 || self.awaited.contains_key(&thread);
+        let is_elsewhere = |thread| self.activity(thread) == Activity::Elsewhere;
+        // Thread dumps leave out virtual threads, and a stack alone does not show a monitor.
+        let is_blocked = |thread| {
+            stack::has_frame(self.frames(thread), "LockSupport.park(")
+                || blocked.contains(&*self.name(thread))
+        };
+        let busy = all.iter().filter_map(|it| sole(it)).filter(|it| !self.awaited.contains_key(it));
         Connections {
             held: held(&|_| true),
             ambiguous: all.iter().filter(|threads| threads.len() > 1).count(),
@@ -83,8 +91,11 @@ impl<'a> Roll<'a> {
             held_on_network: held(&|thread| {
                 self.activity(thread) == Activity::OnNetwork && !has_others(thread)
             }),
-            held_elsewhere: held(&|thread| self.activity(thread) == Activity::Elsewhere),
+            held_elsewhere: held(&is_elsewhere),
+            held_blocked: held(&|thread| is_elsewhere(thread) && is_blocked(thread)),
+            held_listening: held(&|it| matches!(self.activity(it), Activity::Listening { .. })),
             held_with_others: held(&has_others),
+            holder_site: stack::commonest_call_site(busy.map(|thread| (self.frames(thread), 1))),
         }
     }
 

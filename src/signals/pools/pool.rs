@@ -30,6 +30,8 @@ pub struct Pool {
     pub borrows_per_second: Option<f64>,
     /// How long a connection is kept, on average; at least that long if none has come back.
     pub hold_ms: Option<f64>,
+    /// For how long, at least, it has lent nothing.
+    pub still_seconds: f64,
     /// Whether its node answers rediag; none if that node is not being watched.
     pub node_answers: Option<bool>,
     pub node_round_trip_ms: Option<f64>,
@@ -59,8 +61,14 @@ pub struct Connections {
     pub held_on_network: usize,
     /// How many by a thread that is outside the Redis client.
     pub held_elsewhere: usize,
+    /// Of those, how many by one that waits, with no limit, for a lock or another thread.
+    pub held_blocked: usize,
+    /// How many by a thread in SUBSCRIBE, or in a blocking command such as BLPOP.
+    pub held_listening: usize,
     /// How many by a thread that has other connections too, or waits for one.
     pub held_with_others: usize,
+    /// Where in the application's own code most of the holders are that are not queueing.
+    pub holder_site: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema, strum::Display)]
@@ -109,6 +117,7 @@ impl Pool {
             hold_ms: flow.map(|(borrows, seconds)| {
                 1000.0 * seconds * mean_in_use / borrows.max(mean_in_use).max(1.0)
             }),
+            still_seconds: still_seconds(process, reading),
             node_answers: node.map(|node| node.is_answering()),
             node_round_trip_ms: node.and_then(|node| node.round_trip_ms),
             reading: reading.clone(),
@@ -122,6 +131,15 @@ impl Pool {
         let is_many = self.max.map_or(unheld >= 50, |max| unheld * 2 >= max);
         unheld > 0 && is_many && (unheld > 2 || self.waiters > 0)
     }
+}
+
+fn still_seconds(process: &ProcessHistory, reading: &process::Pool) -> f64 {
+    let is_unmoved = |pool: &process::Pool| {
+        pool.id == reading.id && pool.borrowed_total == reading.borrowed_total
+    };
+    let mut still = process.pools.iter().rev().take_while(|all| all.value.iter().any(is_unmoved));
+    let span = still.next().zip(still.last());
+    span.map_or(0.0, |(last, first)| last.at.seconds_since(first.at))
 }
 
 /// With no wait allowed there is never a queue: callers of a full pool fail at once.

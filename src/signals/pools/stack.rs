@@ -19,6 +19,9 @@ const LIBRARIES: [&str; 12] = [
     "io.opentelemetry.",
 ];
 const CLIENTS: [&str; 3] = ["redis.clients.", "io.valkey.", "io.lettuce.core.support."];
+/// Jedis's methods for the commands that wait until there is something to take.
+const BLOCKING_CALLS: [&str; 7] =
+    [".blpop", ".brpop", ".blmove", ".blmpop", ".bzpop", ".bzmpop", ".xread"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Activity {
@@ -28,6 +31,10 @@ pub enum Activity {
     },
     /// Waiting for a node's reply, or for a new connection to it.
     OnNetwork,
+    /// Waiting for something to arrive, as in BLPOP or SUBSCRIBE, which says nothing of the node.
+    Listening {
+        is_subscribed: bool,
+    },
     /// Elsewhere in a Redis client.
     InClient,
     Elsewhere,
@@ -48,12 +55,15 @@ pub fn activity(frames: &[String]) -> Activity {
         });
     let network =
         ["Stream.ensureFill", "Stream.flushBuffer", "Socket.connect", "PipelineBase.sync"];
+    let is_blocking_call =
+        |frame: &String| !is_own(frame) && BLOCKING_CALLS.iter().any(|call| frame.contains(call));
     match () {
         () if !has("(") => Activity::Unknown,
         () if is_for_redis && has("Deque.takeFirst") => Activity::Waiting { has_limit: false },
         () if is_for_redis && has_limit(frames) => Activity::Waiting { has_limit: true },
-        // A subscriber reads for ever, and says nothing about the pools.
-        () if !is_in_client || has("PubSub") => Activity::Elsewhere,
+        () if !is_in_client => Activity::Elsewhere,
+        () if has("PubSub") => Activity::Listening { is_subscribed: true },
+        () if frames.iter().any(is_blocking_call) => Activity::Listening { is_subscribed: false },
         () if network.into_iter().any(has) => Activity::OnNetwork,
         () => Activity::InClient,
     }

@@ -109,6 +109,7 @@ pub fn pool_name<'a>(scene: Scene, application: &'a Application, place: usize) -
 pub fn doing(activity: Activity) -> &'static str {
     match activity {
         Activity::OnNetwork => "awaiting a reply",
+        Activity::Listening { .. } => "awaiting messages",
         Activity::InClient | Activity::Waiting { .. } => "in the client",
         Activity::Elsewhere => "in other code",
         Activity::Unknown => "not queueing",

@@ -34,6 +34,12 @@ final class GameCache {
             case LEAK:
                 getAndForget(worker, keys.get(0));
                 return;
+            case NESTED:
+                whileHolding(keys.get(0), () -> whileHolding(keys.get(0), Thread::yield));
+                return;
+            case LOCKED:
+                whileHolding(keys.get(0), () -> getUnderLock(keys.get(0)));
+                return;
             case SINGLE:
                 batchGet(worker, keys.subList(0, 1));
                 return;
@@ -63,6 +69,18 @@ final class GameCache {
                 ledger.finishes(worker);
             }
         }
+    }
+
+    private void whileHolding(String key, Runnable work) {
+        try (Batch batch = batches.get()) {
+            batch.get(key);
+            batch.sync();
+            work.run();
+        }
+    }
+
+    private synchronized void getUnderLock(String key) {
+        whileHolding(key, Thread::yield);
     }
 
     private void getInThreadScope(int worker, List<String> keys) {

@@ -15,7 +15,11 @@ public final class Settings {
         /** One key a request. Pausing a node makes this the slow-node incident. */
         SINGLE,
         /** One key a request, and requests to the seed node never close their batch. */
-        LEAK
+        LEAK,
+        /** One key, and a second connection to its node while the first is kept. */
+        NESTED,
+        /** One key, and a lock that its owner keeps while it borrows a second connection. */
+        LOCKED
     }
 
     public static final String HOST = "127.0.0.1";
