@@ -44,6 +44,7 @@ pub const SETTINGS: &[&str] = &[
     "save",
     "appendfsync",
     "stop-writes-on-bgsave-error",
+    "min-replicas-to-write",
     "activedefrag",
     "cluster-require-full-coverage",
 ];

@@ -26,7 +26,10 @@ pub fn number(value: f64) -> String {
         _ => 2,
     };
     let text = format!("{value:.decimals$}");
-    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    match text.trim_end_matches('0').trim_end_matches('.') {
+        "-0" => "0".to_owned(),
+        text => text.to_owned(),
+    }
 }
 
 fn grouped(value: i64) -> String {
@@ -89,7 +92,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn listed<T: AsRef<str>>(items: &[T], at_most: usize) -> String {
     let joined = |items: &[T]| items.iter().map(T::as_ref).join(", ");
     match items {
-        _ if items.len() > at_most => {
+        // "And 1 more" is no shorter than its name.
+        _ if items.len().saturating_sub(at_most) > 1 => {
             let left_out = items.len() - at_most;
             format!("{} and {left_out} more", joined(&items[..at_most]))
         }

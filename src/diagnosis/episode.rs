@@ -34,7 +34,7 @@ pub struct Episode {
     pub status: Status,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
-    /// It had been ruled out before, so `first_seen` is about when it began.
+    /// It had been ruled out for some seconds before, so `first_seen` is about when it began.
     pub was_seen_to_begin: bool,
     /// The last few, oldest first. A fading incident is best described from before it faded.
     recent: VecDeque<Timed<Arc<Finding>>>,
@@ -44,8 +44,8 @@ pub struct Episode {
 #[derive(Clone, Default)]
 pub struct Episodes {
     episodes: Vec<Episode>,
-    /// The playbooks that the last update ruled out.
-    ruled_out: Vec<String>,
+    /// The playbooks that the last update ruled out, and since when they have been.
+    ruled_out: BTreeMap<String, Timestamp>,
 }
 
 impl Episodes {
@@ -104,11 +104,10 @@ impl Episodes {
         if self.episodes.len() > MOST_EPISODES {
             self.forget_briefest();
         }
-        self.ruled_out = walks
-            .iter()
-            .filter(|walk| walk.is_ruled_out())
-            .map(|walk| walk.playbook.clone())
-            .collect();
+        let since = |walk: &Walk| {
+            (walk.playbook.clone(), self.ruled_out.get(&walk.playbook).copied().unwrap_or(now))
+        };
+        self.ruled_out = walks.iter().filter(|walk| walk.is_ruled_out()).map(since).collect();
     }
 
     /// Adds those of `whole` that were over by `now`, and dates the present ones as it does.
@@ -136,11 +135,13 @@ impl Episodes {
                     || now.seconds_since(episode.last_seen) < RESUME_SECONDS)
         };
         let Some(episode) = self.episodes.iter_mut().rev().find(goes_on) else {
+            // A playbook takes a few seconds to be sure, even of a fault that is hours old.
+            let ruled_out_since = self.ruled_out.get(&finding.playbook);
             self.episodes.push(Episode {
                 status: Status::Ongoing,
                 first_seen: now,
                 last_seen: now,
-                was_seen_to_begin: self.ruled_out.contains(&finding.playbook),
+                was_seen_to_begin: ruled_out_since.is_some_and(|&since| since + WINDOW <= now),
                 recent: [Timed { at: now, value: finding.clone() }].into(),
                 heaviest: finding.clone(),
                 finding,

@@ -102,9 +102,11 @@ pub struct ValueGroup {
     pub without_ttl: u64,
     pub median_ttl_ms: Option<u64>,
     pub longest_ttl_ms: Option<u64>,
-    /// Which of rediag's own few words for an error all of them have, if they are errors.
+    /// Which of rediag's own few words for an error all of them have, and which any has.
     #[serde(skip_serializing_if = "is_default")]
     pub marks: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub marks_in_any: Vec<String>,
 }
 
 /// Each is shown as a plural.

@@ -3,6 +3,7 @@
 //! It keeps a bounded amount, does no I/O, and judges nothing.
 
 pub mod interval;
+pub mod key_count;
 pub mod node;
 pub mod process;
 pub mod samples;

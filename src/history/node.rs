@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Timed;
 use super::interval::{Break, Interval, Names, Reading};
+use super::key_count::KeyCount;
 use crate::bounded::push_bounded;
 use crate::clock::Timestamp;
 use crate::evidence::server::{
@@ -44,6 +45,7 @@ pub struct NodeHistory {
     pub link_outage: Option<(Timestamp, Timestamp)>,
     /// Oldest first. A restart or a counter reset leaves a gap.
     pub intervals: VecDeque<Arc<Interval>>,
+    pub key_count: KeyCount,
     /// Its view of the cluster. It is sent again only when it changes, so `at` may be old.
     pub view: Option<Timed<Arc<Vec<ClusterNode>>>>,
     /// When its view was first seen to be as it is now.
@@ -207,6 +209,7 @@ impl NodeHistory {
                 Err(Break::CountersReset) => events.push("had its counters reset".to_owned()),
             }
         }
+        self.key_count.follow(at, &info);
         if info.is_link_down() {
             let was_down = self.info.as_ref().is_some_and(|former| former.value.is_link_down());
             let since = self.link_outage.filter(|_| was_down).map_or(at, |(since, _)| since);

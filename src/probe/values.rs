@@ -139,7 +139,7 @@ async fn class_all<'a>(
             };
             value.class = classes::of(head);
             value.hash = SALT.hash_one(head) as u32;
-            if value.class.is_error() && !is_hash {
+            if !is_hash {
                 value.marks = classes::marks(head);
             }
         }
@@ -168,6 +168,7 @@ fn summary(values: &[Read]) -> ValueGroup {
     let hashes = values.iter().counts_by(|value| value.hash);
     let commonest = hashes.into_iter().max_by_key(|(_, count)| *count).unwrap_or_default();
     let is_in_all = |mark: &&&str| values.iter().all(|value| value.marks.contains(mark));
+    let in_any = values.iter().flat_map(|value| &value.marks).unique();
     ValueGroup {
         database: first.key.database,
         prefix: escape(first.key.prefix),
@@ -187,6 +188,7 @@ fn summary(values: &[Read]) -> ValueGroup {
         median_ttl_ms: ttls.get(ttls.len() / 2).copied(),
         longest_ttl_ms: ttls.last().copied(),
         marks: first.marks.iter().filter(is_in_all).map(ToString::to_string).collect(),
+        marks_in_any: in_any.map(ToString::to_string).collect(),
     }
 }
 

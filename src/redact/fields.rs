@@ -45,7 +45,9 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         (_, "type" | "kind" | "state" | "version" | "flags" | "primary_id" | "what" | "event")
         | (_, "command" | "last_command" | "playbook" | "verdict" | "allowed" | "mark")
         | (_, "question" | "answer" | "calls" | "counters") => Holds::OurWords,
-        (_, "probe" | "class" | "marks" | "method" | "last_delivered") => Holds::OurWords,
+        (_, "probe" | "class" | "marks" | "marks_in_any" | "method" | "last_delivered") => {
+            Holds::OurWords
+        }
         _ => return None,
     })
 }

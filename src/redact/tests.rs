@@ -95,4 +95,7 @@ fn a_password_that_is_pasted_into_a_note_is_dropped() {
     let mut pasted = note("tried rediss://bob:p@ss@db:1, redis-cli -a 'a b' ping, REDISCLI_AUTH=x");
     drop_passwords(&mut pasted);
     assert_eq!(pasted, note("tried rediss://***@db:1, redis-cli -a *** ping, REDISCLI_AUTH=***"));
+    let mut typed = note("AUTH bob secret fails");
+    drop_passwords(&mut typed);
+    assert_eq!(typed, note("AUTH *** fails"));
 }

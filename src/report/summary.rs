@@ -59,8 +59,15 @@ fn what(report: &Report, lead: &ReportedFinding) -> String {
         none if none.is_empty() => String::new(),
         others => format!(" Also: {}.", listed(&others, 3)),
     };
-    let severity = lead.finding.severity.to_string().to_uppercase();
-    format!("{severity}{over}: {}.{also}", lead.finding.summary.trim_end_matches('.'))
+    let is_graver_symptom = |it: &&ReportedFinding| {
+        it.symptom_of.as_ref() == Some(&lead.finding.playbook)
+            && it.finding.severity > lead.finding.severity
+    };
+    let symptom = report.findings.iter().find(is_graver_symptom);
+    let sentence = |it: &ReportedFinding| it.finding.summary.trim_end_matches('.').to_owned();
+    let result = symptom.map(|it| format!(" The result: {}.", sentence(it))).unwrap_or_default();
+    let severity = symptom.unwrap_or(lead).finding.severity.to_string().to_uppercase();
+    format!("{severity}{over}: {}.{result}{also}", sentence(lead))
 }
 
 fn place(report: &Report, lead: &ReportedFinding) -> String {

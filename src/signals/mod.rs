@@ -6,6 +6,7 @@
 pub mod batches;
 pub mod clients;
 pub mod cluster;
+pub mod errors;
 pub mod event_loops;
 pub mod held_writes;
 pub mod keyspace;
@@ -52,6 +53,8 @@ pub struct Signals {
     pub held_writes: Vec<held_writes::HeldWrites>,
     /// How commands and connections arrive.
     pub traffic: traffic::Traffic,
+    /// The error replies of each node, by code, the commonest first.
+    pub errors: Vec<errors::ErrorReplies>,
     /// Who is connected, from CLIENT LIST.
     pub clients: clients::Clients,
     /// What the nodes of a cluster say of each other and of the slots.
@@ -89,6 +92,7 @@ impl Signals {
             stalls: stalls::of(history),
             held_writes: held_writes::of(history),
             traffic: traffic::of(history, &nodes, &total.on_primaries),
+            errors: errors::of(history, &nodes),
             clients: clients::of(history),
             replication: replication::of(history, &cluster.trusted),
             cluster,

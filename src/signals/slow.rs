@@ -85,6 +85,8 @@ pub struct Costly {
     /// or `other`.
     pub kind: Kind,
     pub per_second: f64,
+    /// In the few seconds that the rate covers.
+    pub calls: u64,
     pub time_share: f64,
     pub mean_ms: f64,
     /// The mean less the time in which the process cannot have been running, as on a starved host.
@@ -164,6 +166,7 @@ fn costly(node: &Node) -> impl Iterator<Item = Costly> {
             command: command_name(&rate.name),
             kind,
             per_second: rate.per_second,
+            calls: (rate.per_second * node.seconds).round() as u64,
             time_share: rate.time_share,
             mean_ms: rate.mean_ms,
             work_ms: rate.mean_ms * running.min(1.0),

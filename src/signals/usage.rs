@@ -59,6 +59,11 @@ impl Usage {
         self.counters.get(field).copied().unwrap_or(0.0)
     }
 
+    /// Each INFO number that changed.
+    pub fn rates(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.counters.iter().map(|(name, rate)| (&**name, *rate))
+    }
+
     pub fn command(&self, name: &str) -> CommandRate {
         CommandRate::of(name, self.commands.get(name).copied().unwrap_or_default())
     }

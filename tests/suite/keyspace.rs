@@ -90,6 +90,16 @@ fn the_purge_removes_the_errors_and_nothing_else_whatever_the_names() {
 }
 
 #[test]
+fn the_purge_spares_good_values_that_have_the_word_error_in_them() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 200, &["SET", "user:#", r#"{"id":#,"name":"Ann Lee","error":null}"#]);
+    for_each_number(&server, 120, &["SET", "user:#", r#"{"id":#,"error":"the backend is down"}"#]);
+    let report = check_allowing("values", "1s", &server);
+    let found = finding(&report, "cached-errors", "under user:*");
+    assert_eq!(run_in_a_shell(fix(found, "UNLINK")), "120\n");
+}
+
+#[test]
 fn a_small_poisoned_prefix_is_found_among_many_keys() {
     let server = Server::start(&[]).unwrap();
     for_each_number(&server, 5000, &["SET", "user:#", r#"{"id":#,"error":null}"#]);

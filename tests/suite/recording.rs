@@ -49,7 +49,7 @@ fn an_incident_inside_a_killed_recording_has_its_start_its_end_and_its_spans() {
     let mut recorder = start_recording(&fleet.seed(), &file);
     let quiet = wait_for(&file, |report| {
         entry(report, "ruled_out", "topology-storm").is_some()
-            && report["series"]["times"][3].is_string()
+            && report["series"]["times"][9].is_string()
     });
     let storm = Traffic::start(&fleet.servers[0], &["CLUSTER NODES"; 5]);
     wait_for(&file, |report| !alarms(report).is_empty());

@@ -61,4 +61,6 @@ scenarios! {
     big_key,
     hot_key,
     stream_backlog,
+    refused_commands,
+    lost_keys,
 }

@@ -11,6 +11,7 @@ mod hygiene;
 mod memory;
 mod persistence;
 mod pools;
+mod refusals;
 mod skew;
 mod stream_backlog;
 mod topology_storm;
@@ -46,4 +47,6 @@ pub const SCENARIOS: &[Scenario] = &[
     skew::BIG_KEY,
     skew::HOT_KEY,
     stream_backlog::SCENARIO,
+    refusals::REFUSED_COMMANDS,
+    refusals::LOST_KEYS,
 ];

@@ -15,7 +15,7 @@ use crate::replies::key_name::unescape;
 use json::{outer_members, quoted};
 
 /// Words by which a purge can tell an error from its neighbours, most telling first.
-const MARKS: [&str; 12] = [
+const MARKS: [&str; 20] = [
     "exception",
     "traceback",
     "unavailable",
@@ -23,6 +23,14 @@ const MARKS: [&str; 12] = [
     "server error",
     "timeout",
     "refused",
+    r#""error":""#,
+    r#""error": ""#,
+    r#""error":{"#,
+    r#""error": {"#,
+    r#""errors":[{"#,
+    r#""errors": [{"#,
+    r#":"error""#,
+    r#": "error""#,
     "error",
     "500",
     "502",

@@ -51,6 +51,9 @@ pub struct Memory {
     pub hit_ratio: Option<f64>,
     /// When the watch began, or since the counters were reset, whichever is better.
     pub hit_ratio_before: Option<f64>,
+    /// When the watch began.
+    pub hit_ratio_at_first: Option<f64>,
+    pub lookups_per_second: f64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,6 +82,9 @@ fn of_node(node: &Node, past: &NodeHistory, history: &History) -> Option<Memory>
     let growth = usage.rate("used_memory");
     let [hits, misses] =
         ["keyspace_hits", "keyspace_misses"].map(|it| usage.rate(it) * usage.seconds);
+    let at_first = |field| past.intervals.iter().take(3).map(|it| it.change(field)).sum();
+    let hit_ratio_at_first = hit_ratio(at_first("keyspace_hits"), at_first("keyspace_misses"));
+    let earlier = hit_ratio_at_first.into_iter().chain(lifetime_hit_ratio(info, hits, misses));
     Some(Memory {
         address: node.address.clone(),
         limit,
@@ -101,7 +107,9 @@ fn of_node(node: &Node, past: &NodeHistory, history: &History) -> Option<Memory>
         burst_round_trip_ms: bursts.filter_map(|(it, _)| it.round_trip_ms).fold(0.0, f64::max),
         time_over_limit: evicting().map(|(it, _)| time_over(it)).fold(0.0, f64::max).min(1.0),
         hit_ratio: hit_ratio(hits, misses),
-        hit_ratio_before: hit_ratio_before(past, info, hits, misses),
+        hit_ratio_before: earlier.max_by(f64::total_cmp),
+        hit_ratio_at_first,
+        lookups_per_second: ratio(hits + misses, usage.seconds),
     })
 }
 
@@ -137,19 +145,11 @@ fn keys_lost(intervals: &[&Interval], evictions: &[f64]) -> f64 {
     falls.fold(0.0, f64::max)
 }
 
-fn hit_ratio_before(
-    node: &NodeHistory,
-    info: &Info,
-    hits_now: f64,
-    misses_now: f64,
-) -> Option<f64> {
-    let at_first = |field| node.intervals.iter().take(3).map(|it| it.change(field)).sum();
-    let watched = hit_ratio(at_first("keyspace_hits"), at_first("keyspace_misses"));
+fn lifetime_hit_ratio(info: &Info, hits_now: f64, misses_now: f64) -> Option<f64> {
     let calls = |name| info::part_number(info.get(&format!("cmdstat_{name}"))?, "calls");
     let inspections: f64 = INSPECTIONS.into_iter().filter_map(calls).sum();
     let hits = info.number("keyspace_hits")? - hits_now - inspections;
-    let lifetime = hit_ratio(hits.max(0.0), info.number("keyspace_misses")? - misses_now);
-    watched.into_iter().chain(lifetime).max_by(f64::total_cmp)
+    hit_ratio(hits.max(0.0), info.number("keyspace_misses")? - misses_now)
 }
 
 fn hit_ratio(hits: f64, misses: f64) -> Option<f64> {

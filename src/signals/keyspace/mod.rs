@@ -3,6 +3,7 @@
 mod hot;
 mod keys;
 mod load;
+mod losses;
 mod memory;
 mod replies;
 mod streams;
@@ -25,6 +26,8 @@ pub struct Keyspace {
     pub load: Vec<load::Load>,
     /// Each primary that has a maxmemory.
     pub memory: Vec<memory::Memory>,
+    /// Each primary that has lost most of its keys at once.
+    pub losses: Vec<losses::Loss>,
     /// Needs `keys`.
     pub keys: keys::Keys,
     /// Needs `values`.
@@ -53,6 +56,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Keyspace {
     Keyspace {
         replies: replies::of(history),
         memory: memory::of(history, nodes),
+        losses: losses::of(history),
         keys: keys::of(history, nodes, &load),
         values: values::of(history),
         streams: streams::of(history),

@@ -23,6 +23,8 @@ const STEP: f64 = 1.5;
 const BYTES_PER_OTHER_REPLY: f64 = 5.0;
 /// A generous guess, which is taken only from the earlier figure and so can only hide a fall.
 const BYTES_PER_BULKY_REPLY: f64 = 8192.0;
+/// Likewise.
+const BYTES_PER_ERROR: f64 = 400.0;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Replies {
@@ -42,6 +44,7 @@ struct Point {
     misses: f64,
     bytes: f64,
     bulky_calls: f64,
+    errors: f64,
     /// A bit for each command that does a real part of the reading.
     mix: u64,
 }
@@ -116,6 +119,7 @@ impl Point {
         let of_values = reads.iter().filter(|(position, _)| *position < VALUE_READS);
         let common = reads.iter().filter(|(_, calls)| *calls > all_reads / 50.0);
         (of_values.map(|(_, calls)| calls).sum::<f64>() > all_reads / 3.0).then(|| Self {
+            errors: counter("total_error_replies"),
             bytes: bytes_to_clients(counter, info) - others * BYTES_PER_OTHER_REPLY,
             mix: common.fold(0, |mix, (position, _)| mix | 1 << position),
             hits,
@@ -129,6 +133,7 @@ impl Point {
     }
 
     fn at_least(&self) -> f64 {
-        (self.bytes - self.bulky_calls * BYTES_PER_BULKY_REPLY).max(0.0) / self.hits
+        let others = self.bulky_calls * BYTES_PER_BULKY_REPLY + self.errors * BYTES_PER_ERROR;
+        (self.bytes - others).max(0.0) / self.hits
     }
 }

@@ -69,8 +69,10 @@ pub struct Errors {
     pub least_bytes: u64,
     pub most_bytes: u64,
     pub mark: Option<String>,
-    /// Whether any sampled value under the prefix that should stay has such a length.
-    pub have_neighbours_of_like_length: bool,
+    /// How many sampled values under the prefix should stay.
+    pub neighbours: f64,
+    /// Whether that length and that word leave every one of those alone.
+    pub can_be_told_apart: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -126,11 +128,21 @@ fn errors(groups: &[Found], all: &[Found], age: f64) -> Option<Errors> {
     let from_now = |ms| (seconds(ms) - age).max(0.0);
     let least = each().map(|group| group.least_bytes).min()? as f64 * (1.0 - LENGTH_MARGIN);
     let most = each().map(|group| group.most_bytes).max()? as f64 * (1.0 + LENGTH_MARGIN);
-    let is_of_like_length = |group: &ValueGroup| {
+    let is_neighbour = |(_, group): &Found| {
         (group.database == main.1.database && group.prefix.starts_with(&main.1.prefix))
             && ((!group.class.is_error() || group.is_named_for_errors) && !group.is_hash)
-            && (group.least_bytes as f64 <= most && group.most_bytes as f64 >= least)
     };
+    let neighbours = all.iter().copied().filter(is_neighbour).collect_vec();
+    let lookalikes = neighbours.iter().map(|(_, group)| *group);
+    let lookalikes =
+        lookalikes.filter(|it| it.least_bytes as f64 <= most && it.most_bytes as f64 >= least);
+    let lookalikes = lookalikes.collect_vec();
+    // Any id or price that the sample missed may have a status code in it.
+    let is_in_lookalike = |mark: &String| {
+        lookalikes.iter().any(|it| it.marks_in_any.contains(mark) || mark.parse::<u16>().is_ok())
+    };
+    let mut shared = main.1.marks.iter().filter(|mark| each().all(|it| it.marks.contains(mark)));
+    let mark = shared.find(|mark| !is_in_lookalike(mark)).cloned();
     let stands_for = |(node, group): &Found| {
         group.count as f64 * group.weight * ratio(node.keys_in_all as f64, node.keys_seen as f64)
     };
@@ -157,8 +169,9 @@ fn errors(groups: &[Found], all: &[Found], age: f64) -> Option<Errors> {
         are_in_hashes: main.1.is_hash,
         least_bytes: least as u64,
         most_bytes: most as u64,
-        mark: main.1.marks.iter().find(|mark| each().all(|it| it.marks.contains(mark))).cloned(),
-        have_neighbours_of_like_length: all.iter().any(|(_, group)| is_of_like_length(group)),
+        neighbours: count(&neighbours),
+        can_be_told_apart: mark.is_some() || lookalikes.is_empty(),
+        mark,
     })
 }
 

@@ -56,6 +56,14 @@ fn a_failover_that_waits_for_its_replica_is_named_as_the_pause() {
 }
 
 #[test]
+fn writes_that_are_refused_for_want_of_replicas_are_found() {
+    let server = Server::start(&["min-replicas-to-write 1"]).unwrap();
+    let _writer = repeating(&server, "0.02", "INCR visits");
+    let report = check_until("3s", &[server.address()], |it| alarms(it) == ["refused-commands"]);
+    assert!(report["findings"][0].to_string().contains("min-replicas-to-write"), "{report:#}");
+}
+
+#[test]
 fn a_node_that_only_we_cannot_reach_is_not_down() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut closed = Server::start(&[]).unwrap();
