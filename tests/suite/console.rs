@@ -81,6 +81,8 @@ fn a_recording_that_cannot_be_written_is_said_and_the_console_carries_on() {
 #[test]
 fn hostile_names_stay_text() {
     let server = Server::start(&["slowlog-log-slower-than 0"]).unwrap();
+    // Valkey logs commands of its own as it starts.
+    server.run("SLOWLOG RESET").unwrap();
     server.run("GET \x1b]0;owned\x07\u{202e}鍵").unwrap();
     server.run("CONFIG SET slowlog-log-slower-than -1").unwrap();
     let mut console = Console::open(&[server.address()]);

@@ -176,9 +176,9 @@ fn unread_replies_that_evict_the_data_are_blamed() {
     let server = Server::start(&["maxmemory 32mb", "maxmemory-policy allkeys-lru"]).unwrap();
     for_each_number(&server, 3000, &["SET", "page:#", &"x".repeat(8000)]);
     let mut glutton = server.connect().unwrap();
-    let mut reads = redis::pipe();
-    (0..2500).for_each(|_| _ = reads.get("page:2999"));
-    glutton.send_packed_command(&reads.get_packed_pipeline()).unwrap();
+    // One command, since between two of them the key itself could be evicted.
+    let read = redis::cmd("MGET").arg(vec!["page:2999"; 2500]).get_packed_command();
+    glutton.send_packed_command(&read).unwrap();
     let write = |writes: &mut redis::Pipeline| {
         for _ in 0..20 {
             writes.set(format!("page:{}", fastrand::u32(..)), "x".repeat(8000));
