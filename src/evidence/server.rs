@@ -181,6 +181,9 @@ pub struct ClientGroup {
     /// The client with the largest output buffer.
     pub largest_id: u64,
     pub largest_output_bytes: u64,
+    /// Whether the server was waiting for room in that client's socket.
+    #[serde(skip_serializing_if = "is_default")]
+    pub largest_is_backed_up: bool,
     /// Lifetime totals, on servers that have them.
     #[serde(skip_serializing_if = "is_default")]
     pub commands: Option<u64>,

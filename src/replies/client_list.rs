@@ -48,6 +48,7 @@ pub fn parse_line(line: &str) -> Option<ClientGroup> {
             "age" => client.least_age_s = number(),
             "idle" => (client.least_idle_s, client.most_idle_s) = (number(), number()),
             "omem" => (client.output_bytes, client.largest_output_bytes) = (number(), number()),
+            "events" => client.largest_is_backed_up = value.contains('w'),
             "qbuf" => client.query_bytes = number(),
             "tot-cmds" => client.commands = Some(number()),
             "tot-net-out" => client.bytes_received = Some(number()),
@@ -85,6 +86,7 @@ pub fn absorb(group: &mut ClientGroup, other: &ClientGroup) {
     if other.largest_output_bytes > group.largest_output_bytes {
         group.largest_output_bytes = other.largest_output_bytes;
         group.largest_id = other.largest_id;
+        group.largest_is_backed_up = other.largest_is_backed_up;
     }
 }
 

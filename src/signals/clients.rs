@@ -26,7 +26,8 @@ pub struct Clients {
     pub on: Lookup<Vec<Caller>>,
     /// The most connections that are sending commands to any one node.
     pub most_active: u64,
-    /// The clients with 256 KB or more of unsent replies, and all that run MONITOR; largest first.
+    /// The clients with 256 KB or more of unsent replies, those whose backlog is understated, and
+    /// all that run MONITOR; largest first.
     pub readers: Vec<Reader>,
     /// By node address, the unsent bytes at which it drops a subscriber; 0 if it never does.
     pub subscriber_limit: Lookup<f64>,
@@ -60,6 +61,8 @@ pub struct Reader {
     pub growth: Option<f64>,
     /// Whether it was behind in the list before, too.
     pub was_behind: bool,
+    /// Whether its socket was full in both lists, on a server that leaves large messages out of `bytes`.
+    pub is_understated: bool,
     pub age_seconds: u64,
 }
 
@@ -124,14 +127,28 @@ fn callers(groups: &[ClientGroup]) -> Vec<Caller> {
     callers.sorted_by_key(|it| (Reverse(it.connections), it.label.clone())).collect()
 }
 
+/// Valkey 9 queues large messages by reference, and counts only the references in `omem`.
+fn understates_backlogs(node: &NodeHistory) -> bool {
+    node.info.as_ref().is_some_and(|info| {
+        matches!(info.value.product(), Some(("Valkey", _))) && info.value.major_version() >= Some(9)
+    })
+}
+
 fn readers(address: &str, node: &NodeHistory) -> Vec<Reader> {
     let mut lists = node.client_lists.iter().rev();
     let (Some(list), former) = (lists.next(), lists.next()) else { return Vec::new() };
     let reader = |group: &ClientGroup| {
         let bytes = group.largest_output_bytes;
-        let kind = kind_of(group).filter(|&it| it == "monitor" || bytes >= LEAST_BACKLOG_BYTES)?;
+        let kind = kind_of(group)?;
         let mut former_groups = former.iter().flat_map(|former| former.value.iter());
         let same = former_groups.find(|former| former.largest_id == group.largest_id);
+        let is_understated = kind == "subscriber"
+            && group.largest_is_backed_up
+            && same.is_some_and(|former| former.largest_is_backed_up)
+            && understates_backlogs(node);
+        if kind != "monitor" && bytes < LEAST_BACKLOG_BYTES && !is_understated {
+            return None;
+        }
         let former_bytes = same.map_or(0, |former| former.largest_output_bytes);
         let grown = bytes as f64 - former_bytes as f64;
         Some(Reader {
@@ -143,6 +160,7 @@ fn readers(address: &str, node: &NodeHistory) -> Vec<Reader> {
             bytes,
             growth: former.map(|former| ratio(grown, list.at.seconds_since(former.at))),
             was_behind: former_bytes >= LEAST_BACKLOG_BYTES,
+            is_understated,
             age_seconds: group.least_age_s,
         })
     };

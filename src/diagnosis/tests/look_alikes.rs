@@ -126,6 +126,24 @@ fn a_backlog_that_drains_is_no_slow_subscriber() {
 }
 
 #[test]
+fn a_full_socket_gives_away_a_backlog_that_valkey_does_not_count() {
+    let with = |version: &str, is_full: fn(u64) -> bool| {
+        alarms(&watched(8, |second| {
+            let subscriber = ClientGroup {
+                flags: "P".to_owned(),
+                largest_output_bytes: 86_050,
+                largest_is_backed_up: is_full(second),
+                ..ClientGroup::default()
+            };
+            vec![NodeSample { clients: Some(vec![subscriber]), ..sample("a:1", version) }]
+        }))
+    };
+    assert_eq!(with("valkey_version:9.1.0", |_| true), ["slow-subscriber.behind"]);
+    assert_eq!(with("valkey_version:9.1.0", |second| second % 2 == 0), NONE);
+    assert_eq!(with("valkey_version:8.1.0", |_| true), NONE);
+}
+
+#[test]
 fn subscribers_that_are_dropped_between_two_lists_are_still_found() {
     let dropped = |s| format!("client_output_buffer_limit_disconnections:{s} ");
     assert_eq!(
