@@ -2,7 +2,7 @@
 
 use super::Timed;
 use crate::clock::Timestamp;
-use crate::replies::info::{self, Info};
+use crate::replies::info::Info;
 
 /// Fewer may be a scratch database, or chance.
 const LEAST_KEYS_LOST: f64 = 100.0;
@@ -35,11 +35,10 @@ impl KeyCount {
         if info.get("loading") == Some("1") {
             return;
         }
-        let calls = |name| info::part_number(info.get(&format!("cmdstat_{name}"))?, "calls");
         let now = Settled {
             keys: info.keyspace_total("keys"),
             run_id: info.get("run_id").map(str::to_owned),
-            flushes: FLUSHES.map(|name| calls(name).unwrap_or(0.0)),
+            flushes: FLUSHES.map(|name| info.calls(name).unwrap_or(0.0)),
         };
         let emptying = self.settled.as_ref().and_then(|before| Emptying::between(before, &now));
         // A replica only follows its primary, and fills again after a restart.

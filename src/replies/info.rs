@@ -79,6 +79,11 @@ impl Info {
         number(self.get(name)?)
     }
 
+    /// How often a command has run since the counters began.
+    pub fn calls(&self, command: &str) -> Option<f64> {
+        part_number(self.get(&format!("cmdstat_{command}"))?, "calls")
+    }
+
     /// Valkey keeps `redis_version` at 7.2.4 for old clients.
     pub fn product(&self) -> Option<(&'static str, &str)> {
         let valkey = self.get("valkey_version").map(|version| ("Valkey", version));

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::history::interval::{Interval, is_database};
 use crate::history::node::{NodeHistory, Role};
 use crate::history::{History, RECENT};
-use crate::replies::info::{self, Info};
+use crate::replies::info::Info;
 use crate::signals::node::Node;
 use crate::signals::ratio;
 
@@ -146,8 +146,7 @@ fn keys_lost(intervals: &[&Interval], evictions: &[f64]) -> f64 {
 }
 
 fn lifetime_hit_ratio(info: &Info, hits_now: f64, misses_now: f64) -> Option<f64> {
-    let calls = |name| info::part_number(info.get(&format!("cmdstat_{name}"))?, "calls");
-    let inspections: f64 = INSPECTIONS.into_iter().filter_map(calls).sum();
+    let inspections: f64 = INSPECTIONS.into_iter().filter_map(|name| info.calls(name)).sum();
     let hits = info.number("keyspace_hits")? - hits_now - inspections;
     hit_ratio(hits.max(0.0), info.number("keyspace_misses")? - misses_now)
 }

@@ -26,7 +26,7 @@ pub struct Keyspace {
     pub load: Vec<load::Load>,
     /// Each primary that has a maxmemory.
     pub memory: Vec<memory::Memory>,
-    /// Each primary that has lost most of its keys at once.
+    /// Each primary that has lost many keys at once.
     pub losses: Vec<losses::Loss>,
     /// Needs `keys`.
     pub keys: keys::Keys,
