@@ -39,6 +39,26 @@ fn it_survives_any_size_and_gives_the_terminal_back_on_a_signal() {
 }
 
 #[test]
+fn no_key_is_left_unread_beside_a_resize() {
+    let server = Server::start(&[]).unwrap();
+    let mut console = Console::open(&[server.address()]);
+    console.wait_for("No incident found").press("n").wait_for("Note for the timeline");
+    for round in 0..200 {
+        console.resize(80 + round % 2, 24).press(&format!("\x7f\x7f\x7f\x7f#{round:03}"));
+        console.wait_for(&format!("#{round:03}"));
+    }
+}
+
+#[test]
+fn no_key_is_left_unread_after_a_burst() {
+    let server = Server::start(&[]).unwrap();
+    let mut console = Console::open(&[server.address()]);
+    // A stalled link delivers what was typed all at once, and crossterm reads 1,024 bytes at a time.
+    console.wait_for("No incident found").press(&format!("{}n", "k".repeat(1100)));
+    console.wait_for("Note for the timeline");
+}
+
+#[test]
 fn pausing_looks_back_while_sampling_goes_on() {
     let server = Server::start(&[]).unwrap();
     let mut console = Console::open(&[server.address()]);
