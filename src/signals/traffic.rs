@@ -30,6 +30,8 @@ pub struct TrafficOnNode {
     pub address: String,
     /// Commands without greetings. A replica counts the writes that it replicates.
     pub work_per_second: f64,
+    /// Commands of every kind.
+    pub commands_per_second: f64,
     /// New connections that did not add to the number that are open.
     pub closed_per_second: f64,
     /// For how long new connections have kept coming.
@@ -64,6 +66,7 @@ fn on_node(history: &History, node: &Node) -> TrafficOnNode {
     TrafficOnNode {
         address: node.address.clone(),
         work_per_second: work(&node.usage).map(|(_, calls)| calls).sum(),
+        commands_per_second: node.usage.calls_by_name().map(|(_, calls)| calls).sum(),
         closed_per_second: (node.usage.rate(RECEIVED) - kept).max(0.0),
         connecting_seconds: series::seconds_rising(past.within(WINDOW, history.now), RECEIVED),
         fastest_round_trip_ms: past.fastest_round_trip_ms,

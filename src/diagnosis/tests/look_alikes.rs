@@ -75,6 +75,23 @@ fn a_pool_that_fills_is_not_churn() {
 }
 
 #[test]
+fn connections_that_each_serve_many_commands_are_no_alarm_however_fast_the_node() {
+    let with = |connections: u64, name: &str, commands: u64| {
+        alarms_of(|s| {
+            let opened = format!("total_connections_received:{} ", s * connections);
+            opened + &command(name, s, commands, 0)
+        })
+    };
+    let churn = ["connection-churn.churn"];
+    assert_eq!(with(600, "get", 60_000), NONE);
+    assert_eq!(with(600, "ping", 60_000), NONE);
+    assert_eq!(with(40, "ping", 80_000), NONE);
+    assert_eq!(with(40, "ping", 120), churn);
+    assert_eq!(with(600, "get", 18_000), churn);
+    assert_eq!(with(3000, "get", 300_000), churn);
+}
+
+#[test]
 fn a_long_fork_or_a_late_fsync_counts_only_if_it_happens_now() {
     let forks = |count: u64| format!("total_forks:{count} latest_fork_usec:450000");
     assert_eq!(alarms_of(|s| forks(7 + s / 5)), ["persistence-stall.fork"]);

@@ -25,6 +25,11 @@ fn under_redis_benchmark_on_a_standalone_server() {
 }
 
 #[test]
+fn under_redis_benchmark_with_pings_alone() {
+    stays_quiet_under_load(&Fleet::standalone(0, &[]).unwrap(), " -t ping -n 100000");
+}
+
+#[test]
 fn under_redis_benchmark_on_a_cluster() {
     stays_quiet_under_load(&Fleet::cluster(3, 3, &[]).unwrap(), " --cluster");
 }
