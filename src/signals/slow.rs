@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::node::Node;
+use super::series;
 use super::topology::LOOKUPS;
 use crate::clock::Timestamp;
 use crate::evidence::server::SlowEntry;
@@ -17,6 +18,8 @@ use crate::text::command_name;
 const LEAST_TIME_SHARE: f64 = 0.01;
 /// While watching, a slow-log entry belongs to the present for this long.
 const FRESH: Duration = Duration::from_secs(10);
+/// Calls a second at which a pause of the host will now and then catch a command in the middle.
+const FREQUENT: f64 = 20.0;
 const MOST_GROUPS: usize = 24;
 
 #[rustfmt::skip]
@@ -109,6 +112,8 @@ pub struct Logged {
     pub age_seconds: Option<f64>,
     /// Quick commands are in the node's log too, so the process itself was being held up.
     pub is_among_quick: bool,
+    /// The only entry of a command that runs so often that a pause of the host could fall within it.
+    pub is_lone: bool,
 }
 
 pub fn of(history: &History, nodes: &[Node]) -> Slow {
@@ -124,8 +129,12 @@ pub fn of(history: &History, nodes: &[Node]) -> Slow {
         let (new, old): (Vec<_>, Vec<_>) =
             log.iter().partition(|entry| horizon.is_some_and(|horizon| entry.at >= horizon));
         let left_out = if history.start.is_some() { old.len().saturating_sub(1) } else { 0 };
-        recent.extend(grouped(address, &new, now));
-        earlier.extend(grouped(address, &old[left_out..], now));
+        let is_frequent = |command: &str| {
+            let mut intervals = node.within(FRESH, history.now);
+            intervals.any(|interval| series::calls_per_second(interval, &[command]) >= FREQUENT)
+        };
+        recent.extend(grouped(address, &new, now, is_frequent));
+        earlier.extend(grouped(address, &old[left_out..], now, |_| false));
     }
     let commands = nodes.iter().flat_map(costly);
     let events = history.nodes.iter().flat_map(|(address, node)| {
@@ -183,7 +192,12 @@ fn present(history: &History, node: &NodeHistory) -> Option<Timestamp> {
     info.value.get("server_time_usec").map(|_| info.at)
 }
 
-fn grouped(address: &str, entries: &[&Timed<SlowEntry>], now: Option<Timestamp>) -> Vec<Logged> {
+fn grouped(
+    address: &str,
+    entries: &[&Timed<SlowEntry>],
+    now: Option<Timestamp>,
+    is_frequent: impl Fn(&str) -> bool,
+) -> Vec<Logged> {
     let groups = entries.iter().into_group_map_by(|Timed { value, .. }| {
         (&value.command, &value.client_host, &value.client_name)
     });
@@ -203,6 +217,8 @@ fn grouped(address: &str, entries: &[&Timed<SlowEntry>], now: Option<Timestamp>)
             worst_ms: slowest.duration_us as f64 / 1000.0,
             age_seconds: now.map(|now| now.seconds_since(newest).max(0.0)),
             is_among_quick,
+            is_lone: is_frequent(command)
+                && entries.iter().filter(|entry| entry.value.command == *command).count() == 1,
         })
     });
     logged.collect()

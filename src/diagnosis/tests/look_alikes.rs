@@ -46,6 +46,53 @@ fn a_busy_host_that_interrupts_a_frequent_command_does_not_make_it_slow() {
 }
 
 #[test]
+fn one_long_call_of_a_frequent_command_may_be_a_pause_of_the_host() {
+    let with = |name: &str, count: usize, ms: u64| {
+        let (command_name, duration_us) = (name.to_owned(), ms * 1000);
+        let entry =
+            SlowEntry { epoch_s: 3, duration_us, command: command_name, ..Default::default() };
+        let entries = (0..count as u64).map(|id| SlowEntry { id, ..entry.clone() });
+        watched(6, |second| {
+            let slow_log = Some(entries.clone().filter(|_| second == 4).collect());
+            vec![NodeSample { slow_log, ..sample("a:1", &command(name, second, 2000, 3)) }]
+        })
+    };
+    for (name, repeated) in [("lrange", "slow-commands.blocking"), ("evalsha", "busy-script.slow")]
+    {
+        let brief = with(name, 1, 300);
+        assert_eq!(alarms(&brief), NONE);
+        assert!(brief.findings().iter().any(|it| it.episode.finding.conclusion == "once"));
+        assert_eq!(alarms(&with(name, 1, 1500)), ["slow-commands.once"]);
+        assert_eq!(alarms(&with(name, 2, 300)), [repeated]);
+    }
+}
+
+#[test]
+fn hits_have_not_shrunk_when_it_is_other_replies_that_fell() {
+    // Each second has 5,000 GETs of this size, and this many other calls with that many items.
+    let with = |name: &str, before: (u64, u64, u64), after: (u64, u64, u64)| {
+        alarms_of(|second| {
+            let sum = |part: fn((u64, u64, u64)) -> u64| {
+                part(before) * second.min(5) + part(after) * second.saturating_sub(5)
+            };
+            let (calls, items) = (sum(|it| it.1), sum(|(_, calls, items)| calls * items));
+            let hits = second * 5000 + if name == "lrange" { calls } else { 0 };
+            let bytes = sum(|it| it.0) * 5000 + items * 100;
+            command("get", second, 5000, 1)
+                + &format!("cmdstat_{name}:calls={calls},usec={} ", items / 10)
+                + &format!("keyspace_hits:{hits} keyspace_misses:0 total_net_output_bytes:{bytes}")
+        })
+    };
+    for name in ["lrange", "brpop", "evalsha"] {
+        assert_eq!(with(name, (40, 1500, 100), (40, 200, 100)), NONE, "fewer of {name}");
+        assert_eq!(with(name, (40, 500, 100), (40, 500, 10)), NONE, "shorter {name}");
+        assert_eq!(with(name, (40, 80, 60), (40, 0, 0)), NONE, "a rare {name} stops");
+        assert_eq!(with(name, (3000, 500, 10), (90, 450, 10)), ["cached-errors.shrunk"]);
+    }
+    assert_eq!(with("set", (3000, 1500, 0), (90, 0, 0)), ["cached-errors.shrunk"]);
+}
+
+#[test]
 fn scripts_that_never_repeat_are_told_from_a_deployment_loading_its_own() {
     let cached =
         |s, count: u64| command("eval", s, 20, 30) + &format!("number_of_cached_scripts:{count}");

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::load::{BULKY, READS, VALUE_READS, bytes_to_clients};
 use super::median;
 use crate::history::History;
-use crate::history::interval::Interval;
+use crate::history::interval::{CommandUse, Interval};
 use crate::history::node::NodeHistory;
 use crate::replies::info::{self, Info};
 use crate::signals::ratio;
@@ -25,6 +25,17 @@ const BYTES_PER_OTHER_REPLY: f64 = 5.0;
 const BYTES_PER_BULKY_REPLY: f64 = 8192.0;
 /// Likewise.
 const BYTES_PER_ERROR: f64 = 400.0;
+/// Share of the lookups up to which a command is rare enough for such a guess.
+const RARE: f64 = 0.02;
+/// Besides the reads, these reply with stored data of any size.
+#[rustfmt::skip]
+const ALSO_RETURN_DATA: [&str; 37] = [
+    "blmove", "blmpop", "blpop", "brpop", "brpoplpush", "bzmpop", "bzpopmax", "bzpopmin",
+    "eval_ro", "evalsha", "evalsha_ro", "fcall", "fcall_ro", "getdel", "getset", "hscan", "lmove",
+    "lmpop", "lpop", "rpop", "rpoplpush", "sdiff", "sinter", "sort", "spop", "srandmember", "sscan",
+    "sunion", "xautoclaim", "xclaim", "xrevrange", "zmpop", "zpopmax", "zpopmin", "zrangebylex",
+    "zscan", "zunion",
+];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Replies {
@@ -39,14 +50,14 @@ pub struct Replies {
     pub lifetime_bytes: Option<f64>,
 }
 
-struct Point {
+struct Point<'a> {
     hits: f64,
     misses: f64,
     bytes: f64,
     bulky_calls: f64,
     errors: f64,
-    /// A bit for each command that does a real part of the reading.
-    mix: u64,
+    /// The commands that reply with stored data.
+    sources: Vec<(&'a str, CommandUse)>,
 }
 
 pub fn of(history: &History) -> Vec<Replies> {
@@ -66,10 +77,10 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
     let spread = newest_first().skip(PRESENT).enumerate();
     let past =
         spread.filter(|(age, _)| *age < POINTS || age % stride == 0).filter_map(|(_, interval)| {
-            let point = Point::during(interval, info).filter(|point| point.mix == now.mix)?;
             // A flood of new, small reads lowers the mean too, but adds to the bytes.
-            (point.bytes / interval.seconds > bytes_per_second)
-                .then(|| (interval.at, point.at_least()))
+            let point = Point::during(interval, info)
+                .filter(|point| point.bytes / interval.seconds > bytes_per_second)?;
+            Some((interval.at, point.at_least_beside(now)?))
         });
     let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < now.at_most() * STEP).collect();
     let bytes_before = median(before.iter().map(|(_, bytes)| *bytes).collect());
@@ -80,51 +91,56 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
         bytes_per_hit: now.at_most(),
         bytes_before,
         seconds_since_fall: before.first().map(|(at, _)| history.now.seconds_since(*at)),
-        lifetime_bytes: Point::ever(info).filter(|it| it.mix == now.mix).map(|it| it.at_least()),
+        lifetime_bytes: Point::ever(info).and_then(|it| it.at_least_beside(now)),
     })
 }
 
-impl Point {
-    fn during(interval: &Interval, info: &Info) -> Option<Self> {
-        let calls = interval.commands.iter().map(|(name, used)| (&**name, used.calls));
+impl<'a> Point<'a> {
+    fn during(interval: &'a Interval, info: &Info) -> Option<Self> {
+        let calls = interval.commands.iter().map(|(name, used)| (&**name, *used));
         Self::of(|field| interval.change(field), calls, info)
     }
 
-    fn ever(info: &Info) -> Option<Self> {
+    fn ever(info: &'a Info) -> Option<Self> {
         let calls = info.fields().filter_map(|(name, value)| {
-            Some((name.strip_prefix("cmdstat_")?, info::part_number(value, "calls")?))
+            let name = name.strip_prefix("cmdstat_")?;
+            let (calls, usec) =
+                (info::part_number(value, "calls")?, info::part_number(value, "usec")?);
+            Some((name, CommandUse { calls, usec, ..CommandUse::default() }))
         });
         Self::of(|field| info.number(field).unwrap_or(0.0), calls, info)
     }
 
     /// None unless most of the reading is of single values.
-    fn of<'a>(
+    fn of(
         counter: impl Fn(&str) -> f64,
-        calls: impl Iterator<Item = (&'a str, f64)>,
+        calls: impl Iterator<Item = (&'a str, CommandUse)>,
         info: &Info,
     ) -> Option<Self> {
         let (hits, misses) = (
             Some(counter("keyspace_hits")).filter(|&hits| hits >= LEAST_HITS)?,
             counter("keyspace_misses"),
         );
-        let (mut reads, mut others, mut bulky_calls) = (Vec::new(), misses, 0.0);
-        for (name, calls) in calls {
-            match READS.iter().position(|read| *read == name) {
-                Some(position) => reads.push((position, calls)),
-                None if BULKY.contains(&name) || name == "info" => bulky_calls += calls,
-                None => others += calls,
+        let (mut sources, mut others, mut bulky_calls) = (Vec::new(), misses, 0.0);
+        for (name, used) in calls {
+            if READS.contains(&name) || ALSO_RETURN_DATA.contains(&name) {
+                sources.push((name, used));
+            } else if BULKY.contains(&name) || name == "info" {
+                bulky_calls += used.calls;
+            } else {
+                others += used.calls;
             }
         }
-        let all_reads: f64 = reads.iter().map(|(_, calls)| calls).sum();
-        let of_values = reads.iter().filter(|(position, _)| *position < VALUE_READS);
-        let common = reads.iter().filter(|(_, calls)| *calls > all_reads / 50.0);
-        (of_values.map(|(_, calls)| calls).sum::<f64>() > all_reads / 3.0).then(|| Self {
+        let calls_of = |names: &[&str]| -> f64 {
+            sources.iter().filter(|(name, _)| names.contains(name)).map(|(_, it)| it.calls).sum()
+        };
+        (calls_of(&READS[..VALUE_READS]) > calls_of(&READS) / 3.0).then(|| Self {
             errors: counter("total_error_replies"),
             bytes: bytes_to_clients(counter, info) - others * BYTES_PER_OTHER_REPLY,
-            mix: common.fold(0, |mix, (position, _)| mix | 1 << position),
             hits,
             misses,
             bulky_calls,
+            sources,
         })
     }
 
@@ -132,8 +148,29 @@ impl Point {
         self.bytes.max(0.0) / self.hits
     }
 
-    fn at_least(&self) -> f64 {
-        let others = self.bulky_calls * BYTES_PER_BULKY_REPLY + self.errors * BYTES_PER_ERROR;
-        (self.bytes - others).max(0.0) / self.hits
+    /// None if a command that has since dwindled could account for any fall by itself.
+    fn at_least_beside(&self, now: &Self) -> Option<f64> {
+        let dwindled = self.sources.iter().filter(|(name, _)| self.has_dwindled(name, now));
+        let dwindled: f64 = dwindled.map(|(_, used)| used.calls).sum();
+        let others =
+            (self.bulky_calls + dwindled) * BYTES_PER_BULKY_REPLY + self.errors * BYTES_PER_ERROR;
+        (dwindled <= (self.hits + self.misses) * RARE)
+            .then(|| (self.bytes - others).max(0.0) / self.hits)
+    }
+
+    /// Only its time shows how many items a command returned. A value read is meant to get quicker.
+    fn has_dwindled(&self, command: &str, now: &Self) -> bool {
+        let ((calls, usec), (calls_now, usec_now)) =
+            (self.per_lookup(command), now.per_lookup(command));
+        calls > calls_now * STEP
+            || (usec > usec_now * STEP && !READS[..VALUE_READS].contains(&command))
+    }
+
+    /// Calls and microseconds.
+    fn per_lookup(&self, command: &str) -> (f64, f64) {
+        let found = self.sources.iter().find(|(name, _)| *name == command);
+        let (used, lookups) =
+            (found.map(|(_, used)| *used).unwrap_or_default(), self.hits + self.misses);
+        (used.calls / lookups, used.usec / lookups)
     }
 }
