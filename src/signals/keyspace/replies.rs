@@ -43,10 +43,10 @@ pub struct Replies {
     pub hits_per_second: f64,
     pub hit_ratio: f64,
     pub bytes_per_hit: f64,
-    /// Before they last shrank, while the same commands did the reading; none if they have not.
+    /// Before they last shrank, by more than the mix of commands explains; none if they have not.
     pub bytes_before: Option<f64>,
     pub seconds_since_fall: Option<f64>,
-    /// Since the counters were reset, if the same commands have done the reading all along.
+    /// Since the counters were reset; none if a common command that returns data has dwindled.
     pub lifetime_bytes: Option<f64>,
 }
 
