@@ -84,6 +84,14 @@ impl Info {
         part_number(self.get(&format!("cmdstat_{command}"))?, "calls")
     }
 
+    /// Each command's name, calls and microseconds, since the counters were reset.
+    pub fn command_totals(&self) -> impl Iterator<Item = (&str, f64, f64)> {
+        self.fields().filter_map(|(name, value)| {
+            let name = name.strip_prefix("cmdstat_")?;
+            Some((name, part_number(value, "calls")?, part_number(value, "usec")?))
+        })
+    }
+
     /// Valkey keeps `redis_version` at 7.2.4 for old clients.
     pub fn product(&self) -> Option<(&'static str, &str)> {
         let valkey = self.get("valkey_version").map(|version| ("Valkey", version));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::slowdown::Slowdown;
 use crate::client::{Batch, Command, Error, Node};
-use crate::replies::info::{Info, part_number};
+use crate::replies::info::Info;
 use crate::text::{bytes, number};
 
 /// Before 7.0, INFO takes one section at a time.
@@ -89,16 +89,8 @@ impl Reading {
     }
 
     fn work(&self) -> impl Iterator<Item = (&str, Work)> {
-        self.info.fields().filter_map(|(name, value)| {
-            let name = name.strip_prefix("cmdstat_")?;
-            Some((
-                name,
-                Work {
-                    calls: part_number(value, "calls")?,
-                    microseconds: part_number(value, "usec")?,
-                },
-            ))
-        })
+        let totals = self.info.command_totals();
+        totals.map(|(name, calls, microseconds)| (name, Work { calls, microseconds }))
     }
 
     /// Left for the application, whose use of memory does not stand still.

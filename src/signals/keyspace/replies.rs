@@ -8,7 +8,7 @@ use super::median;
 use crate::history::History;
 use crate::history::interval::{CommandUse, Interval};
 use crate::history::node::NodeHistory;
-use crate::replies::info::{self, Info};
+use crate::replies::info::Info;
 use crate::signals::ratio;
 
 /// Fewer hits than this in an interval say nothing of their size.
@@ -102,12 +102,8 @@ impl<'a> Point<'a> {
     }
 
     fn ever(info: &'a Info) -> Option<Self> {
-        let calls = info.fields().filter_map(|(name, value)| {
-            let name = name.strip_prefix("cmdstat_")?;
-            let (calls, usec) =
-                (info::part_number(value, "calls")?, info::part_number(value, "usec")?);
-            Some((name, CommandUse { calls, usec, ..CommandUse::default() }))
-        });
+        let used = |calls, usec| CommandUse { calls, usec, ..CommandUse::default() };
+        let calls = info.command_totals().map(|(name, calls, usec)| (name, used(calls, usec)));
         Self::of(|field| info.number(field).unwrap_or(0.0), calls, info)
     }
 
