@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-const NATIVE: &str = "src/agent/jvm/native";
-const CLASSES: &str = "src/agent/jvm/classes/rediag";
+const NATIVE: &str = "src/runtime/jvm/native";
+const CLASSES: &str = "src/runtime/jvm/classes/rediag";
 
 fn main() {
     println!("cargo::rerun-if-changed={NATIVE}");

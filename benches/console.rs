@@ -9,7 +9,7 @@ mod gauges;
 mod program;
 #[path = "../tests/suite/support/pty.rs"]
 mod pty;
-#[path = "../src/lab/servers/mod.rs"]
+#[path = "../src/experiments/lab/servers/mod.rs"]
 mod servers;
 #[path = "../tests/suite/support/traffic.rs"]
 mod traffic;

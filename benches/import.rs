@@ -9,7 +9,7 @@
 mod java;
 #[path = "../tests/suite/support/pool_app.rs"]
 mod pool_app;
-#[path = "../src/lab/servers/mod.rs"]
+#[path = "../src/experiments/lab/servers/mod.rs"]
 mod servers;
 
 use std::fs;

@@ -5,7 +5,7 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
-#[path = "../src/lab/servers/mod.rs"]
+#[path = "../src/experiments/lab/servers/mod.rs"]
 mod servers;
 
 use std::path::Path;

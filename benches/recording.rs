@@ -6,7 +6,7 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
-#[path = "../src/lab/servers/mod.rs"]
+#[path = "../src/experiments/lab/servers/mod.rs"]
 mod servers;
 #[path = "../tests/suite/support/traffic.rs"]
 mod traffic;

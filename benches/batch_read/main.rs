@@ -5,7 +5,7 @@
 mod floor;
 mod peers;
 #[allow(dead_code, unused_imports, reason = "the lab uses more of it than this benchmark does")]
-#[path = "../../src/lab/servers/mod.rs"]
+#[path = "../../src/experiments/lab/servers/mod.rs"]
 mod servers;
 
 use std::sync::Arc;

@@ -11,7 +11,7 @@ mod program;
 mod pty;
 #[path = "../../tests/suite/support/relay.rs"]
 mod relay;
-#[path = "../../src/lab/servers/mod.rs"]
+#[path = "../../src/experiments/lab/servers/mod.rs"]
 mod servers;
 
 mod cost;

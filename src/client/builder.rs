@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::error::{Error, ErrorKind};
 use super::handle::Client;
 use super::link::{DEFAULT_REPLY_LIMIT, Link};
-use crate::connect::target::{self, Target};
-use crate::connect::{ConnectOptions, Credentials, Dialer, Password, TlsOptions};
+use crate::base::connect::target::{self, Target};
+use crate::base::connect::{ConnectOptions, Credentials, Dialer, Password, TlsOptions};
 
 /// Longer limits would overflow the clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(86_400);

@@ -18,7 +18,7 @@ use super::command::Batch;
 use super::error::{Error, ErrorKind};
 use super::frame::Framer;
 use super::reply::Replies;
-use crate::connect::Stream;
+use crate::base::connect::Stream;
 
 /// Values are views into the read buffer, so this is also what one small value can keep alive.
 const READ_BUFFER: usize = 64 * 1024;

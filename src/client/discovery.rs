@@ -9,7 +9,7 @@ use super::error::{Error, ErrorKind};
 use super::node::Node;
 use super::reply::Reply;
 use super::slot::SLOT_COUNT;
-use crate::connect::address;
+use crate::base::connect::address;
 
 const ALL_SLOTS: RangeInclusive<u16> = 0..=SLOT_COUNT as u16 - 1;
 

@@ -13,7 +13,7 @@ use super::command::{Batch, Command};
 use super::connection::Connection;
 use super::error::{Error, ErrorKind};
 use super::reply::Reply;
-use crate::connect::{Credentials, Dialer, Password, explain_tls};
+use crate::base::connect::{Credentials, Dialer, Password, explain_tls};
 
 /// A value can have 512 MB.
 pub const DEFAULT_REPLY_LIMIT: usize = 1 << 30;

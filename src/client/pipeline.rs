@@ -14,7 +14,7 @@ use super::node::Node;
 use super::reply::Reply;
 use super::router::Router;
 use super::slot::slot_of;
-use crate::connect::address;
+use crate::base::connect::address;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);

@@ -166,7 +166,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::seeded())]
+        #![proptest_config(crate::base::seeded::seeded())]
 
         #[test]
         fn replies_survive_being_cut_anywhere(

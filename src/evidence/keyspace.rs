@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::consent::{Consent, Consents};
+use crate::base::consent::{Consent, Consents};
 
 /// When several are wanted they run in this order, so that each can look at the hot keys.
 #[derive(

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Timestamp;
+use crate::base::clock::Timestamp;
 
 /// Errors of one kind, from one library, about one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

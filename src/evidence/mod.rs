@@ -9,13 +9,17 @@ pub mod keyspace;
 pub mod lettuce;
 pub mod logs;
 pub mod process;
+pub mod protocol;
+pub mod recording;
+pub mod redact;
 pub mod server;
+pub mod server_output;
 pub mod verification;
 
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Timestamp;
-use crate::consent::Consent;
+use crate::base::clock::Timestamp;
+use crate::base::consent::Consent;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::server::CallCounts;
-use crate::clock::Timestamp;
-use crate::text::{duration, number};
+use crate::base::clock::Timestamp;
+use crate::base::text::{duration, number};
 
 const COMMANDS_SHOWN: usize = 8;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Format, Report};
-use crate::clock::Timestamp;
+use crate::base::clock::Timestamp;
 
 pub struct Exported {
     pub path: PathBuf,

@@ -7,13 +7,14 @@ mod export;
 mod model;
 mod render;
 mod summary;
+pub mod verification;
 
 use std::path::Path;
 
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::text::{printable, steers};
+use crate::base::text::{printable, steers};
 use document::{Detail, Document};
 
 pub use export::export;

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::model::comparison::Verdict;
 use super::model::{Report, ReportedFinding};
-use crate::diagnosis::Status;
-use crate::playbook::outcome::{Certainty, Side};
-use crate::text::{counted, duration, listed};
+use crate::analysis::diagnosis::Status;
+use crate::analysis::playbook::outcome::{Certainty, Side};
+use crate::base::text::{counted, duration, listed};
 
 const LABELS: [&str; 5] = ["What", "Where", "When", "How sure", "Do now"];
 

@@ -5,8 +5,8 @@ use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::agent::protocol::Question;
 use crate::evidence::process::{Holders, Library, Message, Pool, PoolHolders, Thread};
+use crate::evidence::protocol::Question;
 
 #[derive(Clone, Default)]
 pub struct SharedBooks(Arc<Mutex<Books>>);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 
 use super::books::SharedBooks;
-use crate::agent::protocol;
+use crate::evidence::protocol;
 
 pub struct Listener {
     path: String,

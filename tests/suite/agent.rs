@@ -221,7 +221,7 @@ fn a_fat_jar_in_a_container_with_a_noexec_tmp_is_reached() {
 
 #[test]
 fn the_checked_in_classes_are_their_sources_compiled() {
-    let part = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agent/jvm");
+    let part = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/runtime/jvm");
     let fresh = tempfile::tempdir().unwrap();
     let mut compiler = Command::new("java");
     compiler.args([

@@ -5,49 +5,81 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-fn rust_files(path: &Path) -> Vec<PathBuf> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| rust_files(&entry.unwrap().path())).collect(),
-        Err(_) => {
-            path.extension().filter(|it| *it == "rs").map(|_| path.to_owned()).into_iter().collect()
+/// Each folder of `src`, and the others that it may use.
+const MAY_USE: [(&str, &[&str]); 10] = [
+    ("base", &[]),
+    ("evidence", &["base"]),
+    ("client", &["base"]),
+    ("reporter", &["base", "evidence"]),
+    ("runtime", &["base", "evidence"]),
+    ("sources", &["base", "evidence", "client", "runtime"]),
+    ("analysis", &["base", "evidence", "runtime"]),
+    ("report", &["base", "evidence", "analysis"]),
+    ("experiments", &["base", "evidence", "client", "reporter", "sources", "analysis"]),
+    ("app", &["base", "evidence", "sources", "analysis", "report", "experiments"]),
+];
+
+struct SourceFile {
+    /// From `src`, such as `base/clock.rs`.
+    path: PathBuf,
+    /// Without its tests.
+    code: String,
+}
+
+fn source_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
+}
+
+fn source_files(folder: &Path) -> Vec<SourceFile> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(source_folder().join(folder)).unwrap().map(Result::unwrap) {
+        let (name, path) = (entry.file_name(), folder.join(entry.file_name()));
+        let name = name.to_str().unwrap();
+        if name.ends_with("tests") || name.ends_with("tests.rs") {
+            continue;
+        }
+        if entry.path().is_dir() {
+            files.extend(source_files(&path));
+        } else if name.ends_with(".rs") {
+            let text = fs::read_to_string(entry.path()).unwrap();
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned();
+            files.push(SourceFile { path, code });
+        }
+    }
+    files
+}
+
+#[test]
+fn every_folder_is_on_the_map() {
+    let page = include_str!("../../docs/architecture.md");
+    for entry in fs::read_dir(source_folder()).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if name != "lib.rs" && name != "main.rs" {
+            assert!(MAY_USE.iter().any(|(folder, _)| *folder == name), "{name} has no rule");
+            assert!(page.contains(&format!("| `{name}` |")), "{name} is not on the map");
         }
     }
 }
 
 #[test]
-fn a_module_uses_only_those_above_it() {
-    let page = include_str!("../../docs/architecture.md");
-    let table = page.split("\n## ").find(|section| section.starts_with("The modules")).unwrap();
-    let first_cells: Vec<&str> = table.lines().filter_map(|row| row.split('|').nth(1)).collect();
-    let row_of = |module: &str| {
-        let row = first_cells.iter().position(|cell| cell.contains(&format!("`{module}`")));
-        row.unwrap_or_else(|| panic!("`{module}` is not on the map"))
-    };
-    let (source, uses) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Regex::new(r"\bcrate::(\w+)").unwrap());
-    for file in rust_files(&source) {
-        let top = Path::new(file.strip_prefix(&source).unwrap().iter().next().unwrap());
-        let module = top.file_stem().unwrap().to_str().unwrap();
-        if ["lib", "main", "internals", "seeded"].contains(&module)
-            || file.iter().any(|part| part == "tests" || part == "tests.rs")
-        {
-            continue;
+fn a_folder_uses_only_those_that_it_may() {
+    let uses = Regex::new(r"\bcrate::(\w+)").unwrap();
+    for (folder, allowed) in MAY_USE {
+        for file in source_files(Path::new(folder)) {
+            for found in uses.captures_iter(&file.code) {
+                let used = &found[1];
+                assert!(used == folder || allowed.contains(&used), "{:?} uses {used}", file.path);
+            }
         }
-        let text = fs::read_to_string(&file).unwrap();
-        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        for used in uses.captures_iter(code).map(|found| found[1].to_owned()) {
-            assert!(
-                used == module || row_of(&used) < row_of(module),
-                "{} uses {used}",
-                file.display()
-            );
-        }
-        for (library, owner) in [("ratatui::", "console"), ("chrono::", "clock")] {
-            assert!(
-                module == owner || !code.contains(library),
-                "{} uses {library}",
-                file.display()
-            );
+    }
+}
+
+#[test]
+fn the_terminal_and_the_calendar_each_have_one_user() {
+    for file in source_files(Path::new("")) {
+        for (library, owner) in [("ratatui::", "app/console"), ("chrono::", "base/clock.rs")] {
+            let is_allowed = file.path.starts_with(owner) || !file.code.contains(library);
+            assert!(is_allowed, "{:?} uses {library}", file.path);
         }
     }
 }

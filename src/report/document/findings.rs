@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{Block, Detail, Document};
-use crate::playbook::outcome::Fix;
+use crate::analysis::playbook::outcome::Fix;
+use crate::base::text::listed;
 use crate::report::model::ReportedFinding;
 use crate::report::summary;
-use crate::text::listed;
 
 const MOST_RECURRENCES: usize = 10;
 

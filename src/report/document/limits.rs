@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Block, Detail, Document};
-use crate::consent::Consent;
+use crate::base::consent::Consent;
 
 impl Document<'_> {
     pub(super) fn further(&mut self) {
@@ -26,7 +26,7 @@ impl Document<'_> {
                 "`{}--allow {}` would take {} further. {}",
                 if lacks_process { "--pid PID " } else { "" },
                 wanted.allow,
-                crate::text::listed(&wanted.playbooks, 6),
+                crate::base::text::listed(&wanted.playbooks, 6),
                 wanted.cost
             ));
         }

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::{Block, Detail, Document, MOST_POOLS, Picture};
+use crate::base::text::{counted, listed, number};
 use crate::evidence::verification::Verification;
 use crate::report::model::Utc;
 use crate::report::model::comparison::{Measure, TRAFFIC};
 use crate::report::model::series::Series;
 use crate::report::model::waits::{WaitedPool, Waits};
-use crate::text::{counted, listed, number};
 
 const MOST_FRAMES: usize = 16;
 /// The smaller of two figures is below this share of the larger.
@@ -129,7 +129,8 @@ impl<'a> Document<'a> {
         }
         let count = counted(threads.len(), "waiting thread");
         self.say(format!("The stack of {count} ({}):", listed(threads, 3)));
-        let frames = stack.iter().take(MOST_FRAMES).map(|frame| crate::text::printable(frame));
+        let frames =
+            stack.iter().take(MOST_FRAMES).map(|frame| crate::base::text::printable(frame));
         self.blocks.push(Block::Code(frames.collect_vec().join("\n")));
     }
 

@@ -10,9 +10,9 @@ use super::model::series::Series;
 use super::model::waits::Waits;
 use super::model::{Event, Report, Utc};
 use super::summary;
+use crate::analysis::history::timeline::EventKind;
+use crate::analysis::playbook::outcome::{Severity, StepResult};
 use crate::evidence::verification::Table;
-use crate::history::timeline::EventKind;
-use crate::playbook::outcome::{Severity, StepResult};
 
 const MOST_EVENTS: usize = 60;
 
@@ -116,7 +116,7 @@ impl<'a> Document<'a> {
 
     fn say_left_out(&mut self, count: usize, noun: &str) {
         if count > 0 {
-            let count = crate::text::counted(count, &format!("more {noun}"));
+            let count = crate::base::text::counted(count, &format!("more {noun}"));
             self.say(format!("The JSON report has {count}."));
         }
     }

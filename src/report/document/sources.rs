@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::{Block, Detail, Document};
+use crate::base::text::{command_name, counted, number};
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::NodeState;
 use crate::report::model::nodes::ReportedNode;
 use crate::report::model::processes::ReportedProcess;
-use crate::text::{command_name, counted, number};
 
 impl Document<'_> {
     pub(super) fn sources(&mut self) {

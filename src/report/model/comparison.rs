@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::Utc;
 use super::series::busiest;
-use crate::clock::Timestamp;
-use crate::diagnosis::{Diagnosis, Episode, Slice, Status};
-use crate::history::WINDOW;
-use crate::history::timeline::EventKind;
-use crate::playbook::outcome::{Answer, Finding, Severity};
-use crate::text::{command_name, duration, number};
+use crate::analysis::diagnosis::{Diagnosis, Episode, Slice, Status};
+use crate::analysis::history::WINDOW;
+use crate::analysis::history::timeline::EventKind;
+use crate::analysis::playbook::outcome::{Answer, Finding, Severity};
+use crate::base::clock::Timestamp;
+use crate::base::text::{command_name, duration, number};
 
 pub const TRAFFIC: &str = "The application's calls a second";
 

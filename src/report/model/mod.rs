@@ -9,14 +9,14 @@ pub mod waits;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use crate::clock::Timestamp;
-use crate::consent::Consent;
-use crate::diagnosis::{Diagnosis, Ranked, Status, Verdict};
+use crate::analysis::diagnosis::{Diagnosis, Ranked, Status, Verdict};
+use crate::analysis::history::timeline::EventKind;
+use crate::analysis::playbook::outcome::{Finding, Severity, StepResult, Walk};
+use crate::base::clock::Timestamp;
+use crate::base::consent::Consent;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::CallCounts;
 use crate::evidence::verification::Verification;
-use crate::history::timeline::EventKind;
-use crate::playbook::outcome::{Finding, Severity, StepResult, Walk};
 use comparison::{Comparison, Fate};
 
 #[derive(Serialize)]

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::diagnosis::Diagnosis;
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::history::node::{NodeHistory, Role};
+use crate::analysis::signals::node::Node;
 use crate::evidence::server::NodeState;
-use crate::history::node::{NodeHistory, Role};
-use crate::signals::node::Node;
 
 #[derive(Serialize)]
 pub struct ReportedNode {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::analysis::history::History;
+use crate::analysis::history::process::ProcessHistory;
+use crate::analysis::signals::pools::groups::{Roll, sole};
+use crate::analysis::signals::pools::{Application, Fate, Pool};
 use crate::evidence::process::{Library, PoolHolders, Usage};
-use crate::history::History;
-use crate::history::process::ProcessHistory;
-use crate::signals::pools::groups::{Roll, sole};
-use crate::signals::pools::{Application, Fate, Pool};
 
 #[derive(Serialize)]
 pub struct ReportedProcess {

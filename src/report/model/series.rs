@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Utc;
-use crate::diagnosis::{Diagnosis, Slice};
-use crate::text::command_name;
+use crate::analysis::diagnosis::{Diagnosis, Slice};
+use crate::base::text::command_name;
 
 const MOST_COMMANDS: usize = 6;
 /// Below this share of the busiest command, a line would lie on the axis.

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Utc;
-use crate::diagnosis::Diagnosis;
-use crate::signals::pools::groups::{Role, Roll};
-use crate::signals::pools::{Application, Fate, Pool};
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::signals::pools::groups::{Role, Roll};
+use crate::analysis::signals::pools::{Application, Fate, Pool};
 
 #[derive(Serialize)]
 pub struct Waits {

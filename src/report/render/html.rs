@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{answer, code_lines, inline, is_numeric, pictures, wait_graph, xml};
+use crate::analysis::playbook::outcome::StepResult;
 use crate::evidence::verification::Table;
-use crate::playbook::outcome::StepResult;
 use crate::report::document::{Block, Document, Picture};
 
 const STYLE: &str = include_str!("style.css");

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::{answer, code_lines, inline, is_numeric, wait_graph};
+use crate::analysis::playbook::outcome::StepResult;
 use crate::evidence::verification::Table;
-use crate::playbook::outcome::StepResult;
 use crate::report::document::{Block, Document, Picture};
 
 pub fn render(document: &Document) -> String {

@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::analysis::playbook::outcome::StepResult;
+use crate::base::text::{printable, printable_lines};
 use crate::evidence::verification::Table;
-use crate::playbook::outcome::StepResult;
-use crate::text::{printable, printable_lines};
 
 /// Escapes prose piece by piece. Only the plainest text between backquotes counts as code.
 fn inline(text: &str, prose: impl Fn(&str) -> String, code: impl Fn(&str) -> String) -> String {

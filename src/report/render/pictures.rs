@@ -3,15 +3,15 @@
 use itertools::Itertools;
 
 use super::xml;
-use crate::clock::Timestamp;
-use crate::history::timeline::EventKind;
+use crate::analysis::history::timeline::EventKind;
+use crate::analysis::signals::ratio;
+use crate::base::clock::Timestamp;
+use crate::base::text::{compact, number};
 use crate::report::document::MOST_POOLS;
 use crate::report::model::comparison::Measure;
 use crate::report::model::series::Series;
 use crate::report::model::waits::{WaitedPool, Waits};
 use crate::report::model::{Event, Utc};
-use crate::signals::ratio;
-use crate::text::{compact, number};
 
 const PLOT_TOP: f64 = 32.0;
 const PLOT_HEIGHT: f64 = 170.0;

@@ -5,10 +5,10 @@ use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::{answer, code_lines, inline, is_numeric, shell};
+use crate::analysis::playbook::outcome::StepResult;
+use crate::base::text::printable;
 use crate::evidence::verification::Table;
-use crate::playbook::outcome::StepResult;
 use crate::report::document::{Block, Document};
-use crate::text::printable;
 
 const WIDTH: usize = 80;
 const INDENT: &str = "  ";

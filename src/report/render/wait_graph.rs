@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::pictures::shortened;
 use super::xml;
+use crate::base::text::{counted, printable};
 use crate::report::document::MOST_POOLS;
 use crate::report::model::waits::{Edge, Waits};
-use crate::text::{counted, printable};
 
 const WIDTH: f64 = 380.0;
 const BOX_WIDTH: f64 = 210.0;

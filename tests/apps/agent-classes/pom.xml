@@ -6,7 +6,7 @@
   <parent><groupId>com.example</groupId><artifactId>apps</artifactId><version>1</version></parent>
   <artifactId>agent-classes</artifactId>
   <properties>
-    <apps.sources>../../../src/agent/jvm/java</apps.sources>
+    <apps.sources>../../../src/runtime/jvm/java</apps.sources>
     <maven.compiler.proc>none</maven.compiler.proc>
   </properties>
   <dependencies>

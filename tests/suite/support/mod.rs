@@ -1,6 +1,6 @@
 //! What the tests share.
 
-#[path = "../../../src/lab/servers/mod.rs"]
+#[path = "../../../src/experiments/lab/servers/mod.rs"]
 pub mod servers;
 
 pub mod agent;

@@ -1,0 +1,193 @@
+//! The diagnosis: records go in, and every playbook is walked over each round of them.
+//!
+//! Live sources, recordings and files all take this one path, so they reach the same findings.
+
+mod episode;
+mod ranking;
+#[cfg(test)]
+mod tests;
+mod trends;
+mod verdicts;
+
+use std::sync::Arc;
+
+use crate::analysis::history::timeline::{Event, EventKind};
+use crate::analysis::history::{History, Timed};
+use crate::analysis::playbook::outcome::Walk;
+use crate::analysis::playbook::{Library, Playbook, Walker};
+use crate::analysis::signals::Signals;
+use crate::analysis::signals::pools::Application;
+use crate::base::clock::Timestamp;
+use crate::evidence::process::Message;
+use crate::evidence::{Evidence, Record};
+use episode::Episodes;
+
+pub use episode::{Episode, Status};
+pub use ranking::Ranked;
+pub use trends::{Slice, Trends};
+pub use verdicts::Verdict;
+
+#[derive(Clone)]
+pub struct Diagnosis {
+    pub library: Library,
+    pub history: History,
+    /// As of the last assessment.
+    pub signals: Arc<Signals>,
+    /// One for each playbook, as of the last assessment.
+    pub walks: Arc<Vec<Walk>>,
+    /// Records are taken in without walking the playbooks, as when catching up in a recording.
+    pub is_skimming: bool,
+    /// Where a report begins, if not with the first record.
+    pub covers_from: Option<Timestamp>,
+    pub trends: Trends,
+    /// The application whose pools were in the worst state, as it was then.
+    pub worst_waits: Option<Timed<Arc<Application>>>,
+    episodes: Episodes,
+    round: i64,
+    samples_in_round: usize,
+    is_assessed: bool,
+}
+
+impl Diagnosis {
+    pub fn new(library: Library) -> Self {
+        let history = History::default();
+        Self {
+            library,
+            signals: Arc::new(Signals::of(&history)),
+            history,
+            walks: Arc::default(),
+            is_skimming: false,
+            covers_from: None,
+            trends: Trends::default(),
+            worst_waits: None,
+            episodes: Episodes::default(),
+            round: 0,
+            samples_in_round: 0,
+            is_assessed: false,
+        }
+    }
+
+    /// Returns whether the playbooks were walked again, which happens about once a round.
+    pub fn ingest(&mut self, record: Record) -> bool {
+        // Files have no rounds, and are assessed once, when all of them are in.
+        let is_live = self.history.start.is_some();
+        let round = self.history.round_of(record.at);
+        self.is_assessed |= self.is_skimming && self.walks.is_empty();
+        let is_overdue = is_live && round > self.round && !self.is_assessed;
+        if is_overdue {
+            self.assess();
+        }
+        if round > self.round {
+            (self.round, self.samples_in_round, self.is_assessed) = (round, 0, self.is_skimming);
+        }
+        let is_due = match &record.evidence {
+            Evidence::Node(_) => {
+                // A node that hung can answer late in the round, and may hang again in the next.
+                self.is_assessed = self.is_skimming;
+                self.samples_in_round += 1;
+                self.samples_in_round == self.history.nodes.len()
+            }
+            Evidence::Process { message, .. } => {
+                matches!(message, Message::Holders(_) | Message::Threads(_))
+            }
+            Evidence::Mark(_) | Evidence::Sampled(_) => true,
+            _ => false,
+        };
+        let is_due = is_due && is_live && !self.is_skimming;
+        self.remember(record);
+        if is_due {
+            self.assess();
+        }
+        is_overdue || is_due
+    }
+
+    /// What came earlier was only a lead-in.
+    pub fn forget_before(&mut self, start: Timestamp) {
+        self.history.timeline.events.retain(|event| event.at >= start);
+        (self.covers_from, self.trends) = (Some(start), Trends::default());
+    }
+
+    /// After a seek, takes the past that was skipped from a diagnosis of the whole recording.
+    pub fn recall(&mut self, whole: &Self) {
+        let (now, timeline) = (self.history.now, &mut self.history.timeline);
+        self.episodes.recall(&whole.episodes, now);
+        if now <= whole.history.now {
+            let is_users =
+                |event: &Event| matches!(event.kind, EventKind::Note | EventKind::FixDeployed);
+            timeline.events.retain(is_users);
+            let past = whole.history.timeline.events.iter().filter(|event| event.at <= now);
+            timeline.events.extend(past.filter(|event| !is_users(event)).cloned());
+            timeline.events.sort_by_key(|event| event.at);
+        }
+    }
+
+    /// Call when no more evidence will come.
+    pub fn finish(&mut self) {
+        self.history.is_complete = true;
+        self.assess();
+    }
+
+    pub fn assess(&mut self) {
+        let signals = Signals::of(&self.history);
+        let mut walker = Walker::new(&self.history, &signals);
+        let walks: Vec<Walk> = self.playbooks().map(|playbook| walker.walk(playbook)).collect();
+        self.episodes.update(&walks, &mut self.history);
+        self.keep_worst_waits(&signals);
+        (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
+    }
+
+    /// Those that apply to this kind of source.
+    pub fn playbooks(&self) -> impl Iterator<Item = &Playbook> {
+        let is_live = self.history.start.is_some();
+        self.library.playbooks().filter(move |it| !(is_live && it.only_for_files))
+    }
+
+    /// Most important first, each cause before its symptoms, and those that have ended last.
+    pub fn findings(&self) -> Vec<Ranked<'_>> {
+        ranking::rank(self.episodes.all(), &self.library)
+    }
+
+    pub fn ruled_out(&self) -> Vec<Verdict> {
+        verdicts::ruled_out(self)
+    }
+
+    pub fn not_checked(&self) -> Vec<Verdict> {
+        verdicts::not_checked(self)
+    }
+
+    pub fn walk(&self, playbook: &str) -> Option<&Walk> {
+        self.walks.iter().find(|walk| walk.playbook == playbook)
+    }
+
+    /// Why there is nothing to diagnose, if no source has given anything.
+    pub fn why_nothing_was_read(&self) -> Option<String> {
+        verdicts::why_nothing_was_read(&self.history)
+    }
+
+    fn remember(&mut self, record: Record) {
+        let (at, mut sampled) = (record.at, None);
+        match &record.evidence {
+            Evidence::Node(sample) => sampled = Some(sample.address.clone()),
+            Evidence::Process { source, message: Message::Pools { pools } } => {
+                self.trends.add_pools(at, source, pools, &self.history);
+            }
+            _ => {}
+        }
+        self.history.ingest(record);
+        if let Some(address) = sampled {
+            self.trends.add_node(at, &address, &self.history);
+        }
+    }
+
+    fn keep_worst_waits(&mut self, signals: &Signals) {
+        let gravity = |it: &Application| {
+            (it.deadlock.is_some(), it.is_queued, it.is_queued && it.knows_holders, it.waiting)
+        };
+        let with_pools = signals.pools.applications.iter().filter(|it| !it.pools.is_empty());
+        if let Some(worst) = with_pools.max_by_key(|it| gravity(it))
+            && self.worst_waits.as_ref().is_none_or(|kept| gravity(worst) >= gravity(&kept.value))
+        {
+            self.worst_waits = Some(Timed { at: self.history.now, value: Arc::new(worst.clone()) });
+        }
+    }
+}

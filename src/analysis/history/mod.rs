@@ -1,0 +1,173 @@
+//! The recent past, built from records. Live sources, recordings and files all end up here.
+//!
+//! It keeps a bounded amount, does no I/O, and judges nothing.
+
+pub mod interval;
+pub mod key_count;
+pub mod node;
+pub mod process;
+pub mod samples;
+pub mod timeline;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::base::clock::Timestamp;
+use crate::base::consent::Consents;
+use crate::evidence::files::ImportedFile;
+use crate::evidence::logs::LogErrors;
+use crate::evidence::server::{CallCounts, Deployment, DeploymentKind, NodeSample};
+use crate::evidence::verification::Verification;
+use crate::evidence::{Evidence, Mark, Record, Start};
+use interval::Names;
+use node::NodeHistory;
+use process::ProcessHistory;
+use samples::Samples;
+use timeline::{EventKind, Timeline};
+
+/// Rates are averaged over this long.
+pub const WINDOW: Duration = Duration::from_secs(5);
+/// An event, such as a stall, is still part of the present for this long.
+pub const RECENT: Duration = Duration::from_secs(60);
+
+/// Shared among the nodes, so that a large cluster has shorter graphs and not a larger footprint.
+const INTERVALS_KEPT: usize = 6000;
+/// Each view describes the whole cluster, so those of a large one cannot all be kept.
+const VIEWS_KEPT: usize = 16;
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// None for evidence from files.
+    pub start: Option<Start>,
+    pub began: Option<Timestamp>,
+    pub now: Timestamp,
+    /// No more evidence will come, so playbooks must do with what there is.
+    pub is_complete: bool,
+    pub kind: DeploymentKind,
+    pub nodes: BTreeMap<String, NodeHistory>,
+    /// By source.
+    pub processes: BTreeMap<String, ProcessHistory>,
+    pub files: Vec<ImportedFile>,
+    /// None if no log was given.
+    pub log_errors: Option<Vec<LogErrors>>,
+    pub samples: Samples,
+    pub verifications: Vec<Verification>,
+    pub sent: CallCounts,
+    pub consents: Consents,
+    /// By `playbook.step`.
+    pub answers: BTreeMap<String, String>,
+    pub timeline: Timeline,
+    names: Names,
+}
+
+impl History {
+    pub fn ingest(&mut self, Record { at, evidence }: Record) {
+        self.began.get_or_insert(at);
+        self.now = self.now.max(at);
+        match evidence {
+            Evidence::Started(start) => self.start = Some(start),
+            Evidence::Deployment(deployment) => self.set_deployment(at, deployment),
+            Evidence::Node(sample) => self.add_sample(at, *sample),
+            Evidence::Sent(sent) => self.sent = sent,
+            Evidence::Process { source, message } => {
+                let process = self.processes.entry(source.clone()).or_default();
+                if let Some(event) = process.ingest(at, message) {
+                    self.timeline.add(at, EventKind::Process, format!("{source} {event}"));
+                }
+            }
+            Evidence::File(file) => self.files.push(file),
+            Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
+            Evidence::Sampled(sample) => self.samples.ingest(at, sample),
+            Evidence::Verification(verification) => {
+                let text = format!("Verified {}: {}", verification.playbook, verification.verdict);
+                self.timeline.add(at, EventKind::Rediag, text);
+                self.verifications.push(*verification);
+            }
+            Evidence::Mark(mark) => self.add_mark(at, mark),
+        }
+    }
+
+    /// How far apart samples are meant to be.
+    pub fn cadence(&self) -> Duration {
+        Duration::from_millis(self.start.as_ref().map_or(1000, |start| start.interval_ms.max(1)))
+    }
+
+    /// Where the present begins. Evidence from files has no past: all of it counts.
+    pub fn recent_since(&self) -> Option<Timestamp> {
+        self.start.as_ref().map(|_| self.now - RECENT)
+    }
+
+    /// The number of the round that a sample belongs to, which is the same on every node.
+    pub fn round_of(&self, at: Timestamp) -> i64 {
+        let elapsed = at.seconds_since(self.began.unwrap_or(at));
+        (elapsed / self.cadence().as_secs_f64() + 0.25).floor() as i64
+    }
+
+    /// Nodes whose last sample succeeded and has INFO.
+    pub fn answering(&self) -> impl Iterator<Item = (&String, &NodeHistory)> {
+        self.nodes.iter().filter(|(_, node)| node.is_answering() && node.info.is_some())
+    }
+
+    fn set_deployment(&mut self, at: Timestamp, Deployment { kind, nodes }: Deployment) {
+        self.kind = kind;
+        let is_settled = self.nodes.values().any(|node| !node.intervals.is_empty());
+        let mut former = std::mem::take(&mut self.nodes);
+        for address in nodes {
+            let known = former.remove(&address);
+            if known.is_none() && is_settled {
+                self.timeline.add(at, EventKind::Node, format!("{address} joined"));
+            }
+            self.nodes.insert(address, known.unwrap_or_default());
+        }
+        for (address, _) in former.iter().filter(|(_, node)| node.info.is_some()) {
+            self.timeline.add(at, EventKind::Node, format!("{address} left"));
+        }
+    }
+
+    fn add_sample(&mut self, at: Timestamp, sample: NodeSample) {
+        let (address, has_view) = (sample.address.clone(), sample.cluster.is_some());
+        // A live node's last sample can arrive after the news that it has left.
+        if self.kind != DeploymentKind::Unknown
+            && self.start.is_some()
+            && !self.nodes.contains_key(&address)
+        {
+            return;
+        }
+        let depth = (INTERVALS_KEPT / self.nodes.len().max(1)).clamp(60, 300);
+        let node = self.nodes.entry(address.clone()).or_default();
+        for event in node.ingest(at, sample, depth, &mut self.names) {
+            self.timeline.add(at, EventKind::Node, format!("{address} {event}"));
+        }
+        if has_view && self.nodes.len() > VIEWS_KEPT {
+            let mut views: Vec<_> = self.nodes.values_mut().map(|node| &mut node.view).collect();
+            views.retain(|view| view.is_some());
+            views.sort_by_key(|view| view.as_ref().map(|view| std::cmp::Reverse(view.at)));
+            views.into_iter().skip(VIEWS_KEPT).for_each(|view| *view = None);
+        }
+    }
+
+    fn add_mark(&mut self, at: Timestamp, mark: Mark) {
+        let (kind, text) = match mark {
+            Mark::Note(text) => (EventKind::Note, text),
+            Mark::FixDeployed => (EventKind::FixDeployed, "Fix deployed".to_owned()),
+            Mark::Notice(text) => (EventKind::Rediag, text),
+            Mark::Allowed(consent) => {
+                self.consents.insert(consent);
+                (EventKind::Rediag, format!("Allowed: {consent}"))
+            }
+            Mark::Answered { question, answer } => {
+                let text = format!("Answered {question}: {answer}");
+                self.answers.insert(question, answer);
+                (EventKind::Note, text)
+            }
+        };
+        self.timeline.add(at, kind, text);
+    }
+}
+
+/// Something that was read, and when.
+#[derive(Clone, Debug)]
+pub struct Timed<T> {
+    pub at: Timestamp,
+    pub value: T,
+}

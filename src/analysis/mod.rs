@@ -1,0 +1,7 @@
+//! From evidence to findings: `history` remembers, `signals` measure, each `playbook` judges, and
+//! `diagnosis` follows the findings over time. None of it touches a server or a process.
+
+pub mod diagnosis;
+pub mod history;
+pub mod playbook;
+pub mod signals;

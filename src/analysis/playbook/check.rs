@@ -1,0 +1,284 @@
+//! Finds the mistakes in a playbook that TOML and minijinja do not: names that lead nowhere.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use itertools::Itertools;
+use strum::VariantNames;
+use toml::Spanned;
+
+use super::filters;
+use super::format::{Conclusion, END, Line, Playbook, Step};
+use super::formula::Written;
+use super::outcome::{Certainty, Severity, Side};
+use super::vocabulary::{SIGNALS, Shape, info_field, known_info_fields};
+use crate::base::text::nearest;
+
+const RESERVED: [&str; 4] = ["it", "limit", "steps", "answers"];
+
+pub struct Flaw {
+    /// The value in the file that is wrong, and the word in it, if one is to blame.
+    pub span: Range<usize>,
+    pub word: String,
+    pub message: String,
+}
+
+pub fn flaws(playbook: &Playbook, other_ids: &[&str]) -> Vec<Flaw> {
+    let mut checker = Checker { playbook, names: BTreeMap::new(), flaws: Vec::new() };
+    checker.check_definitions();
+    for limit in playbook.limits.values().filter(|limit| limit.why.get_ref().trim().is_empty()) {
+        checker.report(limit.why.span(), "", "a limit needs its reason in `why`".to_owned());
+    }
+    for id in &playbook.explains {
+        checker.expect_among("playbook", id, other_ids.iter().copied());
+    }
+    checker.expect_distinct(playbook.steps.iter().map(|step| &step.id));
+    checker.expect_distinct(playbook.conclusions.iter().map(|conclusion| &conclusion.id));
+    for (position, step) in playbook.steps.iter().enumerate() {
+        checker.check_step(position, step);
+    }
+    for conclusion in &playbook.conclusions {
+        checker.check_conclusion(conclusion);
+    }
+    for fix in &playbook.fixes {
+        fix.conclusions.iter().for_each(|id| checker.expect_conclusion(id));
+        checker.check_all([&fix.title, &fix.risk, &fix.undo].into_iter().chain(&fix.text), None);
+        checker.check_all(&fix.when, None);
+        checker.check_all(&fix.copy, None);
+    }
+    if playbook.steps.is_empty() {
+        checker.report(playbook.id.span(), "", "a playbook needs at least one [[step]]".to_owned());
+    }
+    checker.flaws
+}
+
+pub fn unknown_name<'a>(
+    kind: &str,
+    name: &str,
+    valid: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let hint = nearest(name, valid).map(|nearest| format!("; the nearest is `{nearest}`"));
+    format!("there is no {kind} `{name}`{}", hint.unwrap_or_default())
+}
+
+struct Checker<'a> {
+    playbook: &'a Playbook,
+    names: BTreeMap<String, Shape>,
+    flaws: Vec<Flaw>,
+}
+
+impl Checker<'_> {
+    fn check_definitions(&mut self) {
+        let playbook = self.playbook;
+        if let Shape::Record(signals) = &*SIGNALS {
+            self.names
+                .extend(signals.iter().map(|(name, member)| (name.clone(), member.shape.clone())));
+        }
+        let steps = Shape::record(
+            playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Shape::Plain)),
+        );
+        let limits = Shape::record(playbook.limits.keys().map(|name| (name.clone(), Shape::Plain)));
+        self.names.extend(
+            [("steps", steps.clone()), ("answers", steps), ("limit", limits)]
+                .map(|(name, shape)| (name.to_owned(), shape)),
+        );
+        // A definition hides a signal of its name, so that a new signal breaks no playbook.
+        self.names.retain(|name, _| !playbook.definitions.contains_key(name.as_str()));
+        // It may use only the definitions above it, which rules out circles.
+        for (name, definition) in
+            playbook.definitions.iter().sorted_by_key(|(name, _)| name.span().start)
+        {
+            if RESERVED.contains(&name.get_ref().as_str()) {
+                self.report(name.span(), "", format!("`{name}` is reserved; choose another name"));
+            }
+            let shape = self.check(&definition.value, None);
+            self.check_all(definition.filter.iter().chain(&definition.rank), Some(&shape.item()));
+            self.names.insert(name.get_ref().clone(), shape);
+        }
+    }
+
+    fn check_step(&mut self, position: usize, step: &Step) {
+        if step.when.is_none() && step.ask.is_empty() {
+            self.report(step.id.span(), "", "a step needs `when` or `ask`".to_owned());
+        }
+        self.check(&step.question, None);
+        self.check_all(step.when.iter().chain(&step.only_if), None);
+        step.evidence.iter().for_each(|line| self.check_line(&step.id, line));
+        let later =
+            self.playbook.steps[position + 1..].iter().map(|step| step.id.get_ref().as_str());
+        for branch in [&step.yes, &step.no, &step.unknown] {
+            self.check_all(&branch.means, None);
+            branch.conclude.iter().for_each(|id| self.expect_conclusion(id));
+            if let Some(next) = &branch.next {
+                self.expect_among("later step", next, later.clone().chain([END]));
+            }
+        }
+    }
+
+    fn check_line(&mut self, owner: &Spanned<String>, line: &Line) {
+        if line.texts().count() != 1 {
+            let message =
+                "each line of evidence needs exactly one of `observed`, `inferred` and `entered`";
+            self.report(owner.span(), "", message.to_owned());
+        }
+        let item = line.each.as_ref().map(|each| self.check(each, None).item());
+        self.check_all(&line.when, item.as_ref());
+        self.check_all(line.texts().map(|(_, text)| text), item.as_ref());
+    }
+
+    fn check_conclusion(&mut self, conclusion: &Conclusion) {
+        let Conclusion {
+            severity,
+            certainty,
+            side,
+            summary,
+            cause,
+            trigger,
+            made_worse_by,
+            data_loss,
+            disproved_by,
+            avoid,
+            verify,
+            ..
+        } = conclusion;
+        // The name stays, for the fixes.
+        if let Some(each) = &conclusion.each {
+            let subject = self.check(each, None).item();
+            self.names.insert("it".to_owned(), subject);
+        }
+        conclusion.evidence.iter().for_each(|line| self.check_line(&conclusion.id, line));
+        let optional = [cause, trigger, made_worse_by, data_loss, disproved_by, avoid, verify];
+        self.check_all(
+            [severity, certainty, side, summary].into_iter().chain(optional.into_iter().flatten()),
+            None,
+        );
+        self.check_all(conclusion.nodes.iter().chain(&conclusion.leads_to), None);
+        for (kind, level, valid) in [
+            ("severity", severity, Severity::VARIANTS),
+            ("certainty", certainty, Certainty::VARIANTS),
+            ("side", side, Side::VARIANTS),
+        ] {
+            if level.formula().is_constant() {
+                let level = Spanned::new(level.span(), level.formula().source.clone());
+                self.expect_among(kind, &level, valid.iter().copied());
+            }
+        }
+    }
+
+    fn check_all<'w, W: Written + 'w>(
+        &mut self,
+        all: impl IntoIterator<Item = &'w W>,
+        item: Option<&Shape>,
+    ) {
+        for written in all {
+            self.check(written, item);
+        }
+    }
+
+    /// Returns the shape of the result, where it is a name or the first item of one.
+    fn check(&mut self, written: &impl Written, item: Option<&Shape>) -> Shape {
+        let formula = written.formula();
+        for name in formula.unknown_filters() {
+            let message = unknown_name("filter", name, filters::COMMON.split_whitespace());
+            self.report(written.span(), name, message);
+        }
+        let mut result = Shape::Unknown;
+        for path in &formula.paths {
+            match (
+                self.follow(path, item),
+                formula.source.trim().strip_prefix(path.as_str()).map(str::trim),
+            ) {
+                (Err((word, message)), _) => self.report(written.span(), word, message),
+                (Ok(shape), Some("")) => result = shape,
+                (Ok(shape), Some("| first")) => result = shape.item(),
+                (Ok(_), _) => {}
+            }
+        }
+        result
+    }
+
+    fn follow<'p>(&self, path: &'p str, item: Option<&Shape>) -> Result<Shape, (&'p str, String)> {
+        let mut words = path.split('.');
+        let root = words.next().unwrap_or_default();
+        let unknown_root = || {
+            (
+                root,
+                unknown_name(
+                    "signal or earlier definition",
+                    root,
+                    self.names.keys().map(String::as_str),
+                ),
+            )
+        };
+        let mut shape = item
+            .filter(|_| root == "it")
+            .or(self.names.get(root))
+            .ok_or_else(unknown_root)?
+            .clone();
+        for word in words {
+            shape = match &shape {
+                Shape::Record(members) => match members.get(word) {
+                    Some(member) => member.shape.clone(),
+                    None => {
+                        return Err((
+                            word,
+                            format!(
+                                "in `{path}`, {}",
+                                unknown_name("name", word, members.keys().map(String::as_str))
+                            ),
+                        ));
+                    }
+                },
+                Shape::Lookup(entry) => Shape::clone(entry),
+                Shape::Unknown => Shape::Unknown,
+                Shape::List(_) | Shape::Plain => {
+                    return Err((
+                        word,
+                        format!("in `{path}`, what comes before `{word}` has no named parts"),
+                    ));
+                }
+            };
+        }
+        match info_field(path) {
+            Some(field)
+                if !field.starts_with("errorstat_")
+                    && !known_info_fields().any(|known| known == field) =>
+            {
+                let unknown = unknown_name("INFO field", field, known_info_fields());
+                Err((
+                    field,
+                    format!("{unknown} (for a field that rediag does not know, write ['{field}'])"),
+                ))
+            }
+            _ => Ok(shape),
+        }
+    }
+
+    fn expect_conclusion(&mut self, id: &Spanned<String>) {
+        let ids =
+            self.playbook.conclusions.iter().map(|conclusion| conclusion.id.get_ref().as_str());
+        self.expect_among("conclusion", id, ids);
+    }
+
+    fn expect_among<'v>(
+        &mut self,
+        kind: &str,
+        name: &Spanned<String>,
+        valid: impl Iterator<Item = &'v str> + Clone,
+    ) {
+        if !valid.clone().any(|valid| valid == name.get_ref()) {
+            self.report(name.span(), "", unknown_name(kind, name.get_ref(), valid));
+        }
+    }
+
+    fn expect_distinct<'i>(&mut self, ids: impl Iterator<Item = &'i Spanned<String>>) {
+        let mut seen = HashSet::new();
+        for id in ids.filter(|id| !seen.insert(id.get_ref())) {
+            self.report(id.span(), "", format!("the id `{id}` is used twice"));
+        }
+    }
+
+    fn report(&mut self, span: Range<usize>, word: &str, message: String) {
+        self.flaws.push(Flaw { span, word: word.to_owned(), message });
+    }
+}

@@ -1,0 +1,143 @@
+//! Many-key reads as the application makes them: their size, their callers and the API in use.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::pools::stack::{self, has_frame};
+use super::ratio;
+use crate::analysis::history::process::ProcessHistory;
+use crate::analysis::history::{History, RECENT};
+use crate::evidence::lettuce::{Batch, InFlight};
+use crate::evidence::process::ThreadGroup;
+
+/// Tagged keys that fill a few slots are split too, but each command then has more than this.
+const MOST_KEYS_IN_A_SCATTERED_PART: u64 = 2;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Batches {
+    pub name: String,
+    /// How many calls of Lettuce's `mget` the agent caught in flight in the last minute.
+    pub caught: usize,
+    /// Those of them that went out as a command for every key or two.
+    pub scattered: usize,
+    /// Those of them that asked for one key.
+    pub single: usize,
+    /// The median number of keys in the scattered ones; none if there are none.
+    pub keys: Option<u64>,
+    pub most_keys: Option<u64>,
+    /// `sync`, `async` or `reactive`; none if it was not seen.
+    pub api: Option<&'static str>,
+    /// Whether the parts go out one after another; none if it was not seen.
+    pub is_sequential: Option<bool>,
+    /// Lettuce's commands in flight at the moments when a batch was, the fullest node first.
+    pub nodes: Vec<CommandsInFlight>,
+    /// The most threads that one thread dump shows waiting for a batch on a cluster.
+    pub waiting: usize,
+    /// Those of them in Spring Data Redis on Jedis, which sends a GET for each key.
+    pub waiting_for_gets: usize,
+    /// Where they wait or, failing that, the class that gets the result.
+    pub call_site: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CommandsInFlight {
+    pub address: String,
+    pub mean: f64,
+    pub most: u64,
+}
+
+/// The applications that were seen to make any, the clearest case first.
+pub fn of(history: &History) -> Vec<Batches> {
+    let live = history.processes.values().filter(|process| process.lost.is_none());
+    live.map(|process| of_process(history, process))
+        .filter(|batches| batches.caught + batches.waiting > 0)
+        .sorted_by_key(|batches| Reverse((batches.scattered, batches.waiting)))
+        .collect()
+}
+
+fn of_process(history: &History, process: &ProcessHistory) -> Batches {
+    let looks = process.lettuce.iter().filter(|look| look.at >= history.now - RECENT);
+    let looks = looks.map(|look| &*look.value).filter(|it| !it.batches.is_empty()).collect_vec();
+    let caught = looks.iter().flat_map(|look| &look.batches).collect_vec();
+    let scattered = caught.iter().copied().filter(|batch| is_scattered(batch));
+    let scattered = scattered.sorted_by_key(|batch| batch.keys).collect_vec();
+    let typical = scattered.get(scattered.len() / 2);
+
+    let caller = looks.iter().rev().map(|look| &look.caller[..]).find(|it| !it.is_empty());
+    let waiters = waiters(history, process, caller.and_then(stack::call_site));
+    let stacks = || waiters.iter().map(|group| (&group.frames[..], group.threads.len()));
+    let callback = typical.and_then(|batch| batch.callback.as_deref());
+    let is_sync = |frames| has_frame(frames, "FutureSyncInvocationHandler");
+    let api = match typical {
+        Some(batch) if batch.reactive => Some("reactive"),
+        _ if caller.into_iter().chain(stacks().map(|it| it.0)).any(is_sync) => Some("sync"),
+        Some(_) if caller.is_some() || callback.is_some() => Some("async"),
+        _ => None,
+    };
+    let is_in_jedis = stacks().any(|(frames, _)| has_frame(frames, ".executeMultiShardCommand("));
+    Batches {
+        name: process.identity.name.clone(),
+        caught: caught.len(),
+        scattered: scattered.len(),
+        single: caught.iter().filter(|batch| batch.keys == 1).count(),
+        keys: typical.map(|batch| batch.keys),
+        most_keys: scattered.last().map(|batch| batch.keys),
+        api,
+        is_sequential: typical
+            .map(|batch| batch.sequential)
+            .or(api.map(|_| false))
+            .or(is_in_jedis.then_some(true)),
+        nodes: in_flight(&looks),
+        waiting: stacks().map(|(_, threads)| threads).sum(),
+        waiting_for_gets: stacks().filter(|it| sends_gets(it.0)).map(|(_, threads)| threads).sum(),
+        call_site: caller
+            .and_then(stack::call_site)
+            .or_else(|| stack::commonest_call_site(stacks()))
+            .or_else(|| Some(callback?.rsplit('.').next()?.to_owned())),
+    }
+}
+
+fn is_scattered(batch: &Batch) -> bool {
+    batch.keys_in_command <= MOST_KEYS_IN_A_SCATTERED_PART && batch.keys > batch.keys_in_command * 2
+}
+
+/// From the recent dump that has the most. A caller of the async or reactive API has no `mget` in
+/// its stack, so it is known by waiting where the agent saw one wait.
+fn waiters<'a>(
+    history: &'a History,
+    process: &'a ProcessHistory,
+    known_site: Option<String>,
+) -> Vec<&'a ThreadGroup> {
+    let waits = |ThreadGroup { frames, .. }: &ThreadGroup| {
+        let is_on_cluster = has_frame(frames, "ClusterFutureSyncInvocationHandler")
+            || has_frame(frames, "LettuceCluster")
+            || has_frame(frames, "ClusterCommandExecutor.executeMul");
+        is_on_cluster && (has_frame(frames, ".mget(") || has_frame(frames, ".mGet("))
+            || known_site.is_some() && stack::call_site(frames) == known_site
+    };
+    process
+        .recent_dumps(history.recent_since())
+        .map(|dump| dump.groups.iter().filter(|group| waits(group)).collect_vec())
+        .max_by_key(|groups| groups.iter().map(|group| group.threads.len()).sum::<usize>())
+        .unwrap_or_default()
+}
+
+/// The method is `executeMuliKeyCommand` in old versions.
+fn sends_gets(frames: &[String]) -> bool {
+    has_frame(frames, "redis.connection.ClusterCommandExecutor.executeMul")
+        && has_frame(frames, "redis.connection.jedis.")
+}
+
+fn in_flight(looks: &[&InFlight]) -> Vec<CommandsInFlight> {
+    let counts = looks.iter().flat_map(|look| &look.nodes).map(|it| (&it.node, it.in_flight));
+    let summary = |(address, counts): (&String, Vec<u64>)| CommandsInFlight {
+        address: address.clone(),
+        mean: ratio(counts.iter().map(|&count| count as f64).sum(), counts.len() as f64),
+        most: counts.into_iter().max().unwrap_or(0),
+    };
+    let nodes = counts.into_group_map().into_iter().sorted().map(summary);
+    nodes.filter(|it| it.most > 0).sorted_by(|one, other| other.mean.total_cmp(&one.mean)).collect()
+}

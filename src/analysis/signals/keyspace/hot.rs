@@ -1,0 +1,75 @@
+//! The keys and slots that the sampled nodes were busy with.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::load::Load;
+use crate::analysis::history::History;
+use crate::evidence::keyspace::Probe;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Traffic {
+    pub address: String,
+    /// `MONITOR`, `HOTKEYS` or `CLUSTER SLOT-STATS`.
+    pub method: String,
+    pub seconds: f64,
+    /// How many commands on keys MONITOR showed. The other methods give shares of CPU time.
+    pub commands: Option<u64>,
+    /// Busiest first.
+    pub keys: Vec<HotKey>,
+    /// The share of the three busiest keys together.
+    pub top_share: f64,
+    pub slot: Option<HotSlot>,
+    /// The node's present load.
+    pub load: Load,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HotKey {
+    pub address: String,
+    pub database: u32,
+    pub key: String,
+    pub share: f64,
+    /// Its commonest command and sender, which only MONITOR shows.
+    pub command: Option<String>,
+    pub sender: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HotSlot {
+    pub number: u16,
+    pub share: f64,
+    pub key_count: u64,
+    /// One of its keys.
+    pub key: String,
+}
+
+pub fn of(history: &History, loads: &[Load]) -> Vec<Traffic> {
+    let sampled = history.samples.read(Probe::HotKeys, history.now).filter_map(|node| {
+        let traffic = node.traffic.as_ref()?;
+        let keys = traffic.hot_keys.iter().map(|hot| HotKey {
+            address: node.address.clone(),
+            database: hot.database,
+            key: hot.key.clone(),
+            share: hot.share,
+            command: hot.command.clone(),
+            sender: hot.host.clone(),
+        });
+        Some(Traffic {
+            load: loads.iter().find(|load| load.address == node.address)?.clone(),
+            address: node.address.clone(),
+            method: traffic.method.clone(),
+            seconds: traffic.seconds,
+            commands: traffic.commands,
+            keys: keys.collect(),
+            top_share: traffic.hot_keys.iter().take(3).fold(0.0, |sum, hot| sum + hot.share),
+            slot: traffic.hottest_slot.as_ref().map(|slot| HotSlot {
+                number: slot.slot,
+                share: slot.share,
+                key_count: slot.key_count,
+                key: slot.key.clone(),
+            }),
+        })
+    });
+    sampled.collect()
+}

@@ -1,0 +1,97 @@
+//! What is stored and how it is used: from counters, and from the samples that the user allowed.
+
+mod hot;
+mod keys;
+mod load;
+mod losses;
+mod memory;
+mod replies;
+mod streams;
+mod values;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::node::Node;
+use super::ratio;
+use crate::analysis::history::History;
+use crate::base::text;
+use crate::evidence::keyspace::Probe;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Keyspace {
+    /// How large the replies to reads are, and were, on each node that serves hits.
+    pub replies: Vec<replies::Replies>,
+    /// Each node's work on keys, beside that of its peers.
+    pub load: Vec<load::Load>,
+    /// Each primary that has a maxmemory.
+    pub memory: Vec<memory::Memory>,
+    /// Each primary that has lost many keys at once.
+    pub losses: Vec<losses::Loss>,
+    /// Needs `keys`.
+    pub keys: keys::Keys,
+    /// Needs `values`.
+    pub values: values::Values,
+    /// Needs `streams`.
+    pub streams: streams::Streams,
+    /// The nodes whose traffic was sampled. Needs `hot-keys`.
+    pub traffic: Vec<hot::Traffic>,
+}
+
+/// How much of the keyspace a sample saw.
+#[derive(Serialize, JsonSchema)]
+pub struct Seen {
+    /// `all 900 keys`, or `20,000 of 80,000 keys (25%)`.
+    pub text: String,
+    /// On the nodes that were sampled.
+    pub keys_in_all: u64,
+    /// It saw them all, but for the few that come and go meanwhile.
+    pub is_whole: bool,
+    /// In seconds.
+    pub age: f64,
+}
+
+pub fn of(history: &History, nodes: &[Node]) -> Keyspace {
+    let load = load::of(history, nodes);
+    Keyspace {
+        replies: replies::of(history),
+        memory: memory::of(history, nodes),
+        losses: losses::of(history),
+        keys: keys::of(history, nodes, &load),
+        values: values::of(history),
+        streams: streams::of(history),
+        traffic: hot::of(history, &load),
+        load,
+    }
+}
+
+impl Seen {
+    fn by(probe: Probe, history: &History) -> Self {
+        let sample = history.samples.current(probe, history.now);
+        let nodes = sample.iter().flat_map(|sample| &sample.value.nodes);
+        let (seen, all) =
+            nodes.fold((0, 0), |(seen, all), node| (seen + node.keys_seen, all + node.keys_in_all));
+        let share = ratio(seen as f64, all as f64);
+        let keys = text::counted(all as usize, "key");
+        let text = match seen < all {
+            true => format!("{} of {keys} ({})", text::number(seen as f64), text::percent(share)),
+            false if all > 1 => format!("all {keys}"),
+            false => keys,
+        };
+        Self {
+            text,
+            keys_in_all: all,
+            is_whole: seen * 100 >= all * 98,
+            age: sample.map_or(0.0, |sample| history.now.seconds_since(sample.at)),
+        }
+    }
+}
+
+fn seconds(ms: u64) -> f64 {
+    ms as f64 / 1000.0
+}
+
+fn median(mut figures: Vec<f64>) -> Option<f64> {
+    figures.sort_by(f64::total_cmp);
+    figures.get(figures.len().checked_sub(1)? / 2).copied()
+}

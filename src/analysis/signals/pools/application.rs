@@ -1,0 +1,201 @@
+//! One process's pools, waiters and holders, from the best evidence that there is of it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::deadlock::{self, Deadlock};
+use super::dumps::{self, Stacks};
+use super::groups::Roll;
+use super::pool::{Fate, Pool};
+use super::stack;
+use crate::analysis::history::History;
+use crate::analysis::history::process::ProcessHistory;
+use crate::evidence::process::{self, Holders};
+
+/// Redis answers in well under a millisecond, so a wait this long is not the ordinary round trip.
+const SLOW_MS: f64 = 100.0;
+
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct Application {
+    /// Such as `shop.jar (pid 4242)`.
+    pub name: String,
+    /// Threads that wait for a connection now.
+    pub waiting: u64,
+    /// They have done so for several samples.
+    pub is_queued: bool,
+    /// None of them has a wait limit.
+    pub waits_for_ever: bool,
+    /// Where in the application's own code most of them wait.
+    pub call_site: Option<String>,
+    /// Empty if only thread dumps were read.
+    pub pools: Vec<Pool>,
+    /// What its thread dumps show.
+    pub stacks: Stacks,
+    /// Thread dumps are all that there is of it.
+    pub has_only_stacks: bool,
+    /// The holders of the pools' connections have been looked for.
+    pub knows_holders: bool,
+    /// Why some holders may have been missed.
+    pub holders_doubt: Option<String>,
+    pub deadlock: Option<Deadlock>,
+    /// Pools that lend nothing while their holders wait for a lock or another thread.
+    pub blocked: Vec<Pool>,
+    /// Pools in which half or more of the connections are in use and held by no thread.
+    pub leaking: Vec<Pool>,
+    /// Pools with a lasting queue that neither a deadlock nor a leak explains, the longest first.
+    pub exhausted: Vec<Pool>,
+    /// Those of them whose node is slow to answer the application, or rediag.
+    pub slow: Vec<Pool>,
+    /// Where the holders are not known, what the stacks look like: `deadlock`, `leak` or `exhausted`.
+    pub suspicion: Option<&'static str>,
+    #[serde(skip)]
+    pub source: String,
+    #[serde(skip)]
+    pub holders: Option<Arc<Holders>>,
+}
+
+impl Application {
+    pub fn of(history: &History, source: &str, process: &ProcessHistory) -> Self {
+        let stacks = dumps::of(process, history.is_complete);
+        let readings = readings(process, &stacks);
+        let holders = process.holders.as_ref().filter(|_| !readings.is_empty());
+        let mut application = Self {
+            name: label(source, process),
+            source: source.to_owned(),
+            pools: readings.into_iter().map(|it| Pool::of(history, process, it)).collect(),
+            holders: holders.map(|holders| Arc::clone(&holders.value)),
+            call_site: stacks.call_site.clone(),
+            stacks,
+            has_only_stacks: process.pools.is_empty() && !process.dumps.is_empty(),
+            ..Self::default()
+        };
+        application.pools.sort_by(|one, other| one.name.cmp(&other.name));
+        if let Some(holders) = application.holders.clone() {
+            application.add_holders(&Roll::new(&holders), &dumps::blocked(process));
+        }
+        application.add_queues();
+        application
+    }
+
+    fn add_holders(&mut self, roll: &Roll, blocked: &BTreeSet<&str>) {
+        (self.knows_holders, self.holders_doubt) = (true, roll.holders.incomplete.clone());
+        for pool in &mut self.pools {
+            pool.place = roll.holders.pools.iter().position(|seen| seen.pool.id == pool.reading.id);
+            pool.connections = pool.place.map(|place| roll.connections(place, blocked));
+            if pool.is_mostly_unheld() {
+                pool.fate = Fate::Leaking;
+            }
+        }
+        self.deadlock = deadlock::find(roll, &mut self.pools);
+        let is_blocked = |pool: &&Pool| pool.is_queued && deadlock::is_behind_a_lock(roll, pool);
+        self.blocked = self.pools.iter().filter(is_blocked).cloned().collect();
+        let waiters = roll.holders.pools.iter().flat_map(|pool| &pool.waiting);
+        let by_stack = itertools::Itertools::counts(waiters.map(|&thread| roll.frames(thread)));
+        self.call_site = stack::commonest_call_site(by_stack.into_iter()).or(self.call_site.take());
+    }
+
+    fn add_queues(&mut self) {
+        let stuck_as = match self.stacks.pools {
+            _ if !self.stacks.looks_stuck => None,
+            // Hold-and-wait across nodes takes two pools; a leak stops every caller at the first.
+            1 => Some("leak"),
+            _ => Some("deadlock"),
+        };
+        if self.pools.is_empty() {
+            (self.waiting, self.waits_for_ever) =
+                (self.stacks.waiting as u64, self.stacks.waits_for_ever);
+            self.suspicion = stuck_as.or(self.stacks.persists.then_some("exhausted"));
+            self.is_queued = self.suspicion.is_some();
+            return;
+        }
+        let queued = || self.pools.iter().filter(|pool| pool.waiters > 0);
+        self.waiting = queued().fold(0, |sum, pool| sum.saturating_add(pool.waiters));
+        self.waits_for_ever = queued().all(|pool| pool.wait_limit_ms.is_none());
+        // A damaged dump hides its holders, which makes a deadlock look like a leak.
+        let has_no_threads = self.stacks.waiting == 0
+            && self.holders.as_ref().is_some_and(|holders| holders.threads.is_empty());
+        let suspicion = match queued().count() {
+            1 if has_no_threads => Some("leak"),
+            2.. if has_no_threads => Some("deadlock"),
+            _ => stuck_as.filter(|&kind| kind == "deadlock"),
+        };
+        if self.holders_doubt.is_some() && self.deadlock.is_none() && suspicion.is_some() {
+            (self.suspicion, self.is_queued) = (suspicion, true);
+            return self.pools.iter_mut().for_each(|pool| pool.fate = Fate::Flowing);
+        }
+        let is_explained =
+            !self.blocked.is_empty() || queued().any(|pool| pool.fate != Fate::Flowing);
+        for pool in self.pools.iter_mut().filter(|it| it.is_queued && it.fate == Fate::Flowing) {
+            pool.fate = Fate::Exhausted;
+        }
+        self.leaking = self.with_fate(Fate::Leaking);
+        self.exhausted = if is_explained { Vec::new() } else { self.with_fate(Fate::Exhausted) };
+        self.slow =
+            self.exhausted.iter().filter(|pool| self.has_slow_node(pool)).cloned().collect();
+        self.is_queued = is_explained || !self.exhausted.is_empty();
+    }
+
+    fn with_fate(&self, fate: Fate) -> Vec<Pool> {
+        let mut pools: Vec<Pool> =
+            self.pools.iter().filter(|it| it.fate == fate).cloned().collect();
+        pools.sort_by_key(|pool| std::cmp::Reverse(pool.waiters));
+        pools
+    }
+
+    /// A thread with several connections could be waiting for any of their nodes, so then only
+    /// what rediag sees of the node itself counts.
+    fn has_slow_node(&self, pool: &Pool) -> bool {
+        let is_slow_to_us = |pool: &Pool| {
+            pool.node_answers == Some(false)
+                || pool.node_round_trip_ms.is_some_and(|ms| ms >= SLOW_MS)
+        };
+        let stands_out = |count: usize| count * 2 <= self.pools.len() || self.pools.len() == 1;
+        if is_slow_to_us(pool)
+            && stands_out(self.pools.iter().filter(|it| is_slow_to_us(it)).count())
+        {
+            return true;
+        }
+        let waits_for_it = pool.connections.as_ref().is_some_and(|it| {
+            let is_proved_by_stacks = it.held_on_network * 2 > it.held;
+            let for_other_reasons = it.held_with_others + it.held_elsewhere + it.held_listening;
+            let is_not_denied = for_other_reasons * 2 < it.held.max(1);
+            if pool.hold_ms.is_some() {
+                is_not_denied
+            } else {
+                is_proved_by_stacks && self.pools.len() > 1
+            }
+        });
+        waits_for_it
+            && pool.hold_ms.is_none_or(|ms| ms >= SLOW_MS)
+            && stands_out(self.exhausted.len())
+    }
+}
+
+/// The latest reading of each pool.
+fn readings<'a>(process: &'a ProcessHistory, stacks: &Stacks) -> Vec<&'a process::Pool> {
+    let Some(sample) = process.pools.back() else { return Vec::new() };
+    // A heap dump is one instant, and a later thread dump can show that it has passed.
+    let has_later_dump =
+        process.dumps.back().is_some_and(|dump| dump.at.seconds_since(sample.at) > 5.0);
+    if has_later_dump && (stacks.waiting > 0) != sample.value.iter().any(|pool| pool.waiters > 0) {
+        return Vec::new();
+    }
+    // A snapshot can find pools that the sample before it lacked.
+    let newer = process.holders.iter().filter(|holders| holders.at >= sample.at);
+    let in_snapshot = newer.flat_map(|holders| &holders.value.pools).map(|seen| &seen.pool);
+    let is_new = |seen: &&process::Pool| sample.value.iter().all(|pool| pool.id != seen.id);
+    sample.value.iter().chain(in_snapshot.filter(is_new)).collect()
+}
+
+fn label(source: &str, process: &ProcessHistory) -> String {
+    let identity = &process.identity;
+    let place = match (identity.pid, &identity.host) {
+        (Some(pid), Some(host)) if !source.starts_with("pid ") => format!("pid {pid} on {host}"),
+        (Some(pid), _) => format!("pid {pid}"),
+        (None, _) => source.to_owned(),
+    };
+    if identity.name.is_empty() { place } else { format!("{} ({place})", identity.name) }
+}

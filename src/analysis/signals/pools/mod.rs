@@ -1,0 +1,38 @@
+//! Applications' connection pools: who waits, who holds, and whether any of them can go on.
+//!
+//! The same signals come from a live agent, from a heap dump and, as far as they can, from thread
+//! dumps alone.
+
+mod application;
+mod deadlock;
+pub mod dumps;
+mod graph;
+pub mod groups;
+mod idle;
+mod pool;
+pub mod stack;
+
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::analysis::history::History;
+pub use application::Application;
+pub use pool::{Fate, Pool};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Pools {
+    /// The watched processes, those with the most waiting threads first. None that is lost.
+    pub applications: Vec<Application>,
+    /// Client hosts with many connections, all of which the servers see idle.
+    pub idle_hosts: Vec<idle::IdleHost>,
+}
+
+pub fn of(history: &History) -> Pools {
+    let live = history.processes.iter().filter(|(_, process)| process.lost.is_none());
+    let mut applications: Vec<_> =
+        live.map(|(source, process)| Application::of(history, source, process)).collect();
+    applications.sort_by_key(|application| Reverse(application.waiting));
+    Pools { applications, idle_hosts: idle::hosts(history) }
+}

@@ -1,0 +1,149 @@
+//! One pool's present, from its last few samples.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::analysis::history::History;
+use crate::analysis::history::process::ProcessHistory;
+use crate::evidence::process;
+
+/// A queue counts when it is in this many of the last few samples, since any busy pool has one
+/// now and then.
+const SAMPLES: usize = 5;
+const QUEUED_SAMPLES: usize = 3;
+
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct Pool {
+    /// Its node, or none if that is not known.
+    pub address: Option<String>,
+    /// Its node, or else its id.
+    pub name: String,
+    /// None if it has no size limit.
+    pub max: Option<u64>,
+    pub in_use: u64,
+    pub waiters: u64,
+    /// None if callers wait for ever.
+    pub wait_limit_ms: Option<u64>,
+    /// Callers have queued for it, or been turned away, in most of the last few samples.
+    pub is_queued: bool,
+    /// None from a single sample.
+    pub borrows_per_second: Option<f64>,
+    /// How long a connection is kept, on average; at least that long if none has come back.
+    pub hold_ms: Option<f64>,
+    /// For how long, at least, it has lent nothing.
+    pub still_seconds: f64,
+    /// Whether its node answers rediag; none if that node is not being watched.
+    pub node_answers: Option<bool>,
+    pub node_round_trip_ms: Option<f64>,
+    /// None until the holders have been looked for.
+    pub connections: Option<Connections>,
+    /// `flowing`, `exhausted`, `leaking` or `deadlocked`.
+    pub fate: Fate,
+    #[serde(skip)]
+    pub reading: process::Pool,
+    /// Its place in the snapshot of holders.
+    #[serde(skip)]
+    pub place: Option<usize>,
+}
+
+/// The connections that were in use when the holders were looked for.
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct Connections {
+    /// By exactly one thread.
+    pub held: usize,
+    /// Several threads reach them.
+    pub ambiguous: usize,
+    /// No thread reaches them.
+    pub unheld: usize,
+    /// Of those held, how many by a thread that waits for another connection.
+    pub held_waiting: usize,
+    /// How many by a thread that waits for a node and has no other connection.
+    pub held_on_network: usize,
+    /// How many by a thread that is outside the Redis client.
+    pub held_elsewhere: usize,
+    /// Of those, how many by one that waits, with no limit, for a lock or another thread.
+    pub held_blocked: usize,
+    /// How many by a thread in SUBSCRIBE, or in a blocking command such as BLPOP.
+    pub held_listening: usize,
+    /// How many by a thread that has other connections too, or waits for one.
+    pub held_with_others: usize,
+    /// Where in the application's own code most of the holders are that are not queueing.
+    pub holder_site: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Fate {
+    #[default]
+    Flowing,
+    Exhausted,
+    Leaking,
+    Deadlocked,
+}
+
+impl Pool {
+    pub fn of(history: &History, process: &ProcessHistory, reading: &process::Pool) -> Self {
+        let recent = process.pools.iter().rev().take(SAMPLES);
+        let mut samples: Vec<_> = recent
+            .filter_map(|all| Some((all.at, all.value.iter().find(|pool| pool.id == reading.id)?)))
+            .collect();
+        // So far, only a snapshot of holders has seen it.
+        if samples.is_empty() {
+            samples.push((history.now, reading));
+        }
+        let queued = samples.iter().filter(|(_, pool)| turns_callers_away(pool)).count();
+        // A heap dump is one sample, and no other will follow.
+        let is_final = history.is_complete
+            || process.pools.back().is_some_and(|last| history.now.seconds_since(last.at) > 3.0);
+        let needed = if is_final { QUEUED_SAMPLES.min(samples.len()) } else { QUEUED_SAMPLES };
+
+        let flow = samples.first().zip(samples.last()).and_then(|((end, last), (start, first))| {
+            let seconds = Some(end.seconds_since(*start)).filter(|&seconds| seconds > 0.5)?;
+            Some((last.borrowed_total?.checked_sub(first.borrowed_total?)? as f64, seconds))
+        });
+        let mean_in_use =
+            samples.iter().map(|(_, pool)| pool.in_use as f64).sum::<f64>() / samples.len() as f64;
+        let node = reading.node.as_ref().and_then(|node| history.nodes.get(node));
+        Self {
+            address: reading.node.clone(),
+            name: reading.node.clone().unwrap_or_else(|| reading.id.clone()),
+            max: reading.max,
+            in_use: reading.in_use,
+            waiters: reading.waiters,
+            wait_limit_ms: reading.wait_limit_ms,
+            is_queued: queued >= needed,
+            borrows_per_second: flow.map(|(borrows, seconds)| borrows / seconds),
+            hold_ms: flow.map(|(borrows, seconds)| {
+                1000.0 * seconds * mean_in_use / borrows.max(mean_in_use).max(1.0)
+            }),
+            still_seconds: still_seconds(process, reading),
+            node_answers: node.map(|node| node.is_answering()),
+            node_round_trip_ms: node.and_then(|node| node.round_trip_ms),
+            reading: reading.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// So many connections are unheld that a few long-lived ones, kept in fields, cannot explain it.
+    pub fn is_mostly_unheld(&self) -> bool {
+        let unheld = self.connections.as_ref().map_or(0, |it| it.unheld as u64).min(self.in_use);
+        let is_many = self.max.map_or(unheld >= 50, |max| unheld * 2 >= max);
+        unheld > 0 && is_many && (unheld > 2 || self.waiters > 0)
+    }
+}
+
+fn still_seconds(process: &ProcessHistory, reading: &process::Pool) -> f64 {
+    let is_unmoved = |pool: &process::Pool| {
+        pool.id == reading.id && pool.borrowed_total == reading.borrowed_total
+    };
+    let mut still = process.pools.iter().rev().take_while(|all| all.value.iter().any(is_unmoved));
+    let span = still.next().zip(still.last());
+    span.map_or(0.0, |(last, first)| last.at.seconds_since(first.at))
+}
+
+/// With no wait allowed there is never a queue: callers of a full pool fail at once.
+fn turns_callers_away(pool: &process::Pool) -> bool {
+    pool.waiters > 0
+        || pool.wait_limit_ms == Some(0) && pool.max.is_some_and(|max| pool.in_use >= max)
+}

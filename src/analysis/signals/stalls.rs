@@ -1,0 +1,78 @@
+//! Times when a node kept rediag waiting, less whatever its own work accounts for.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::ratio;
+use crate::analysis::history::History;
+use crate::analysis::history::interval::Interval;
+use crate::analysis::history::node::NodeHistory;
+use crate::base::connect::address;
+
+const SPAN: Duration = Duration::from_secs(10);
+/// A busy scheduler can cost any process less than this.
+const LEAST_STALL_MS: f64 = 150.0;
+/// A saturated node makes a caller wait one turn of its event loop, which is seldom longer.
+const LONGEST_TURN_MS: f64 = 150.0;
+/// A command that takes this long on average can keep a caller waiting by itself.
+const SLOW_CALL_USEC: f64 = 1000.0;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Stalled {
+    pub address: String,
+    pub host: String,
+    /// How many samples of the last 10 seconds lost 150 ms or more, and how many were taken.
+    pub count: usize,
+    pub samples: usize,
+    /// The longest wait, less the usual round trip, slow commands, expiry and forks.
+    pub lost_ms: f64,
+    /// That round trip in full.
+    pub worst_ms: f64,
+    pub usual_ms: f64,
+    /// The share of a core that it used while it stalled.
+    pub cpu_share: f64,
+}
+
+pub fn of(history: &History) -> Vec<Stalled> {
+    let stalled = history.nodes.iter().filter_map(|(address, node)| on(address, node, history));
+    stalled.sorted_by(|left, right| right.lost_ms.total_cmp(&left.lost_ms)).collect()
+}
+
+fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
+    let usual_ms = node.fastest_round_trip_ms?;
+    let fork_ms = || Some(node.info.as_ref()?.value.number("latest_fork_usec")? / 1000.0);
+    let lost = |interval: &Interval| {
+        let waited = Some(interval.round_trip_ms? - usual_ms).filter(|&ms| ms >= LEAST_STALL_MS)?;
+        Some(waited - explained_ms(interval, fork_ms().unwrap_or(0.0)))
+            .filter(|&ms| ms >= LEAST_STALL_MS)
+    };
+    let intervals = node.within(SPAN, history.now);
+    let stalls = intervals.clone().filter_map(|it| Some((lost(it)?, it))).collect_vec();
+    let &(lost_ms, worst) = stalls.iter().max_by(|left, right| left.0.total_cmp(&right.0))?;
+    Some(Stalled {
+        address: address.to_owned(),
+        host: address::host(address).to_owned(),
+        count: stalls.len(),
+        samples: intervals.count(),
+        lost_ms,
+        worst_ms: worst.round_trip_ms?,
+        usual_ms,
+        cpu_share: ratio(cpu_seconds(worst), worst.seconds),
+    })
+}
+
+fn explained_ms(interval: &Interval, fork_ms: f64) -> f64 {
+    let commands = interval.commands.iter().map(|(_, used)| used);
+    let slow = commands.filter(|used| used.usec >= used.calls * SLOW_CALL_USEC);
+    let known = slow.map(|used| used.usec / 1000.0).sum::<f64>()
+        + interval.change("expire_cycle_cpu_milliseconds")
+        + interval.change("total_forks") * fork_ms;
+    known.max((cpu_seconds(interval) * 1000.0).min(LONGEST_TURN_MS))
+}
+
+fn cpu_seconds(interval: &Interval) -> f64 {
+    interval.change("used_cpu_user") + interval.change("used_cpu_sys")
+}

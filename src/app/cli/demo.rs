@@ -1,0 +1,100 @@
+//! `rediag demo`: the console on a lab or, with no server installed, on a recording of one.
+
+use std::io::Write;
+use std::pin::pin;
+use std::process::ExitCode;
+
+use clap::{Args as _, FromArgMatches};
+use itertools::Itertools;
+
+use super::console::{ScreenArgs, recorded};
+use super::exit::{Outcome, interruption, usage};
+use super::live::LiveArgs;
+use super::{lab, playbooks};
+use crate::app::console::{self, Source};
+use crate::app::replay::Player;
+use crate::experiments::lab::servers::server_program;
+use crate::experiments::lab::{SCENARIOS, Variant, scenario};
+
+/// `assets/record.sh` makes these again.
+const RECORDINGS: [(&str, &[u8]); 3] = [
+    ("topology-storm", include_bytes!("../../../assets/demo/topology-storm.rediag")),
+    ("cross-slot-mget", include_bytes!("../../../assets/demo/cross-slot-mget.rediag")),
+    ("pool-deadlock", include_bytes!("../../../assets/demo/pool-deadlock.rediag")),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The incident [default: choose from a list]
+    playbook: Option<String>,
+    /// Show the same application with the fault cured
+    #[arg(long)]
+    fixed: bool,
+    #[command(flatten)]
+    screen: ScreenArgs,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let named = args.playbook.as_deref().map(scenario).transpose().map_err(usage)?;
+    let (look, library) = (args.screen.look()?, playbooks::library(&[])?);
+    let has_server = server_program().is_some();
+    let mut interrupted = pin!(interruption()?);
+    let scenario = match named {
+        Some(scenario) => scenario,
+        None => {
+            let staged = SCENARIOS.iter().map(|scenario| scenario.id).filter(|_| has_server);
+            let ids = RECORDINGS.iter().map(|(id, _)| *id).chain(staged).unique().collect_vec();
+            let label = |id: &&str| {
+                format!("{id:<20}{}", library.get(id).map_or("", |playbook| &playbook.title))
+            };
+            let text = if has_server {
+                "It is staged on throwaway servers, on this host."
+            } else {
+                "No server is installed, so it is played from a real recording."
+            };
+            let chosen = console::choose(
+                "Choose an incident",
+                text,
+                ids.iter().map(label).collect(),
+                look,
+                interrupted.as_mut(),
+            )
+            .await?;
+            let Some(position) = chosen else { return Ok(ExitCode::SUCCESS) };
+            scenario(ids[position]).map_err(usage)?
+        }
+    };
+    if has_server {
+        let (variant, story) = if args.fixed {
+            (Variant::Fixed, scenario.cure)
+        } else {
+            (Variant::Faulty, scenario.fault)
+        };
+        let stage = lab::stage(scenario, variant)?;
+        let parser = LiveArgs::augment_args(
+            clap::Command::new("demo").no_binary_name(true).disable_help_flag(true),
+        );
+        let live = LiveArgs::from_arg_matches(&parser.try_get_matches_from(stage.arguments())?)?;
+        return args
+            .screen
+            .show(
+                recorded(live)?,
+                Some(format!("Demo, on throwaway servers. {story}")),
+                interrupted,
+            )
+            .await;
+    }
+    let Some((_, recording)) = RECORDINGS.iter().find(|(id, _)| *id == scenario.id && !args.fixed)
+    else {
+        let recorded = RECORDINGS.map(|(id, _)| id).join(", ");
+        anyhow::bail!(
+            "that demo needs redis-server or valkey-server on PATH; without one, try {recorded}"
+        );
+    };
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(recording)?;
+    let player = Player::open(&[file.path().to_owned()], library)?;
+    let greeting =
+        format!("Demo: no server is installed, so this is a real recording. {}", scenario.fault);
+    args.screen.show(Source::replay(player), Some(greeting), interrupted).await
+}

@@ -1,0 +1,85 @@
+//! The flags that say where a report goes, and in what form.
+
+use std::fs::File;
+use std::io::{IsTerminal, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::exit::{Outcome, print, tell, usage};
+use crate::evidence::recording::is_recording;
+use crate::report::{Format, Report};
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// The report's format [default: by the extension of -o, or else text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write the report to this file, which must be new
+    #[arg(short = 'o', long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Let -o replace a file
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Replace addresses and the names of hosts, keys, users, clients and threads with stand-ins
+    #[arg(long)]
+    pub redact: bool,
+}
+
+impl OutputArgs {
+    /// Refuses before the work is done, rather than after it.
+    pub fn check(&self) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let is_taken = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        let problem = match () {
+            () if path.is_dir() => "it is a folder; name a file in it",
+            () if folder.is_some_and(|folder| !folder.is_dir()) => "there is no such folder",
+            () if is_recording(path) => "it is a recording; name another file",
+            () if is_taken && !self.force => "it exists; name another file, or add --force",
+            () => return Ok(()),
+        };
+        Err(usage(format!("cannot write {}: {problem}", path.display())))
+    }
+
+    pub fn deliver(&self, report: &Report) -> Outcome {
+        let text = report.render(self.format())?;
+        self.write(&text)?;
+        let screen = rustix::termios::tcgetwinsize(std::io::stdout()).map(|size| size.ws_row);
+        match self.file() {
+            Some(path) if std::io::stderr().is_terminal() => {
+                tell(format!(
+                    "{}\n\nThe report is in {}",
+                    report.wrapped_summary(),
+                    path.display()
+                ));
+            }
+            // The answer has scrolled away, so it is said again above the prompt.
+            None if self.format() == Format::Text
+                && screen.is_ok_and(|rows| text.lines().count() >= rows.into()) =>
+            {
+                print(&format!("\n{}\n", report.wrapped_summary()))?;
+            }
+            _ => {}
+        }
+        Ok(ExitCode::from(u8::from(report.has_warnings())))
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.or_else(|| Format::of_file(self.file()?)).unwrap_or(Format::Text)
+    }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(print(text)?) };
+        self.check()?;
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+}

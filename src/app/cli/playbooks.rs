@@ -1,0 +1,117 @@
+//! `rediag playbooks`, and the flags that choose playbooks for the other commands.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::exit::{Outcome, print, usage};
+use crate::analysis::playbook::vocabulary::SIGNALS;
+use crate::analysis::playbook::{Library, Mistake, Playbook};
+use crate::base::text::{counted, printable_lines};
+use crate::evidence::Mark;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Add your own playbooks; may be repeated
+    #[arg(long, value_name = "DIR", global = true)]
+    playbook_dir: Vec<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a playbook's file, to read or to copy
+    Show { id: String },
+    /// Report every mistake in a folder of playbooks, or in one file
+    Check { dir: PathBuf },
+    /// List the signals that a playbook can read
+    Signals,
+}
+
+#[derive(clap::Args)]
+pub struct PlaybookArgs {
+    /// Run only this playbook; may be repeated
+    #[arg(long, value_name = "ID")]
+    playbook: Vec<String>,
+    /// Add your own playbooks; may be repeated
+    #[arg(long, value_name = "DIR")]
+    playbook_dir: Vec<PathBuf>,
+    /// Answer a question that the console would ask: --answer topology-storm.library=Lettuce
+    #[arg(long, value_name = "ID=CHOICE")]
+    answer: Vec<String>,
+}
+
+impl PlaybookArgs {
+    /// The playbooks to run, and the user's answers to their questions.
+    pub fn load(&self) -> Result<(Library, Vec<Mark>)> {
+        let library = library(&self.playbook_dir)?;
+        let answers = self.answer.iter().map(|text| answer(text, &library)).try_collect()?;
+        let chosen = if self.playbook.is_empty() {
+            library
+        } else {
+            library.only(&self.playbook).map_err(usage)?
+        };
+        Ok((chosen, answers))
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut library = library(&args.playbook_dir)?;
+    let text = match args.action {
+        None => library.playbooks().map(listing).join(""),
+        Some(Action::Show { id }) => {
+            library.source(&id).map_err(usage)?.replace("\r\n", "\n").replace('\t', "    ")
+        }
+        Some(Action::Check { dir }) => {
+            let ids = library.add(&dir).map_err(refusal)?;
+            format!("No mistakes in {}: {}\n", counted(ids.len(), "playbook"), ids.join(", "))
+        }
+        Some(Action::Signals) => {
+            let line = |(path, description): (String, String)| {
+                format!("{path:<44} {description}").trim_end().to_owned() + "\n"
+            };
+            SIGNALS.paths("").into_iter().map(line).collect()
+        }
+    };
+    print(&printable_lines(&text))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn library(folders: &[PathBuf]) -> Result<Library> {
+    let mut library = Library::built_in().map_err(refusal)?;
+    for folder in folders {
+        library.add(folder).map_err(refusal)?;
+    }
+    Ok(library)
+}
+
+fn refusal(mistakes: Vec<Mistake>) -> anyhow::Error {
+    usage(mistakes.iter().join("\nrediag: "))
+}
+
+fn listing(playbook: &Playbook) -> String {
+    let id = format!("{:<19} ", playbook.id());
+    let indent = " ".repeat(20);
+    let about = playbook.about.split_whitespace().join(" ");
+    textwrap::fill(
+        &about,
+        textwrap::Options::new(80).initial_indent(&id).subsequent_indent(&indent),
+    ) + "\n"
+}
+
+fn answer(text: &str, library: &Library) -> Result<Mark> {
+    let form = || usage("write --answer as PLAYBOOK.STEP=CHOICE");
+    let (question, typed) = text.split_once('=').ok_or_else(form)?;
+    let (playbook, step) = question.split_once('.').ok_or_else(form)?;
+    let steps = &library.get(playbook).map_err(usage)?.steps;
+    let asking = steps.iter().find(|own| own.id.get_ref() == step && !own.ask.is_empty());
+    let choices =
+        &asking.ok_or_else(|| usage(format!("{playbook} asks no question `{step}`")))?.ask;
+    let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(typed.trim()));
+    let choice = choice
+        .ok_or_else(|| usage(format!("the choices for {question} are: {}", choices.join(", "))))?;
+    Ok(Mark::Answered { question: question.to_owned(), answer: choice.clone() })
+}

@@ -1,0 +1,211 @@
+//! Carrying out what a view or a dialog asked for. Nothing here waits for the network.
+
+use super::Event;
+use super::app::App;
+use super::dialog::Dialog;
+use super::view::{Effect, Question};
+use super::views::TrialPage;
+use crate::analysis::playbook::need::Need;
+use crate::base::consent::Consent;
+use crate::base::text;
+use crate::evidence::Mark;
+use crate::report::{self, Format};
+use crate::sources::agent::{self, AgentSpec, Candidate};
+
+const ONLY_LIVE: &str = "This is a replay, so nothing more can be collected.";
+
+impl App {
+    pub fn apply(&mut self, effect: Effect) {
+        match effect {
+            Effect::Open(view) => self.open(view),
+            Effect::Act(action) => self.act(action),
+            Effect::Ask(question) => self.dialog = Some(Dialog::asking(question)),
+            Effect::Say(notice) => self.notice = Some(notice),
+            Effect::Mark(mark) => self.mark(mark),
+            Effect::Export(format) => self.export(format),
+            Effect::Collect(need) => self.collect(need),
+            Effect::Copy { what, text } => {
+                self.clipboard = Some(text::printable_lines(&text));
+                self.notice = Some(format!(
+                    "Sent {what} to your clipboard. Some terminals ignore this; tmux needs `set-clipboard on`."
+                ));
+            }
+            Effect::Allow { consent, then } => {
+                self.source.session().into_iter().for_each(|session| session.allow(consent));
+                self.start_collecting(then);
+            }
+            Effect::Verify(plan) => {
+                self.open_afresh(Box::new(TrialPage::of(plan.playbook())));
+                let Some(session) = self.source.session() else { return };
+                session.allow(Consent::Write);
+                session.verify(*plan);
+            }
+            Effect::WatchProcess { pid, then } => {
+                self.source
+                    .session()
+                    .into_iter()
+                    .for_each(|session| session.add_agent(AgentSpec::Pid(pid)));
+                self.notice = Some(format!("Watching pid {pid}."));
+                then.into_iter().for_each(|need| self.ask_or_collect(need));
+            }
+        }
+    }
+
+    pub fn copy_summary(&mut self) {
+        match self.source.report(self.options.redact) {
+            Ok(report) => self.apply(Effect::Copy { what: "the summary", text: report.summary() }),
+            Err(error) => self.notice = Some(format!("{error:#}")),
+        }
+    }
+
+    pub fn ask_how_to_export(&mut self) {
+        let formats = [
+            ("HTML, one file with pictures", Format::Html),
+            ("Markdown, for a ticket", Format::Markdown),
+            ("Text", Format::Text),
+            ("JSON", Format::Json),
+        ];
+        let names = if self.options.redact {
+            "Names and addresses are replaced."
+        } else {
+            "It names hosts and keys; --redact would replace them."
+        };
+        self.apply(Effect::Ask(Question {
+            title: "Export the report".to_owned(),
+            text: format!("It goes into a new file, with no password or value from the servers or the application. {names}"),
+            choices: formats
+                .map(|(label, format)| (label.to_owned(), Some(Effect::Export(format))))
+                .into(),
+        }));
+    }
+
+    /// Looks in the background; [`Self::offer`] gets the result.
+    pub fn find_processes(&mut self, wanted: Option<Need>) {
+        let Some(session) = self.source.session() else {
+            return self.notice = Some(ONLY_LIVE.to_owned());
+        };
+        let nodes: Vec<String> = session
+            .diagnosis
+            .history
+            .nodes
+            .keys()
+            .map(|node| session.dialer.reachable(node))
+            .collect();
+        let jobs = self.jobs.clone();
+        tokio::task::spawn_blocking(move || {
+            jobs.send(Event::Candidates(agent::connected_processes(&nodes))).ok()
+        });
+        self.wanted = wanted;
+        self.notice = Some(
+            "Looking for processes on this host that are connected to the servers…".to_owned(),
+        );
+    }
+
+    pub fn offer(&mut self, mut candidates: Vec<Candidate>) {
+        let watched = &self.source.scene().diagnosis.history.processes;
+        candidates
+            .retain(|candidate| !watched.contains_key(&AgentSpec::Pid(candidate.pid).source()));
+        let wanted = self.wanted.take();
+        let choice = |candidate: Candidate| {
+            let Candidate { pid, name, is_jvm, connections } = candidate;
+            let kind = if is_jvm { " (JVM)" } else { "" };
+            let label = format!(
+                "pid {pid}  {}  {name}{kind}",
+                text::counted(connections as usize, "connection")
+            );
+            (
+                label,
+                Some(Effect::WatchProcess {
+                    pid,
+                    then: wanted.or(Some(Need::Pools)).filter(|_| is_jvm),
+                }),
+            )
+        };
+        let here = if candidates.is_empty() {
+            "No other process that this user can see on this host is connected to the servers."
+        } else {
+            "These processes on this host are connected to the servers. Watching one reads /proc and, from a JVM, \
+             takes thread dumps, each a pause of some milliseconds."
+        };
+        self.notice = None;
+        self.apply(Effect::Ask(Question {
+            title: "Watch an application".to_owned(),
+            text: format!("{here}\n\nFor one on another host, start rediag with\n--agent 'ssh HOST rediag agent --pid PID'"),
+            choices: candidates.into_iter().map(choice).collect(),
+        }));
+    }
+
+    fn mark(&mut self, mark: Mark) {
+        self.notice = match &mark {
+            Mark::FixDeployed => {
+                Some("Marked: fix deployed. The report will compare before with after.".to_owned())
+            }
+            Mark::Note(_) => Some("Added to the timeline (t).".to_owned()),
+            _ => None,
+        };
+        self.source.mark(mark);
+    }
+
+    fn export(&mut self, format: Format) {
+        let exported = self
+            .source
+            .report(self.options.redact)
+            .and_then(|report| report::export(&report, format));
+        let text = match exported {
+            Ok(exported) => {
+                let text = format!(
+                    "The report is in {}\nTo fetch it: {}",
+                    exported.path.display(),
+                    exported.how_to_fetch
+                );
+                self.farewell.push(text.clone());
+                text + "\n\nThis is printed again when you quit."
+            }
+            Err(error) => format!("The report was not written: {error:#}"),
+        };
+        self.apply(Effect::Ask(Question { title: "Export".to_owned(), text, choices: Vec::new() }));
+    }
+
+    fn collect(&mut self, need: Need) {
+        let Some(session) = self.source.session() else {
+            return self.notice = Some(ONLY_LIVE.to_owned());
+        };
+        let has_application =
+            session.diagnosis.history.processes.values().any(|process| process.lost.is_none());
+        if need.is_of_the_application() && !has_application {
+            return self.find_processes(Some(need));
+        }
+        self.ask_or_collect(need);
+    }
+
+    fn ask_or_collect(&mut self, need: Need) {
+        let Some(session) = self.source.session() else { return };
+        match need.consent().filter(|consent| !session.diagnosis.history.consents.contains(consent))
+        {
+            Some(consent) => self.apply(Effect::Ask(ask_for_consent(consent, need))),
+            None => self.start_collecting(need),
+        }
+    }
+
+    fn start_collecting(&mut self, need: Need) {
+        let Some(session) = self.source.session() else { return };
+        if need.is_of_the_application() {
+            session.snapshot();
+            self.notice = Some("Asked the application for its threads and pools.".to_owned());
+        } else {
+            session.sample(need);
+        }
+    }
+}
+
+/// The cursor starts on no, so that an Enter too many consents to nothing.
+fn ask_for_consent(consent: Consent, then: Need) -> Question {
+    Question {
+        title: format!("Allow `{consent}`?"),
+        text: consent.cost().to_owned(),
+        choices: vec![
+            ("No".to_owned(), None),
+            (format!("Yes, allow {consent} from now on"), Some(Effect::Allow { consent, then })),
+        ],
+    }
+}

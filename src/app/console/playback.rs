@@ -1,0 +1,113 @@
+//! The controls of a replay: play, pause, speed, step, and jump to a finding.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::keys::Action;
+use super::view::Hint;
+use super::widgets::graph;
+use crate::analysis::signals::ratio;
+use crate::app::replay::Player;
+
+const JUMP: Duration = Duration::from_secs(60);
+const FASTEST: u32 = 64;
+
+pub struct Playback {
+    pub player: Player,
+    speed: u32,
+    /// None while it is paused.
+    last_tick: Option<Instant>,
+}
+
+impl Playback {
+    pub fn playing(player: Player) -> Self {
+        Self { last_tick: Some(Instant::now()), ..Self::paused(player) }
+    }
+
+    pub fn paused(player: Player) -> Self {
+        Self { player, speed: 1, last_tick: None }
+    }
+
+    pub fn is_moved_by(action: Action) -> bool {
+        use Action::*;
+        matches!(
+            action,
+            StepBack | StepForward | JumpBack | JumpForward | PreviousFinding | NextFinding
+        )
+    }
+
+    /// Returns whether it moved.
+    pub fn tick(&mut self) -> bool {
+        let Some(last_tick) = self.last_tick else { return false };
+        self.player.advance_to(self.player.position() + last_tick.elapsed() * self.speed);
+        self.last_tick = (!self.is_at_the_end()).then(Instant::now);
+        true
+    }
+
+    pub fn steer(&mut self, action: Action) -> Result<()> {
+        let (position, step) = (self.player.position(), self.player.diagnosis().history.cadence());
+        let destination = match action {
+            Action::StepBack => position - step,
+            Action::StepForward => position + step,
+            Action::JumpBack => position - JUMP,
+            Action::JumpForward => position + JUMP,
+            Action::PreviousFinding => {
+                self.player.previous_finding().context("No finding begins before this moment.")?
+            }
+            Action::NextFinding => {
+                self.player.next_finding().context("No finding begins after this moment.")?
+            }
+            _ => {
+                self.set_pace(action);
+                return Ok(());
+            }
+        };
+        self.last_tick = None;
+        self.player.advance_to(destination);
+        Ok(())
+    }
+
+    pub fn label(&self) -> String {
+        let ((first, last), position) = (self.player.span(), self.player.position());
+        let state = match self.last_tick {
+            _ if first == last => return format!("FROM FILES, as of {}", last.rfc3339()),
+            Some(_) => format!("x{}", self.speed),
+            None if self.is_at_the_end() => "ended".to_owned(),
+            None => "paused".to_owned(),
+        };
+        let played = ratio(position.seconds_since(first), last.seconds_since(first));
+        format!("REPLAY {} {} {state}", position.rfc3339(), graph::bar(played, 10))
+    }
+
+    pub fn hints(&self) -> Vec<Hint> {
+        let (first, last) = self.player.span();
+        let toggle = if self.last_tick.is_some() { "pause" } else { "play" };
+        let hints = [
+            (Action::Pause, toggle),
+            (Action::StepBack, "step"),
+            (Action::NextFinding, "finding"),
+            (Action::Faster, "speed"),
+        ];
+        hints.into_iter().filter(|_| first < last).collect()
+    }
+
+    fn set_pace(&mut self, action: Action) {
+        match action {
+            Action::Faster => self.speed = (self.speed * 2).min(FASTEST),
+            Action::Slower => self.speed = (self.speed / 2).max(1),
+            Action::Pause if self.last_tick.is_some() => self.last_tick = None,
+            Action::Pause => {
+                if self.is_at_the_end() {
+                    self.player.seek(self.player.span().0);
+                }
+                self.last_tick = Some(Instant::now());
+            }
+            _ => {}
+        }
+    }
+
+    fn is_at_the_end(&self) -> bool {
+        self.player.position() >= self.player.span().1
+    }
+}

@@ -1,0 +1,211 @@
+//! Walking through a playbook, a page at a time: each step, the conclusion, then each fix.
+
+mod pages;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::verify;
+use crate::analysis::diagnosis::Status;
+use crate::analysis::playbook::need::Need;
+use crate::analysis::playbook::outcome::{Finding, StepResult};
+use crate::app::console::keys::Action;
+use crate::app::console::view::{Effect, Hint, Question, Scene, View};
+use crate::app::console::widgets::{Scroll, explain_emptiness, put};
+use crate::evidence::Mark;
+use pages::Leaf;
+
+/// From this width there is room for the outline beside the page.
+const WIDE: u16 = 130;
+const OUTLINE_WIDTH: u16 = 50;
+
+pub struct Walkthrough {
+    playbook: String,
+    /// In a checklist, the one finding that was opened.
+    conclusion: Option<String>,
+    position: usize,
+    scroll: Scroll,
+}
+
+impl Walkthrough {
+    pub fn of(playbook: &str) -> Self {
+        Self {
+            playbook: playbook.to_owned(),
+            conclusion: None,
+            position: 0,
+            scroll: Scroll::default(),
+        }
+    }
+
+    pub fn of_finding(finding: &Finding) -> Self {
+        Self {
+            conclusion: finding.is_one_of_several.then(|| finding.conclusion.clone()),
+            ..Self::of(&finding.playbook)
+        }
+    }
+
+    /// The pages, and whether they show the past because the finding is no longer there.
+    fn leaves<'a>(&self, scene: Scene<'a>) -> (Vec<Leaf<'a>>, bool) {
+        let is_wanted = |finding: &Finding| {
+            finding.playbook == self.playbook
+                && self.conclusion.as_ref().is_none_or(|id| *id == finding.conclusion)
+        };
+        let episode = scene
+            .diagnosis
+            .findings()
+            .into_iter()
+            .map(|ranked| ranked.episode)
+            .find(|episode| is_wanted(&episode.finding));
+        let Some(walk) = scene.diagnosis.walk(&self.playbook) else { return (Vec::new(), false) };
+        let (steps, findings): (_, Vec<&Finding>) = match episode {
+            Some(episode) if !episode.finding.is_one_of_several || self.conclusion.is_some() => {
+                (&episode.finding.steps, vec![&episode.finding])
+            }
+            _ => (&walk.steps, walk.findings.iter().collect()),
+        };
+        let mut leaves: Vec<Leaf> = steps.iter().map(Leaf::Step).collect();
+        for finding in &findings {
+            leaves.push(Leaf::Conclusion(finding));
+            leaves.extend(finding.fixes.iter().map(Leaf::Fix));
+            leaves.extend(finding.verify.as_deref().map(Leaf::Verify));
+        }
+        leaves.extend(findings.is_empty().then_some(Leaf::Nothing(walk)));
+        (leaves, episode.is_some_and(|episode| episode.status != Status::Ongoing))
+    }
+
+    fn current<'a>(&self, scene: Scene<'a>) -> Option<(Leaf<'a>, bool)> {
+        let (leaves, _) = self.leaves(scene);
+        let position = self.position.min(leaves.len().checked_sub(1)?);
+        Some((leaves[position], position + 1 == leaves.len()))
+    }
+
+    fn turn_to(&mut self, position: usize) {
+        (self.position, self.scroll) = (position, Scroll::default());
+    }
+
+    /// What Enter offers on a step that could not tell.
+    fn question(&self, step: &StepResult, scene: Scene) -> Option<Question> {
+        let collectable = step.missing.filter(|need| scene.is_live && need.can_be_collected());
+        if collectable.is_none() && !step.is_waiting_for_the_user() {
+            return None;
+        }
+        let answer = |choice: &String| {
+            let question = format!("{}.{}", self.playbook, step.id);
+            (
+                choice.clone(),
+                Some(Effect::Mark(Mark::Answered { question, answer: choice.clone() })),
+            )
+        };
+        let collect = |need: Need| {
+            let how = if need.is_of_the_application() {
+                "Find out from the application"
+            } else {
+                "Find out by sampling"
+            };
+            (format!("{how} (you will see the cost first)"), Some(Effect::Collect(need)))
+        };
+        let skip = ("Go on without it".to_owned(), Some(Effect::Act(Action::Right)));
+        let choices = collectable
+            .map(collect)
+            .into_iter()
+            .chain(step.choices.iter().map(answer))
+            .chain([skip])
+            .collect();
+        Some(Question {
+            title: "This step needs you".to_owned(),
+            text: step.question.clone(),
+            choices,
+        })
+    }
+}
+
+impl View for Walkthrough {
+    fn title(&self, scene: Scene) -> String {
+        let (leaves, is_past) = self.leaves(scene);
+        let title = scene
+            .diagnosis
+            .library
+            .get(&self.playbook)
+            .map_or(self.playbook.as_str(), |playbook| &playbook.title);
+        let past = if is_past { " (as it was; it is not seen now)" } else { "" };
+        format!("{title}: {}{past}", pages::place(&leaves, self.position))
+    }
+
+    fn draw(&mut self, scene: Scene, area: Rect, frame: &mut Buffer) {
+        let (leaves, _) = self.leaves(scene);
+        let Some(last) = leaves.len().checked_sub(1) else {
+            return explain_emptiness(
+                "This playbook has not run yet.",
+                "It runs on the first sample.",
+                area,
+                frame,
+            );
+        };
+        let position = self.position.min(last);
+        let outline_width = if area.width >= WIDE { OUTLINE_WIDTH } else { 0 };
+        let [outline, sheet] =
+            Layout::horizontal([Constraint::Length(outline_width), Constraint::Fill(1)])
+                .areas(area);
+        put(pages::outline(&leaves, position, outline.width.saturating_sub(3)), outline, frame);
+        let needs_the_user =
+            matches!(leaves[position], Leaf::Step(step) if self.question(step, scene).is_some());
+        let page = pages::page(
+            leaves[position],
+            leaves.get(position + 1).copied(),
+            needs_the_user,
+            sheet.width,
+        );
+        self.scroll.draw(page.lines, sheet, frame);
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Effect> {
+        let ((leaf, is_last), (leaves, _)) = (self.current(scene)?, self.leaves(scene));
+        let position = self.position.min(leaves.len() - 1);
+        match (action, leaf) {
+            // Nobody should go on without having been shown the rest of the page.
+            (Action::Open, _) if self.scroll.has_more_below() => self.scroll.act(Action::PageDown),
+            (Action::Open, Leaf::Step(step)) if self.question(step, scene).is_some() => {
+                return self.question(step, scene).map(Effect::Ask);
+            }
+            (Action::Open, Leaf::Verify(_)) if verify::is_offered(&self.playbook, scene) => {
+                return Some(verify::open(&self.playbook, scene));
+            }
+            (Action::Open, Leaf::Nothing(_)) => return Some(Effect::Act(Action::Back)),
+            (Action::Open, _) if is_last => return Some(Effect::Act(Action::Export)),
+            (Action::Open | Action::Right, _) if !is_last => self.turn_to(position + 1),
+            (Action::Left, _) => self.turn_to(position.saturating_sub(1)),
+            (Action::First, _) => self.turn_to(0),
+            (Action::Last, _) => {
+                self.turn_to(leaves.iter().position(|leaf| !matches!(leaf, Leaf::Step(_)))?)
+            }
+            (Action::Copy, Leaf::Fix(fix)) => {
+                let text = fix
+                    .copy
+                    .clone()
+                    .or_else(|| fix.text.clone())
+                    .unwrap_or_else(|| fix.title.clone());
+                return Some(Effect::Copy { what: "the fix", text });
+            }
+            _ => self.scroll.act(action),
+        }
+        None
+    }
+
+    fn hints(&self, scene: Scene) -> Vec<Hint> {
+        let Some((leaf, is_last)) = self.current(scene) else { return Vec::new() };
+        let enter = match leaf {
+            _ if self.scroll.has_more_below() => "more",
+            Leaf::Step(step) if self.question(step, scene).is_some() => "answer",
+            Leaf::Verify(_) if verify::is_offered(&self.playbook, scene) => "verify here",
+            Leaf::Nothing(_) => "done",
+            _ if is_last => "export",
+            _ => "next",
+        };
+        let own = match leaf {
+            Leaf::Fix(_) => Some((Action::Copy, "copy")),
+            Leaf::Verify(_) => Some((Action::FixDeployed, "fix deployed")),
+            _ => None,
+        };
+        [(Action::Open, enter)].into_iter().chain(own).chain([(Action::Right, "turn")]).collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! The text of each page of a walkthrough.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use crate::analysis::playbook::outcome::{Answer, Finding, Fix, StepResult, Walk};
+use crate::app::console::look::{self, ACCENT, FAINT, GOOD, PLAIN, STRONG, WARY};
+use crate::app::console::widgets::Page;
+use crate::base::text;
+
+#[derive(Clone, Copy)]
+pub enum Leaf<'a> {
+    Step(&'a StepResult),
+    Conclusion(&'a Finding),
+    Fix(&'a Fix),
+    Verify(&'a str),
+    /// The walk ended with no finding.
+    Nothing(&'a Walk),
+}
+
+impl Leaf<'_> {
+    fn headline(self) -> String {
+        match self {
+            Self::Step(step) => step.question.clone(),
+            Self::Conclusion(_) | Self::Nothing(_) => "The conclusion".to_owned(),
+            Self::Fix(fix) => format!("Fix: {}", fix.title),
+            Self::Verify(_) => "Check that it worked".to_owned(),
+        }
+    }
+}
+
+/// `step 2 of 5`, `fix 1 of 3`.
+pub fn place(leaves: &[Leaf], position: usize) -> String {
+    let position = position.min(leaves.len().saturating_sub(1));
+    let Some(leaf) = leaves.get(position) else { return "waiting".to_owned() };
+    let alike = |leaves: &[Leaf]| {
+        leaves
+            .iter()
+            .filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(leaf))
+            .count()
+    };
+    match leaf {
+        Leaf::Step(_) => format!("step {} of {}", alike(&leaves[..=position]), alike(leaves)),
+        Leaf::Fix(_) => format!("fix {} of {}", alike(&leaves[..=position]), alike(leaves)),
+        Leaf::Conclusion(_) | Leaf::Nothing(_) => "conclusion".to_owned(),
+        Leaf::Verify(_) => "verify".to_owned(),
+    }
+}
+
+pub fn outline(leaves: &[Leaf], position: usize, width: u16) -> Vec<Line<'static>> {
+    let mut page = Page::new(width);
+    page.gap();
+    for (index, leaf) in leaves.iter().enumerate() {
+        let answer = match leaf {
+            Leaf::Step(step) if step.answer == Answer::CannotTell => "?".to_owned(),
+            Leaf::Step(step) => step.answer.to_string(),
+            _ => String::new(),
+        };
+        let (mark, style) = if index == position { (">", STRONG) } else { (" ", FAINT) };
+        page.hanging(
+            vec![Span::styled(format!("{mark} {answer:<4}"), style)],
+            &leaf.headline(),
+            style,
+        );
+    }
+    page.lines
+}
+
+pub fn page(leaf: Leaf, next: Option<Leaf>, needs_the_user: bool, width: u16) -> Page {
+    let mut page = Page::new(width);
+    match leaf {
+        Leaf::Step(step) => describe_step(step, &mut page),
+        Leaf::Conclusion(finding) => describe_finding(finding, &mut page),
+        Leaf::Fix(fix) => describe_fix(fix, &mut page),
+        Leaf::Verify(how) => {
+            let on_the_application = "Once the fix is out, press d and keep watching. The report then compares the \
+                                      application before and after.";
+            page.gap().say(&leaf.headline(), STRONG).gap().text(how).gap().text(on_the_application);
+        }
+        Leaf::Nothing(walk) => describe_nothing(walk, &mut page),
+    }
+    match next {
+        _ if needs_the_user => page.gap().field(
+            "Next",
+            "Press Enter to answer this, or to collect the evidence.",
+            ACCENT,
+        ),
+        Some(next) => page.gap().field("Next", &next.headline(), ACCENT),
+        None if matches!(leaf, Leaf::Nothing(_)) => &mut page,
+        None => page.gap().field("Next", "Export the report.", ACCENT),
+    };
+    page
+}
+
+fn describe_step(step: &StepResult, page: &mut Page) {
+    page.gap().say(&step.question, STRONG).gap();
+    for line in &step.evidence {
+        page.field(&line.basis.to_string(), &line.text, PLAIN);
+    }
+    let style: Style = if step.answer == Answer::CannotTell { WARY } else { STRONG };
+    let because =
+        step.obstacle.as_ref().map(|obstacle| format!(": {obstacle}")).unwrap_or_default();
+    let partly = step
+        .nodes_covered
+        .map(|nodes| format!(" (going by {})", text::counted(nodes, "node")))
+        .unwrap_or_default();
+    page.gap().field(
+        "Answer",
+        &format!("{}{because}{partly}", step.answer.to_string().to_uppercase()),
+        style,
+    );
+    step.means.iter().for_each(|means| _ = page.field("Means", means, PLAIN));
+}
+
+fn describe_finding(finding: &Finding, page: &mut Page) {
+    let weight = format!(
+        "{}, {}, on the {} side",
+        finding.severity.to_string().to_uppercase(),
+        finding.certainty,
+        finding.side
+    );
+    page.say(&finding.summary, STRONG).say(&weight, look::of_severity(finding.severity)).gap();
+    let nodes = (!finding.nodes.is_empty()).then(|| text::listed(&finding.nodes, 4));
+    for (label, text, style) in [
+        ("Nodes", &nodes, PLAIN),
+        ("Cause", &finding.cause, PLAIN),
+        ("Trigger", &finding.trigger, PLAIN),
+        ("Worsened", &finding.made_worse_by, PLAIN),
+        ("Data lost", &finding.data_loss, PLAIN),
+        ("Disproof", &finding.disproved_by, PLAIN),
+        ("Beware", &finding.avoid, WARY),
+    ] {
+        text.iter().for_each(|text| _ = page.field(label, text, style));
+    }
+}
+
+fn describe_fix(fix: &Fix, page: &mut Page) {
+    page.gap().say(&fix.title, STRONG);
+    fix.text.iter().for_each(|text| _ = page.text(text));
+    fix.copy.iter().for_each(|copy| _ = page.gap().code(copy));
+    page.gap().field("Risk", &fix.risk, PLAIN).field("Undo", &fix.undo, PLAIN);
+}
+
+fn describe_nothing(walk: &Walk, page: &mut Page) {
+    if walk.is_ruled_out() {
+        page.gap().say("Ruled out.", GOOD.bold()).gap();
+        walk.steps
+            .last()
+            .and_then(|step| step.means.as_ref())
+            .into_iter()
+            .for_each(|means| _ = page.text(means));
+        return;
+    }
+    page.gap().say("Not checked: this is not the same as healthy.", WARY).gap();
+    for step in walk.steps.iter().filter(|step| step.answer == Answer::CannotTell) {
+        page.say(&step.question, STRONG)
+            .text(step.obstacle.as_deref().or(step.means.as_deref()).unwrap_or("It has no answer."))
+            .gap();
+    }
+}

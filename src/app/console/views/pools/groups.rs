@@ -1,0 +1,129 @@
+//! One pool's threads, grouped by what they hold and want.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::chooser::{application, use_of};
+use super::threads::Threads;
+use crate::analysis::signals::pools::groups::{Group, Role, Roll};
+use crate::analysis::signals::pools::stack::{self, Activity};
+use crate::analysis::signals::pools::{Application, Pool};
+use crate::app::console::keys::Action;
+use crate::app::console::look::{PLAIN, STRONG};
+use crate::app::console::view::{Effect, Hint, Scene, View};
+use crate::app::console::widgets::Column::{Number, Text};
+use crate::app::console::widgets::{Cursor, Page, Table, explain_emptiness, put};
+
+pub struct Groups {
+    source: String,
+    pool: String,
+    cursor: Cursor,
+}
+
+impl Groups {
+    pub fn open(application: &Application, pool: &str) -> Effect {
+        let (source, pool) = (application.source.clone(), pool.to_owned());
+        Effect::Open(Box::new(Self { source, pool, cursor: Cursor::default() }))
+    }
+
+    fn pool<'a>(&self, scene: Scene<'a>) -> Option<(&'a Application, &'a Pool)> {
+        let application = application(scene, &self.source)?;
+        Some((application, application.pools.iter().find(|pool| pool.reading.id == self.pool)?))
+    }
+
+    fn groups<'a>(&self, scene: Scene<'a>) -> Option<(Roll<'a>, Vec<Group<'a>>)> {
+        let (application, pool) = self.pool(scene)?;
+        let roll = Roll::new(application.holders.as_deref()?);
+        let groups = roll.groups(pool.place?);
+        Some((roll, groups))
+    }
+}
+
+impl View for Groups {
+    fn title(&self, scene: Scene) -> String {
+        format!("Pool {}", self.pool(scene).map_or(&self.pool, |(_, pool)| &pool.name))
+    }
+
+    fn draw(&mut self, scene: Scene, area: Rect, frame: &mut Buffer) {
+        let Some(((application, pool), (roll, groups))) = self.pool(scene).zip(self.groups(scene))
+        else {
+            let advice = if scene.is_live { "Press r to look for them." } else { "" };
+            return explain_emptiness("This pool's holders are not known.", advice, area, frame);
+        };
+        let mut page = Page::new(area.width);
+        page.say(
+            &format!("{} in use, {} waiting: {}", use_of(pool), pool.waiters, pool.fate),
+            STRONG,
+        );
+        let counts = pool.connections.clone().unwrap_or_default();
+        let (held, ambiguous, unheld) = (counts.held, counts.ambiguous, counts.unheld);
+        page.say(
+            &format!(
+                "Connections at the last look: {held} held, {ambiguous} ambiguous, {unheld} unheld."
+            ),
+            PLAIN,
+        )
+        .gap();
+        let [top, bottom] =
+            Layout::vertical([Constraint::Length(page.lines.len() as u16), Constraint::Fill(1)])
+                .areas(area);
+        put(page.lines, top, frame);
+
+        let row = |group: &Group| {
+            let stacks = group.threads.iter().map(|thread| (roll.frames(thread.id), 1));
+            let site = stack::commonest_call_site(stacks).unwrap_or_default();
+            let role = describe(scene, application, group.role);
+            (role.clone(), vec![group.threads.len().to_string().into(), role.into(), site.into()])
+        };
+        let columns = [Number("threads"), Text("that"), Text("your code")];
+        Table { columns: &columns, rows: groups.iter().map(row).collect(), sorted_by: None }.draw(
+            &mut self.cursor,
+            bottom,
+            frame,
+        );
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Effect> {
+        self.cursor.act(action);
+        let (roll, groups) = self.groups(scene).filter(|_| action == Action::Open)?;
+        let threads = groups.get(self.cursor.position())?.threads.iter();
+        let title = format!("{}: threads that {}", self.title(scene), self.cursor.key()?);
+        Some(Threads::open(
+            title,
+            threads.map(|thread| (thread.name.as_str(), roll.frames(thread.id))),
+        ))
+    }
+
+    fn hints(&self, _: Scene) -> Vec<Hint> {
+        vec![(Action::Open, "threads and stack"), (Action::Down, "move")]
+    }
+}
+
+/// Of the pool at that place in the snapshot.
+pub fn pool_name<'a>(scene: Scene, application: &'a Application, place: usize) -> &'a str {
+    let pool = application.pools.iter().find(|pool| pool.place == Some(place));
+    pool.map_or("a closed pool", |pool| scene.short(&pool.name))
+}
+
+/// For a holder that is in no pool's queue.
+pub fn doing(activity: Activity) -> &'static str {
+    match activity {
+        Activity::OnNetwork => "awaiting a reply",
+        Activity::Listening { .. } => "awaiting messages",
+        Activity::InClient | Activity::Waiting { .. } => "in the client",
+        Activity::Elsewhere => "in other code",
+        Activity::Unknown => "not queueing",
+    }
+}
+
+fn describe(scene: Scene, application: &Application, role: Role) -> String {
+    match role {
+        Role::HoldsAndWants(place) => {
+            format!("hold it, want {}", pool_name(scene, application, place))
+        }
+        Role::Holds(activity) => format!("hold it, {}", doing(activity)),
+        Role::MayHold => "may hold it (ambiguous)".to_owned(),
+        Role::WaitsHolding => "want it, hold others".to_owned(),
+        Role::Waits => "want it, hold none".to_owned(),
+    }
+}

@@ -1,0 +1,164 @@
+//! A position in a recording, and the diagnosis as it stood there.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::material::{Cursor, Material};
+use super::survey::survey;
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::playbook::Library;
+use crate::analysis::playbook::outcome::Severity;
+use crate::base::clock::Timestamp;
+use crate::evidence::Mark;
+use crate::evidence::recording::Recording;
+use crate::report::Report;
+
+/// Playing further than this in one go is slower than seeking.
+const LONGEST_STEP: Duration = Duration::from_secs(60);
+/// In a recording up to this long, a seek waits for the survey of the whole.
+const SHORT: Duration = Duration::from_secs(120);
+/// A finding is shown a moment after it began, when its figures have settled.
+const SETTLING: Duration = Duration::from_secs(2);
+
+pub struct Player {
+    material: Material,
+    cursor: Cursor,
+    position: Timestamp,
+    diagnosis: Diagnosis,
+    /// None for files.
+    whole: Option<Arc<Whole>>,
+}
+
+/// The diagnosis of the whole recording, which is worked out in the background.
+type Whole = LazyLock<Diagnosis, Box<dyn FnOnce() -> Diagnosis + Send>>;
+
+impl Player {
+    /// A recording starts at its beginning. Other files are a single moment.
+    pub fn open(paths: &[PathBuf], library: Library) -> Result<Self> {
+        let material = Material::open(paths)?;
+        let position = material.span().0;
+        let mut player = Self {
+            cursor: material.cursor_for(position),
+            diagnosis: Diagnosis::new(library),
+            whole: None,
+            material,
+            position,
+        };
+        player.seek(position);
+        if player.material.recording.is_some() {
+            player.start_survey();
+        } else if let Some(reason) = player.diagnosis.why_nothing_was_read() {
+            bail!(reason);
+        }
+        Ok(player)
+    }
+
+    pub fn diagnosis(&self) -> &Diagnosis {
+        &self.diagnosis
+    }
+
+    /// Both ends are the same for files. The end moves on if the recording is still being written.
+    pub fn span(&self) -> (Timestamp, Timestamp) {
+        let (first, last) = self.material.span();
+        (if self.material.recording.is_some() { first } else { last }, last)
+    }
+
+    pub fn position(&self) -> Timestamp {
+        self.position
+    }
+
+    /// Plays on. Returns whether anything was read.
+    pub fn advance_to(&mut self, moment: Timestamp) -> bool {
+        let moment = self.nearest(moment);
+        if moment < self.position || moment > self.position + LONGEST_STEP {
+            self.seek(moment);
+            return true;
+        }
+        self.position = moment;
+        let mut has_read = false;
+        while let Some(record) = self.cursor.next(&self.material, moment) {
+            self.diagnosis.ingest(record);
+            has_read = true;
+        }
+        has_read
+    }
+
+    pub fn seek(&mut self, moment: Timestamp) {
+        self.position = self.nearest(moment);
+        self.cursor = self.material.cursor_for(self.position);
+        self.diagnosis = Diagnosis::new(self.diagnosis.library.clone());
+        self.diagnosis.is_skimming = true;
+        while let Some(record) = self.cursor.next(&self.material, self.position) {
+            self.diagnosis.ingest(record);
+        }
+        self.diagnosis.is_skimming = false;
+        if self.material.recording.is_none() {
+            return self.diagnosis.finish();
+        }
+        self.diagnosis.assess();
+        let (first, last) = self.span();
+        let is_worth_the_wait = self.position > first && last <= first + SHORT;
+        let whole = self.whole.as_deref().and_then(|whole| match is_worth_the_wait {
+            true => Some(LazyLock::force(whole)),
+            false => LazyLock::get(whole),
+        });
+        if let Some(whole) = whole {
+            self.diagnosis.recall(whole);
+        }
+    }
+
+    /// Where to seek for it. In a long recording that has just been opened, this takes a moment.
+    pub fn next_finding(&mut self) -> Option<Timestamp> {
+        self.finding_times().into_iter().filter(|&at| at > self.position).min()
+    }
+
+    pub fn previous_finding(&mut self) -> Option<Timestamp> {
+        self.finding_times().into_iter().filter(|&at| at < self.position).max()
+    }
+
+    /// It goes into the report, and the recording is left as it is.
+    pub fn mark(&mut self, mark: Mark) {
+        self.material.mark(self.position, mark);
+        self.advance_to(self.position);
+        self.diagnosis.assess();
+    }
+
+    /// Of the whole recording, wherever the position is.
+    pub fn report(&self, redact: bool) -> Result<Report> {
+        super::report(&self.material, self.diagnosis.library.clone(), self.material.span(), redact)
+    }
+
+    fn nearest(&mut self, moment: Timestamp) -> Timestamp {
+        if moment > self.span().1 {
+            self.material.recording.as_mut().map(Recording::refresh);
+        }
+        let (first, last) = self.span();
+        moment.max(first).min(last)
+    }
+
+    fn start_survey(&mut self) {
+        let (material, library) = (self.material.clone(), self.diagnosis.library.clone());
+        let whole = Arc::new_cyclic(|whole: &Weak<Whole>| {
+            let whole = whole.clone();
+            // The host may be a busy one, so the work stops when only its thread is left to want it.
+            let while_wanted = move |record| (whole.strong_count() > 1).then_some(record);
+            Whole::new(Box::new(move || survey(&material, library, material.span(), while_wanted)))
+        });
+        self.whole = Some(whole.clone());
+        std::thread::spawn(move || _ = LazyLock::force(&whole));
+    }
+
+    fn finding_times(&mut self) -> Vec<Timestamp> {
+        self.material.recording.as_mut().map(Recording::refresh);
+        if self.whole.as_ref().is_some_and(|whole| whole.history.now + SETTLING < self.span().1) {
+            self.start_survey();
+        }
+        let findings = self.whole.iter().flat_map(|whole| whole.findings());
+        let episodes = findings.map(|ranked| ranked.episode);
+        let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
+        alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! Diagnosing a whole recording, or a span of it, in one pass.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::material::Material;
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::playbook::Library;
+use crate::base::clock::Timestamp;
+use crate::base::text::counted;
+use crate::evidence::recording::{Damage, Recording};
+use crate::evidence::{Evidence, Mark, Record};
+
+/// One round in every few is assessed, so that about this many are, and all those near a live event
+/// or an end.
+const ROUNDS_ASSESSED: i64 = 120;
+const LONGEST_STRIDE: i64 = 30;
+/// A finding is declared over some seconds after it was last seen.
+const BEFORE_AN_EVENT: Duration = Duration::from_secs(13);
+const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
+const RECORDS_IN_BATCH: usize = 64;
+
+/// Each record passes through `prepare`, on a thread of its own, which can end the pass early.
+pub fn survey(
+    material: &Material,
+    library: Library,
+    (from, to): (Timestamp, Timestamp),
+    mut prepare: impl FnMut(Record) -> Option<Record> + Send,
+) -> Diagnosis {
+    let mut diagnosis = Diagnosis::new(library);
+    let events = material.recording.as_ref().map_or(&[][..], Recording::eventful_times);
+    let is_near = |at: Timestamp| {
+        let next = events.get(events.partition_point(|&event| event < at - AFTER_AN_EVENT));
+        at <= from + BEFORE_AN_EVENT || at + BEFORE_AN_EVENT >= next.map_or(to, |&it| it.min(to))
+    };
+    let mut has_begun = from <= material.span().0;
+    let damage = std::thread::scope(|scope| {
+        let (batches, received) = mpsc::sync_channel::<Vec<Record>>(4);
+        let reader = scope.spawn(move || {
+            let mut cursor = material.cursor_for(from);
+            let mut records =
+                std::iter::from_fn(|| cursor.next(material, to)).map_while(&mut prepare).peekable();
+            while records.peek().is_some() {
+                let _ = batches.send(records.by_ref().take(RECORDS_IN_BATCH).collect());
+            }
+            cursor.damage()
+        });
+        for record in received.into_iter().flatten() {
+            if !has_begun && record.at >= from {
+                diagnosis.forget_before(from);
+                has_begun = true;
+            }
+            let round_of = |at| diagnosis.history.round_of(at);
+            let stride =
+                ((round_of(to) - round_of(from)) / ROUNDS_ASSESSED).clamp(1, LONGEST_STRIDE);
+            let is_wanted = round_of(record.at) % stride == 0 || is_near(record.at);
+            diagnosis.is_skimming = !(has_begun && is_wanted);
+            diagnosis.ingest(record);
+        }
+        reader.join().unwrap_or_default()
+    });
+    for notice in notices(damage) {
+        let evidence = Evidence::Mark(Mark::Notice(notice));
+        diagnosis.ingest(Record { at: diagnosis.history.now, evidence });
+    }
+    diagnosis.is_skimming = false;
+    diagnosis.finish();
+    diagnosis
+}
+
+fn notices(Damage { frames, records }: Damage) -> impl Iterator<Item = String> {
+    let places = counted(frames as usize, "place");
+    let damaged = format!("The recording is damaged in {places}; what was there is left out");
+    let unknown =
+        format!("Left out {} that only a newer rediag reads", counted(records as usize, "record"));
+    [(frames > 0).then_some(damaged), (records > 0).then_some(unknown)].into_iter().flatten()
+}

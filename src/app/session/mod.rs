@@ -1,0 +1,185 @@
+//! A live session: it starts the sources, and feeds what they read to one diagnosis.
+
+mod record;
+mod sampling;
+mod seeds;
+mod trial;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::{mpsc, watch};
+
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::playbook::Library;
+use crate::analysis::playbook::need::Need;
+use crate::base::connect::{ConnectOptions, Dialer};
+use crate::base::consent::{Consent, Consents};
+use crate::evidence::recording::Recorder;
+use crate::evidence::server::NodeState;
+use crate::evidence::{Evidence, Mark, Record, Sink, Start};
+use crate::sources::agent::{self, AgentHandle, AgentSpec};
+use crate::sources::gate::Gate;
+use crate::sources::keyspace::{Prober, Progress};
+use crate::sources::servers::Watch;
+use sampling::Sampling;
+
+pub use trial::Trial;
+
+const RECORDS_IN_FLIGHT: usize = 1024;
+
+pub struct Sources {
+    pub connection: ConnectOptions,
+    pub agents: Vec<AgentSpec>,
+    pub consents: Consents,
+    pub interval: Duration,
+}
+
+pub struct Session {
+    pub diagnosis: Diagnosis,
+    pub dialer: Dialer,
+    gate: Gate,
+    consents: watch::Sender<Consents>,
+    watch: Watch,
+    sampling: Sampling,
+    agents: Vec<AgentHandle>,
+    recorder: Option<Recorder>,
+    trial: Option<Trial>,
+    sink: Sink,
+    records: mpsc::Receiver<Record>,
+}
+
+impl Session {
+    /// Returns at once; the sources connect in the background.
+    pub fn start(sources: Sources, library: Library) -> Result<Self> {
+        let Sources { connection, agents, consents, interval } = sources;
+        let start = Record::now(Evidence::Started(Start {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            target: connection.seeds.join(","),
+            interval_ms: interval.as_millis() as u64,
+        }));
+        let dialer = Dialer::new(connection)?;
+        let (sink, records) = mpsc::channel(RECORDS_IN_FLIGHT);
+        let granted = watch::Sender::new(Consents::new());
+        let gate = Gate::new(granted.subscribe());
+        let watch = Watch::start(dialer.clone(), gate.clone(), interval, sink.clone());
+        let links = watch.links.clone();
+        let prober =
+            Prober { links, dialer: dialer.clone(), gate: gate.clone(), sink: sink.clone() };
+        let mut session = Self {
+            diagnosis: Diagnosis::new(library),
+            watch,
+            sampling: Sampling::new(prober),
+            agents: Vec::new(),
+            recorder: None,
+            trial: None,
+            consents: granted,
+            dialer,
+            gate,
+            sink,
+            records,
+        };
+        session.take(start);
+        consents.into_iter().for_each(|consent| session.allow(consent));
+        agents.into_iter().for_each(|agent| session.add_agent(agent));
+        Ok(session)
+    }
+
+    /// Waits for evidence and takes it in. Returns whether the playbooks were walked again.
+    /// It can be cancelled without losing anything.
+    pub async fn advance(&mut self) -> bool {
+        tokio::select! {
+            record = self.records.recv() => record.is_some_and(|record| self.take(record)),
+            progress = Trial::progress(&mut self.trial) => self.follow_trial(progress),
+        }
+    }
+
+    /// Takes in a record, from a source or from the user.
+    pub fn take(&mut self, record: Record) -> bool {
+        if self.dialer.options().seeds.is_empty() {
+            seeds::named_by(&record, &self.diagnosis.history)
+                .into_iter()
+                .for_each(|seed| self.watch.add_seed(seed));
+        }
+        if let Evidence::Sampled(sample) = &record.evidence {
+            self.sampling.note_result(record.at, sample);
+        }
+        let is_assessed = self.store(record);
+        if is_assessed {
+            self.sampling.tend(&self.diagnosis);
+            self.store(Record::now(Evidence::Sent(self.gate.sent())));
+        }
+        is_assessed
+    }
+
+    pub fn mark(&mut self, mark: Mark) {
+        self.take(Record::now(Evidence::Mark(mark)));
+    }
+
+    pub fn allow(&mut self, consent: Consent) {
+        if self.consents.send_if_modified(|consents| consents.insert(consent)) {
+            self.mark(Mark::Allowed(consent));
+        }
+    }
+
+    pub fn add_agent(&mut self, spec: AgentSpec) {
+        self.agents.push(agent::watch(spec, self.consents.subscribe(), self.sink.clone()));
+    }
+
+    /// Asks every agent for its threads and holders now.
+    pub fn snapshot(&self) {
+        self.agents.iter().for_each(AgentHandle::snapshot);
+    }
+
+    /// Samples now for evidence whose consent has been given. Other needs are left alone.
+    pub fn sample(&mut self, need: Need) {
+        need.probe().into_iter().for_each(|probe| self.sampling.request(probe));
+        self.sampling.tend(&self.diagnosis);
+    }
+
+    pub fn sampling(&self) -> Option<Progress> {
+        self.sampling.progress()
+    }
+
+    /// Nothing more is sampled until [`Self::sample`] is called again.
+    pub fn stop_sampling(&mut self) {
+        self.sampling.stop();
+    }
+
+    /// Waits for the samples that the playbooks still want, and takes no others.
+    pub async fn finish_sampling(&mut self) {
+        self.sampling.wind_up();
+        self.sampling.tend(&self.diagnosis);
+        while self.sampling().is_some() {
+            self.advance().await;
+        }
+    }
+
+    /// What an agent is busy with, if that is worth waiting for.
+    pub fn work_in_progress(&self) -> Option<String> {
+        let mut live = self.diagnosis.history.processes.iter().filter(|(_, it)| it.lost.is_none());
+        live.find_map(|(source, process)| {
+            Some(format!("{source}: {}", process.working_on.as_ref()?))
+        })
+    }
+
+    /// The reason, once every source has failed before giving anything and waiting will not help.
+    pub fn false_start(&self) -> Option<String> {
+        let history = &self.diagnosis.history;
+        let has_failed = |state| {
+            matches!(state, NodeState::Unreachable | NodeState::Denied | NodeState::NotRedis)
+        };
+        let have_all_reported = history.nodes.len() >= self.dialer.options().seeds.len()
+            && history.processes.len() >= self.agents.len();
+        let is_hopeless =
+            have_all_reported && history.nodes.values().all(|node| has_failed(node.state));
+        is_hopeless.then(|| self.diagnosis.why_nothing_was_read())?
+    }
+
+    /// Stops the sources.
+    pub fn finish(mut self) -> Diagnosis {
+        self.store(Record::now(Evidence::Sent(self.gate.sent())));
+        self.diagnosis.finish();
+        self.diagnosis
+    }
+}

@@ -1,0 +1,83 @@
+//! A session's recording, and its report.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Session;
+use crate::analysis::history::History;
+use crate::app::replay::{self, Material};
+use crate::evidence::recording::{Destination, Line, Recorder, Status};
+use crate::evidence::redact::drop_passwords;
+use crate::evidence::server::Deployment;
+use crate::evidence::{Evidence, Mark, Record};
+use crate::report::Report;
+
+impl Session {
+    /// Whether that works shows in [`Self::recording`]. The session goes on either way.
+    pub fn record_to(&mut self, destination: Destination) {
+        // Unless it is caught, a limit on the size of files ends the process and not just the write.
+        let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
+        let recorder = Recorder::start(destination);
+        opening(&self.diagnosis.history).for_each(|record| recorder.write(Line::of(&record)));
+        self.recorder = Some(recorder);
+    }
+
+    pub fn recording(&self) -> Option<Status> {
+        self.recorder.as_ref().map(Recorder::status)
+    }
+
+    /// Waits, for two seconds at most, until the recording has all that the diagnosis has.
+    pub fn flush_recording(&self) -> Option<Status> {
+        self.recorder.as_ref().inspect(|recorder| recorder.flush()).map(Recorder::status)
+    }
+
+    /// The report so far. A redacted one is worked out afresh from the recording.
+    pub fn report(&self, redact: bool) -> Result<Report> {
+        if !redact {
+            return Ok(Report::of(&self.diagnosis));
+        }
+        let status = self.flush_recording().context("a redacted report needs a recording")?;
+        if let Some(failure) = status.failure {
+            bail!("a redacted report needs a recording, and rediag {failure}");
+        }
+        let material = Material::open(&[status.path])?;
+        replay::report(&material, self.diagnosis.library.clone(), material.span(), true)
+    }
+
+    pub(super) fn store(&mut self, mut record: Record) -> bool {
+        drop_passwords(&mut record.evidence);
+        if self.recorder.as_ref().is_some_and(Recorder::is_full) {
+            self.record_to(Destination::Automatic);
+        }
+        let Some(recorder) = &self.recorder else { return self.diagnosis.ingest(record) };
+        let events = |history: &History| history.timeline.events.len() + history.timeline.left_out;
+        let (mut line, events_before) = (Line::of(&record), events(&self.diagnosis.history));
+        let is_assessed = self.diagnosis.ingest(record);
+        if events(&self.diagnosis.history) > events_before {
+            line.mark_eventful();
+        }
+        recorder.write(line);
+        is_assessed
+    }
+}
+
+/// What a recording that begins now must be told of the session so far.
+fn opening(history: &History) -> impl Iterator<Item = Record> {
+    let (began, cadence) = (history.began.unwrap_or(history.now), history.cadence().as_millis());
+    // Rounds are counted from the first record, so it must fall on the start of one.
+    let into_round = history.now.0.abs_diff(began.0) % cadence as u64;
+    let at = history.now - Duration::from_millis(into_round);
+    let deployment =
+        Deployment { kind: history.kind, nodes: history.nodes.keys().cloned().collect() };
+    let allowed = history.consents.iter().copied().map(Mark::Allowed);
+    let answers = history.answers.clone().into_iter();
+    let answers = answers.map(|(question, answer)| Mark::Answered { question, answer });
+    let start = history.start.clone().map(Evidence::Started).into_iter();
+    start
+        .chain((!history.nodes.is_empty()).then_some(Evidence::Deployment(deployment)))
+        .chain(allowed.chain(answers).map(Evidence::Mark))
+        .map(move |evidence| Record { at, evidence })
+}

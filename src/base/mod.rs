@@ -1,0 +1,10 @@
+//! What every other part uses: time, wording, consents and the way to a server. It knows no command.
+
+pub mod bounded;
+pub mod clock;
+pub mod connect;
+pub mod consent;
+pub mod disk;
+#[cfg(test)]
+pub mod seeded;
+pub mod text;

@@ -1,0 +1,118 @@
+//! CLIENT LIST, folded into groups as it is read, because it can run to megabytes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::OWN_CLIENT_NAME;
+use crate::base::connect::address;
+use crate::evidence::server::ClientGroup;
+
+/// Bounds what one sample adds to the recording.
+const MOST_GROUPS: usize = 64;
+/// Stands for a detail in which the members of a group differ.
+pub const VARIOUS: &str = "(various)";
+
+pub fn parse(reply: &str) -> Vec<ClientGroup> {
+    let clients = reply.lines().filter_map(parse_line);
+    let mut groups = merged(clients.filter(|client| client.name != OWN_CLIENT_NAME));
+    // Detail is given up in order of how little it tells, and last where the buffers are.
+    let blurs: [fn(&mut ClientGroup); 3] = [
+        |group| group.name = VARIOUS.to_owned(),
+        |group| (group.last_command, group.library) = (VARIOUS.to_owned(), VARIOUS.to_owned()),
+        |group| (group.host, group.user) = (VARIOUS.to_owned(), VARIOUS.to_owned()),
+    ];
+    for blur in blurs {
+        if groups.len() <= MOST_GROUPS {
+            break;
+        }
+        groups[MOST_GROUPS / 2..].iter_mut().for_each(blur);
+        groups = merged(groups.into_iter());
+    }
+    groups
+}
+
+/// One client, as a group of one.
+pub fn parse_line(line: &str) -> Option<ClientGroup> {
+    let mut client = ClientGroup { count: 1, ..ClientGroup::default() };
+    for (key, value) in line.split_ascii_whitespace().filter_map(|pair| pair.split_once('=')) {
+        let number = || value.parse().unwrap_or(0);
+        match key {
+            "id" => client.largest_id = number(),
+            "addr" => client.host = address::host(value).to_owned(),
+            "name" => client.name = value.to_owned(),
+            "lib-name" => client.library = value.to_owned(),
+            "lib-ver" if !value.is_empty() => client.library += &format!(" {value}"),
+            "user" => client.user = value.to_owned(),
+            "flags" => client.flags = value.to_owned(),
+            "cmd" => client.last_command = value.to_owned(),
+            "age" => client.least_age_s = number(),
+            "idle" => (client.least_idle_s, client.most_idle_s) = (number(), number()),
+            "omem" => (client.output_bytes, client.largest_output_bytes) = (number(), number()),
+            "events" => client.largest_is_backed_up = value.contains('w'),
+            "qbuf" => client.query_bytes = number(),
+            "tot-cmds" => client.commands = Some(number()),
+            "tot-net-out" => client.bytes_received = Some(number()),
+            _ => {}
+        }
+    }
+    client.active = u64::from(client.least_idle_s <= 1);
+    (!client.host.is_empty() && !client.flags.is_empty()).then_some(client)
+}
+
+/// Largest output buffers first, then largest groups.
+fn merged(clients: impl Iterator<Item = ClientGroup>) -> Vec<ClientGroup> {
+    let mut groups = BTreeMap::new();
+    for client in clients {
+        let ClientGroup { host, name, library, user, flags, last_command, .. } = &client;
+        let key = [host, name, library, user, flags, last_command].map(String::as_str).join("\n");
+        groups.entry(key).and_modify(|group| absorb(group, &client)).or_insert(client);
+    }
+    let mut groups: Vec<ClientGroup> = groups.into_values().collect();
+    groups.sort_by_key(|group| Reverse((group.output_bytes, group.count)));
+    groups
+}
+
+pub fn absorb(group: &mut ClientGroup, other: &ClientGroup) {
+    let sum = |left: Option<u64>, right: Option<u64>| Some(left?.saturating_add(right?));
+    group.count += other.count;
+    group.active += other.active;
+    group.least_age_s = group.least_age_s.min(other.least_age_s);
+    group.least_idle_s = group.least_idle_s.min(other.least_idle_s);
+    group.most_idle_s = group.most_idle_s.max(other.most_idle_s);
+    group.output_bytes = group.output_bytes.saturating_add(other.output_bytes);
+    group.query_bytes = group.query_bytes.saturating_add(other.query_bytes);
+    group.commands = sum(group.commands, other.commands);
+    group.bytes_received = sum(group.bytes_received, other.bytes_received);
+    if other.largest_output_bytes > group.largest_output_bytes {
+        group.largest_output_bytes = other.largest_output_bytes;
+        group.largest_id = other.largest_id;
+        group.largest_is_backed_up = other.largest_is_backed_up;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn client(id: usize, name: &str, output: usize) -> String {
+        format!(
+            "id={id} addr=10.0.0.1:{id} name={name} age=9 idle={id} flags=N omem={output} cmd=get\n"
+        )
+    }
+
+    #[test]
+    fn like_clients_form_a_group_and_our_own_is_left_out() {
+        let groups = parse(&[client(1, "", 0), client(2, "", 70), client(3, "rediag", 0)].concat());
+        let [group] = &groups[..] else { panic!("{groups:?}") };
+        assert_eq!((group.count, group.most_idle_s, group.largest_id), (2, 2, 2));
+    }
+
+    #[test]
+    fn many_distinct_clients_are_all_counted_and_the_swollen_one_keeps_its_name() {
+        let crowd: String = (1..5000).map(|id| client(id, &format!("worker-{id}"), 0)).collect();
+        let groups = parse(&(crowd + &client(5000, "reader", 1 << 20)));
+        assert!(groups.len() <= MOST_GROUPS);
+        assert_eq!(groups.iter().map(|group| group.count).sum::<u64>(), 5000);
+        assert_eq!(groups[0].name, "reader");
+    }
+}

@@ -1,0 +1,229 @@
+//! The console's side: runs an agent, and turns what it says into evidence.
+
+use std::io;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::base::consent::{Consent, Consents};
+use crate::evidence::process::Message;
+use crate::evidence::protocol::{self, Request};
+use crate::evidence::{Evidence, Record, Sink};
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+/// They take a minute. Much later, the process's id could be another's.
+const MOST_RESTARTS: u32 = 6;
+const STEADY_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AgentSpec {
+    Pid(u32),
+    /// `number` counts from 1. It names the agent, since the command may hold a password.
+    Command {
+        number: usize,
+        command: String,
+    },
+}
+
+impl AgentSpec {
+    /// The `source` of its evidence.
+    pub fn source(&self) -> String {
+        match self {
+            Self::Pid(pid) => format!("pid {pid}"),
+            Self::Command { number, .. } => format!("agent {number}"),
+        }
+    }
+
+    fn spawn(&self) -> io::Result<Child> {
+        let mut command = match self {
+            // A process of its own can still tidy up when the console is killed.
+            Self::Pid(pid) => {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.args(["agent", "--pid", &pid.to_string()]).process_group(0);
+                command
+            }
+            Self::Command { command: text, .. } => {
+                let mut command = Command::new("sh");
+                command.arg("-c").arg(text);
+                command
+            }
+        };
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    }
+}
+
+/// Dropping it ends the agent.
+pub struct AgentHandle {
+    requests: mpsc::Sender<Request>,
+    task: JoinHandle<()>,
+}
+
+impl AgentHandle {
+    /// Asks for the threads and, if attaching is allowed, the holders, now.
+    pub fn snapshot(&self) {
+        // A full queue means that it has been asked already.
+        let _ = self.requests.try_send(Request::Snapshot);
+    }
+}
+
+impl Drop for AgentHandle {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+/// Never fails: an agent that cannot start, or that ends, is evidence too. One that is killed, or
+/// whose SSH session drops, is started again.
+pub fn watch(spec: AgentSpec, consents: watch::Receiver<Consents>, sink: Sink) -> AgentHandle {
+    let (requests, asked) = mpsc::channel(1);
+    let task = tokio::spawn(async move {
+        let mut relay = Relay { source: spec.source(), sink, may_restart: false };
+        let (mut asked, mut restarts, mut spent) = (asked, 0, None);
+        loop {
+            let started = Instant::now();
+            let reason = match spec.spawn() {
+                Ok(child) => relay.run(Running(child), (consents.clone(), spent), &mut asked).await,
+                Err(error) => format!("the agent could not be started: {error}"),
+            };
+            relay.emit(Message::Lost { reason }).await;
+            restarts = if started.elapsed() > STEADY_AFTER { 0 } else { restarts };
+            if !relay.may_restart || restarts == MOST_RESTARTS {
+                return;
+            }
+            // A new agent would not know that the JVM has already been paused for a dump.
+            spent = consents.borrow().get(&Consent::HeapDump).copied();
+            tokio::time::sleep(Duration::from_secs(1 << restarts)).await;
+            restarts += 1;
+        }
+    });
+    AgentHandle { requests, task }
+}
+
+/// Asked to end, not killed, so that it can remove what it has placed.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(pid) = self.0.id().and_then(|pid| Pid::from_raw(pid as i32)) {
+            let _ = kill_process(pid, Signal::TERM);
+        }
+    }
+}
+
+struct Relay {
+    source: String,
+    sink: Sink,
+    /// An agent has worked, and none has said that there is nothing left to watch.
+    may_restart: bool,
+}
+
+impl Relay {
+    /// Gives the reason why the agent ended.
+    async fn run(
+        &mut self,
+        mut agent: Running,
+        consents: (watch::Receiver<Consents>, Option<Consent>),
+        asked: &mut mpsc::Receiver<Request>,
+    ) -> String {
+        let pipes = (agent.0.stdin.take(), agent.0.stdout.take(), agent.0.stderr.take());
+        let (Some(input), Some(output), Some(errors)) = pipes else {
+            unreachable!("all are piped")
+        };
+        let complaint = tokio::spawn(last_line(errors));
+        let reason = tokio::select! {
+            reason = self.listen(output) => reason,
+            never = speak(input, consents, asked) => never,
+        };
+        if let Some(reason) = reason {
+            self.may_restart = false;
+            return reason;
+        }
+        let ending = async { (agent.0.wait().await, complaint.await) };
+        match timeout(Duration::from_secs(2), ending).await {
+            Ok((_, Ok(Some(complaint)))) => complaint,
+            Ok((Ok(status), _)) => format!("the agent ended ({status})"),
+            _ => "the agent closed its output".to_owned(),
+        }
+    }
+
+    /// Reads to the end. Other lines, such as a login banner or a newer message, are passed over.
+    async fn listen(&mut self, output: ChildStdout) -> Option<String> {
+        let mut output = BufReader::new(output);
+        loop {
+            let mut line = Vec::new();
+            let mut limited = (&mut output).take(protocol::LONGEST_LINE);
+            let length = self.noting_silence(limited.read_until(b'\n', &mut line)).await.ok()?;
+            match serde_json::from_slice(&line) {
+                _ if length == 0 => return None,
+                _ if length as u64 == protocol::LONGEST_LINE => {
+                    return Some("the agent sent a line longer than 32 MB".to_owned());
+                }
+                Ok(Message::Hello(identity)) if identity.protocol > protocol::VERSION => {
+                    let (theirs, ours) = (identity.protocol, protocol::VERSION);
+                    return Some(format!(
+                        "the agent speaks protocol {theirs} and this console {ours}; \
+                         use the same rediag on both hosts"
+                    ));
+                }
+                Ok(Message::Lost { reason }) => return Some(reason),
+                Ok(message) => {
+                    self.may_restart = true;
+                    self.emit(message).await;
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// A silent agent is lost until it speaks again.
+    async fn noting_silence<T>(&self, read: impl Future<Output = T>) -> T {
+        let mut read = std::pin::pin!(read);
+        if let Ok(result) = timeout(LONGEST_SILENCE, &mut read).await {
+            return result;
+        }
+        let reason = format!("the agent has said nothing for {} s", LONGEST_SILENCE.as_secs());
+        self.emit(Message::Lost { reason }).await;
+        read.await
+    }
+
+    async fn emit(&self, message: Message) {
+        let evidence = Evidence::Process { source: self.source.clone(), message };
+        let _ = self.sink.send(Record::now(evidence)).await;
+    }
+}
+
+/// Never returns: an agent that does not read may still have things to say.
+async fn speak<T>(
+    mut input: ChildStdin,
+    (mut consents, spent): (watch::Receiver<Consents>, Option<Consent>),
+    asked: &mut mpsc::Receiver<Request>,
+) -> T {
+    let allow = |given: &Consents| Request::Allow {
+        consents: given.iter().copied().filter(|&consent| Some(consent) != spent).collect(),
+    };
+    let mut request = allow(&consents.borrow_and_update());
+    while input.write_all(&protocol::line(&request)).await.is_ok() {
+        request = tokio::select! {
+            Ok(()) = consents.changed() => allow(&consents.borrow()),
+            Some(request) = asked.recv() => request,
+            else => break,
+        };
+    }
+    std::future::pending().await
+}
+
+async fn last_line(errors: ChildStderr) -> Option<String> {
+    let (mut errors, mut last, mut line) = (BufReader::new(errors), None, Vec::new());
+    while (&mut errors).take(1000).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
+        let text = String::from_utf8_lossy(&line).trim().trim_start_matches("rediag: ").to_owned();
+        last = Some(text).filter(|text| !text.is_empty()).or(last);
+        line.clear();
+    }
+    last
+}

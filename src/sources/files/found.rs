@@ -1,0 +1,61 @@
+//! What one file held, before it is matched with the other files.
+
+use itertools::Itertools;
+
+use crate::base::clock::Timestamp;
+use crate::evidence::files::ImportedFile;
+use crate::evidence::logs::LogErrors;
+use crate::evidence::server::{ClientGroup, ClusterNode, SlowEntry};
+use crate::evidence::server_output::info::Info;
+use crate::evidence::verification::Verification;
+use crate::runtime::jvm::heap_dump::HeapDump;
+use crate::runtime::jvm::thread_dump::Dump;
+
+#[derive(Default)]
+pub struct Found {
+    pub name: String,
+    /// When the file was last changed.
+    pub file_time: Timestamp,
+    pub kinds: Vec<&'static str>,
+    pub contents: Vec<String>,
+    pub problems: Vec<String>,
+    pub heap_dump: Option<HeapDump>,
+    pub thread_dumps: Vec<(Option<Timestamp>, Dump)>,
+    pub log_errors: Option<Vec<LogErrors>>,
+    pub pastes: Vec<Paste>,
+    pub verifications: Vec<Verification>,
+}
+
+/// One reply of a server.
+pub struct Paste {
+    /// The node that the prompt above it names.
+    pub prompt: Option<String>,
+    /// From the margin of its first line.
+    pub time: Option<Timestamp>,
+    pub reply: Reply,
+    pub is_cut: bool,
+}
+
+pub enum Reply {
+    Info { info: Info, has_error_counts: bool },
+    SlowLog(Vec<SlowEntry>),
+    Clients { groups: Vec<ClientGroup>, local_address: Option<String> },
+    Cluster(Vec<ClusterNode>),
+}
+
+impl Found {
+    pub fn recognise(&mut self, kind: &'static str, contents: String) {
+        self.kinds.push(kind);
+        self.contents.push(contents);
+    }
+
+    pub fn summary(&self) -> ImportedFile {
+        let some = |text: String| Some(text).filter(|text| !text.is_empty());
+        ImportedFile {
+            name: self.name.clone(),
+            kind: some(self.kinds.join(", ")),
+            contents: some(self.contents.join("; ")),
+            problem: some(self.problems.iter().unique().join("; ")),
+        }
+    }
+}

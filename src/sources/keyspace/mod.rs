@@ -1,0 +1,139 @@
+//! Sampling keys, values and traffic: what rediag reads only with consent.
+//!
+//! One probe runs at a time, over the connections that the watch already has. This module knows
+//! how to sample; the session decides when.
+
+mod classes;
+mod hot_keys;
+mod keys;
+mod monitor;
+mod prefixes;
+mod reader;
+mod streams;
+mod values;
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::watch;
+use tokio::task::AbortHandle;
+
+use crate::base::connect::Dialer;
+use crate::evidence::keyspace::{NodeContents, Probe, Sample};
+use crate::evidence::server_output::info::Info;
+use crate::evidence::{Evidence, Record, Sink};
+use crate::sources::gate::Gate;
+use crate::sources::servers::link::Links;
+use reader::{Outcome, Reader};
+
+/// Each node has its own budget; this bounds rediag's own work.
+const NODES_AT_ONCE: usize = 12;
+
+/// How far the running probe has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    /// Reads well after "Sampling".
+    pub what: Probe,
+    /// The nodes that are being read now.
+    pub nodes: Vec<String>,
+    /// In keys or, for hot keys, in nodes. A probe that runs out of time ends short of the total.
+    pub done: u64,
+    pub total: u64,
+}
+
+/// A node to sample, and what is already known of it.
+pub struct Target {
+    pub address: String,
+    pub info: Arc<Info>,
+    /// Bytes a second that clients send it, all of which MONITOR would repeat.
+    pub input_rate: f64,
+    /// Keys to look at whether or not the scan comes across them, by database.
+    pub suspects: Vec<(u32, Vec<u8>)>,
+}
+
+#[derive(Clone)]
+pub struct Prober {
+    pub links: Links,
+    pub dialer: Dialer,
+    pub gate: Gate,
+    pub sink: Sink,
+}
+
+/// The probe stops when this is dropped.
+pub struct Running {
+    task: AbortHandle,
+    progress: watch::Sender<Progress>,
+}
+
+impl Prober {
+    /// What it finds arrives in the sink as one record.
+    pub fn start(&self, probe: Probe, targets: Vec<Target>) -> Running {
+        let total = targets.iter().map(|target| planned(probe, target)).sum();
+        let progress = watch::Sender::new(Progress { what: probe, nodes: vec![], done: 0, total });
+        let task = tokio::spawn(self.clone().run(probe, targets, progress.clone()));
+        Running { task: task.abort_handle(), progress }
+    }
+
+    async fn run(self, probe: Probe, targets: Vec<Target>, progress: watch::Sender<Progress>) {
+        let at_once = if probe == Probe::HotKeys { 1 } else { NODES_AT_ONCE };
+        let visits = futures_util::stream::iter(targets)
+            .map(|target| self.contents(probe, target, &progress));
+        let nodes = visits.buffered(at_once).collect().boxed().await;
+        let _ = self.sink.send(Record::now(Evidence::Sampled(Sample { probe, nodes }))).await;
+    }
+
+    async fn contents(
+        &self,
+        probe: Probe,
+        target: Target,
+        progress: &watch::Sender<Progress>,
+    ) -> NodeContents {
+        let address = target.address.clone();
+        let keys_in_all = target.info.keyspace_total("keys") as u64;
+        progress.send_modify(|progress| progress.nodes.push(address.clone()));
+        let contents = self.visit(probe, target, progress.clone()).await;
+        progress.send_modify(|progress| progress.nodes.retain(|node| *node != address));
+        let failed = |problem| NodeContents { problem: Some(problem), ..Default::default() };
+        let contents = contents.unwrap_or_else(failed);
+        NodeContents { address, keys_in_all: keys_in_all.max(contents.keys_seen), ..contents }
+    }
+
+    async fn visit(
+        &self,
+        probe: Probe,
+        target: Target,
+        progress: watch::Sender<Progress>,
+    ) -> Outcome<NodeContents> {
+        let link = self.links.get(&target.address).ok_or("it is not connected")?;
+        let mut reader = Reader::new(link, target, progress);
+        match probe {
+            Probe::Keys => keys::sample(&mut reader).await,
+            Probe::Values => values::sample(&mut reader).await,
+            Probe::Streams => streams::sample(&mut reader).await,
+            Probe::HotKeys => hot_keys::sample(&mut reader, &self.dialer, &self.gate).await,
+        }
+    }
+}
+
+impl Running {
+    pub fn progress(&self) -> Progress {
+        let progress = self.progress.borrow().clone();
+        Progress { done: progress.done.min(progress.total), ..progress }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+fn planned(probe: Probe, target: &Target) -> u64 {
+    let most = match probe {
+        Probe::Keys => keys::MOST_KEYS,
+        Probe::Values => values::MOST_NAMES,
+        Probe::Streams => streams::MOST_KEYS,
+        Probe::HotKeys => return 1,
+    };
+    most.min(target.info.keyspace_total("keys") as usize) as u64
+}
