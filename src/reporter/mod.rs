@@ -18,8 +18,8 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod books;
 mod listener;
+mod registry;
 
 use std::io;
 use std::panic::Location;
@@ -27,42 +27,42 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::evidence::process;
-use books::{Entry, SharedBooks};
 use listener::Listener;
+use registry::{Entry, SharedRegistry};
 
 /// Answers agents for as long as it lives. A process can have one.
 ///
 /// It listens on a Unix socket in `/tmp` that only the process's user and root can open, and does
 /// no work unless it is asked.
 pub struct Reporter {
-    books: SharedBooks,
+    registry: SharedRegistry,
     _listener: Listener,
 }
 
 impl Reporter {
     /// Fails if `/tmp` is not writable, or if the process already has a reporter.
     pub fn start() -> io::Result<Self> {
-        let books = SharedBooks::default();
-        Ok(Self { _listener: Listener::start(books.clone())?, books })
+        let registry = SharedRegistry::default();
+        Ok(Self { _listener: Listener::start(registry.clone())?, registry })
     }
 
     /// Names a client library, so that fixes can speak of the version in use.
     pub fn library(&self, name: &str, version: &str) {
         let library = process::Library { name: name.to_owned(), version: Some(version.to_owned()) };
-        self.books.lock().libraries.push(library);
+        self.registry.lock().libraries.push(library);
     }
 
     /// Adds a pool of at most `max` connections to `node` (`host:port`), whose callers give up
     /// after `wait_limit`. `None` means no limit.
     pub fn pool(&self, node: &str, max: Option<u64>, wait_limit: Option<Duration>) -> Pool {
-        let key = self.books.lock().add_pool(node, max, wait_limit);
-        Pool { books: self.books.clone(), key }
+        let key = self.registry.lock().add_pool(node, max, wait_limit);
+        Pool { registry: self.registry.clone(), key }
     }
 
     /// Names a thread or a task: something that can do nothing else while it waits for a
     /// connection. A proof of deadlock rests on that.
     pub fn caller(&self, name: &str) -> Caller {
-        Caller { id: self.books.lock().next_key(), name: name.into() }
+        Caller { id: self.registry.lock().next_key(), name: name.into() }
     }
 }
 
@@ -75,7 +75,7 @@ pub struct Caller {
 
 /// One pool. It is reported until it is dropped.
 pub struct Pool {
-    books: SharedBooks,
+    registry: SharedRegistry,
     key: u64,
 }
 
@@ -84,14 +84,15 @@ impl Pool {
     #[track_caller]
     pub fn wait(&self, caller: &Caller) -> Wait {
         let (caller, place) = (Some((caller.id, Arc::clone(&caller.name))), Location::caller());
-        let key = self.books.lock().open(Entry { pool: self.key, caller, place, is_loan: false });
-        Wait(Ticket { books: self.books.clone(), key })
+        let key =
+            self.registry.lock().open(Entry { pool: self.key, caller, place, is_loan: false });
+        Wait(Ticket { registry: self.registry.clone(), key })
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.books.lock().remove_pool(self.key);
+        self.registry.lock().remove_pool(self.key);
     }
 }
 
@@ -102,7 +103,7 @@ pub struct Wait(Ticket);
 impl Wait {
     /// The caller has its connection.
     pub fn borrowed(self) -> Loan {
-        self.0.books.lock().lend(self.0.key);
+        self.0.registry.lock().lend(self.0.key);
         Loan(self.0)
     }
 }
@@ -115,18 +116,18 @@ impl Loan {
     /// The caller has let go of the connection without returning it, so it stays in use for good.
     pub fn abandon(mut self) {
         let key = std::mem::take(&mut self.0.key);
-        self.0.books.lock().abandon(key);
+        self.0.registry.lock().abandon(key);
     }
 }
 
 struct Ticket {
-    books: SharedBooks,
+    registry: SharedRegistry,
     /// No entry has the key 0.
     key: u64,
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.books.lock().close(self.key);
+        self.registry.lock().close(self.key);
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use crate::analysis::history::timeline::{Event, EventKind};
 use crate::analysis::history::{History, Timed};
 use crate::analysis::playbook::outcome::Walk;
-use crate::analysis::playbook::{Library, Playbook, Walker};
+use crate::analysis::playbook::{Playbook, PlaybookSet, Walker};
 use crate::analysis::signals::Signals;
 use crate::analysis::signals::pools::Application;
 use crate::base::clock::Timestamp;
@@ -29,7 +29,7 @@ pub use verdicts::Verdict;
 
 #[derive(Clone)]
 pub struct Diagnosis {
-    pub library: Library,
+    pub playbook_set: PlaybookSet,
     pub history: History,
     /// As of the last assessment.
     pub signals: Arc<Signals>,
@@ -49,10 +49,10 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn new(library: Library) -> Self {
+    pub fn new(playbook_set: PlaybookSet) -> Self {
         let history = History::default();
         Self {
-            library,
+            playbook_set,
             signals: Arc::new(Signals::of(&history)),
             history,
             walks: Arc::default(),
@@ -139,12 +139,12 @@ impl Diagnosis {
     /// Those that apply to this kind of source.
     pub fn playbooks(&self) -> impl Iterator<Item = &Playbook> {
         let is_live = self.history.start.is_some();
-        self.library.playbooks().filter(move |it| !(is_live && it.only_for_files))
+        self.playbook_set.playbooks().filter(move |it| !(is_live && it.only_for_files))
     }
 
     /// Most important first, each cause before its symptoms, and those that have ended last.
     pub fn findings(&self) -> Vec<Ranked<'_>> {
-        ranking::rank(self.episodes.all(), &self.library)
+        ranking::rank(self.episodes.all(), &self.playbook_set)
     }
 
     pub fn ruled_out(&self) -> Vec<Verdict> {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::episode::{Episode, Status};
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::outcome::{Certainty, Severity};
 
 pub struct Ranked<'a> {
@@ -14,14 +14,16 @@ pub struct Ranked<'a> {
     pub cause: Option<&'a Episode>,
 }
 
-pub fn rank<'a>(episodes: &'a [Episode], library: &Library) -> Vec<Ranked<'a>> {
-    let roots = (0..episodes.len()).map(|index| root_of(index, episodes, library)).collect_vec();
+pub fn rank<'a>(episodes: &'a [Episode], playbook_set: &PlaybookSet) -> Vec<Ranked<'a>> {
+    let roots =
+        (0..episodes.len()).map(|index| root_of(index, episodes, playbook_set)).collect_vec();
     let importance = |index: usize| {
         let Episode { finding, status, .. } = &episodes[index];
         let story = episodes.iter().zip(&roots).filter(|(_, root)| **root == index);
         let gravest =
             story.map(|(episode, _)| episode.finding.severity).fold(finding.severity, Ord::max);
-        let position = library.playbooks().position(|playbook| playbook.id() == finding.playbook);
+        let position =
+            playbook_set.playbooks().position(|playbook| playbook.id() == finding.playbook);
         let is_alarm = gravest > Severity::Note;
         // A standing note is certain, and still matters less than a hint about the present.
         let certainty = is_alarm.then_some(finding.certainty);
@@ -39,12 +41,13 @@ pub fn rank<'a>(episodes: &'a [Episode], library: &Library) -> Vec<Ranked<'a>> {
 }
 
 /// Follows causes as far as they go. Where they run in a circle, none is claimed.
-fn root_of(start: usize, episodes: &[Episode], library: &Library) -> usize {
+fn root_of(start: usize, episodes: &[Episode], playbook_set: &PlaybookSet) -> usize {
     let mut chain = vec![start];
     loop {
         let last = chain[chain.len() - 1];
-        let causes = (0..episodes.len())
-            .filter(|&index| index != last && explains(&episodes[index], &episodes[last], library));
+        let causes = (0..episodes.len()).filter(|&index| {
+            index != last && explains(&episodes[index], &episodes[last], playbook_set)
+        });
         match causes.max_by_key(|&index| episodes[index].finding.weight()) {
             None => return last,
             Some(cause) if chain.contains(&cause) => return start,
@@ -53,7 +56,7 @@ fn root_of(start: usize, episodes: &[Episode], library: &Library) -> usize {
     }
 }
 
-fn explains(cause: &Episode, symptom: &Episode, library: &Library) -> bool {
+fn explains(cause: &Episode, symptom: &Episode, playbook_set: &PlaybookSet) -> bool {
     let (of_cause, of_symptom) = (&cause.finding, &symptom.finding);
     let is_firm = of_cause.severity > Severity::Note
         && (of_cause.certainty > Certainty::Suspected
@@ -61,7 +64,7 @@ fn explains(cause: &Episode, symptom: &Episode, library: &Library) -> bool {
     // What outlasts its supposed cause needs another.
     let is_outlasted = cause.status == Status::Ended && symptom.status != Status::Ended;
     let can_explain = || {
-        let playbook = library.get(&of_cause.playbook);
+        let playbook = playbook_set.get(&of_cause.playbook);
         playbook.is_ok_and(|playbook| {
             playbook.explains.iter().any(|id| *id.get_ref() == of_symptom.playbook)
         })

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::filters;
 use super::format::{Conclusion, END, Line, Playbook, Step};
-use super::formula::Written;
+use super::formula::LocatedFormula;
 use super::outcome::{Certainty, Severity, Side};
 use super::vocabulary::{SIGNALS, Shape, info_field, known_info_fields};
 use crate::base::text::nearest;
@@ -165,22 +165,22 @@ impl Checker<'_> {
         }
     }
 
-    fn check_all<'w, W: Written + 'w>(
+    fn check_all<'w, W: LocatedFormula + 'w>(
         &mut self,
         all: impl IntoIterator<Item = &'w W>,
         item: Option<&Shape>,
     ) {
-        for written in all {
-            self.check(written, item);
+        for located in all {
+            self.check(located, item);
         }
     }
 
     /// Returns the shape of the result, where it is a name or the first item of one.
-    fn check(&mut self, written: &impl Written, item: Option<&Shape>) -> Shape {
-        let formula = written.formula();
+    fn check(&mut self, located: &impl LocatedFormula, item: Option<&Shape>) -> Shape {
+        let formula = located.formula();
         for name in formula.unknown_filters() {
             let message = unknown_name("filter", name, filters::COMMON.split_whitespace());
-            self.report(written.span(), name, message);
+            self.report(located.span(), name, message);
         }
         let mut result = Shape::Unknown;
         for path in &formula.paths {
@@ -188,7 +188,7 @@ impl Checker<'_> {
                 self.follow(path, item),
                 formula.source.trim().strip_prefix(path.as_str()).map(str::trim),
             ) {
-                (Err((word, message)), _) => self.report(written.span(), word, message),
+                (Err((word, message)), _) => self.report(located.span(), word, message),
                 (Ok(shape), Some("")) => result = shape,
                 (Ok(shape), Some("| first")) => result = shape.item(),
                 (Ok(_), _) => {}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::formula::{Command, Expression, Formula, Prose, Written};
+use super::formula::{Command, Expression, Formula, LocatedFormula, Prose};
 use super::need::Need;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -195,7 +195,7 @@ impl Playbook {
         let formulas = self.definitions.get(name).into_iter().flat_map(|definition| {
             std::iter::once(&definition.value).chain(&definition.filter).chain(&definition.rank)
         });
-        Box::new(formulas.flat_map(|written| self.paths_read_by(written.formula())))
+        Box::new(formulas.flat_map(|located| self.paths_read_by(located.formula())))
     }
 
     pub fn conclusion(&self, id: &str) -> Option<&Conclusion> {

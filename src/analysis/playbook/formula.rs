@@ -174,14 +174,14 @@ impl TryFrom<String> for Command {
 }
 
 /// Any of the three kinds, as it stands in a file.
-pub trait Written {
+pub trait LocatedFormula {
     fn formula(&self) -> &Formula;
     fn span(&self) -> std::ops::Range<usize>;
 }
 
-macro_rules! written {
+macro_rules! located {
     ($($kind:ty),*) => {$(
-        impl Written for toml::Spanned<$kind> {
+        impl LocatedFormula for toml::Spanned<$kind> {
             fn formula(&self) -> &Formula {
                 &self.get_ref().0
             }
@@ -192,7 +192,7 @@ macro_rules! written {
         }
     )*};
 }
-written!(Expression, Prose, Command);
+located!(Expression, Prose, Command);
 
 #[cfg(test)]
 mod tests {

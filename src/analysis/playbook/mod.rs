@@ -5,15 +5,15 @@ mod check;
 mod filters;
 pub mod format;
 mod formula;
-mod library;
 pub mod need;
 pub mod outcome;
 mod scope;
+mod set;
 pub mod vocabulary;
 mod walk;
 
 pub use format::Playbook;
-pub use library::{Library, Mistake};
+pub use set::{Mistake, PlaybookSet};
 pub use walk::Walker;
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Library, Walker};
+use super::{PlaybookSet, Walker};
 use crate::analysis::history::History;
 use crate::analysis::signals::Signals;
 use crate::analysis::signals::pools::stack;
@@ -73,9 +73,9 @@ pub fn findings_among(start: &str, messages: impl IntoIterator<Item = Message>) 
         history.ingest(Record { at: Timestamp(second * 1000), evidence });
     }
     history.is_complete = true;
-    let (library, signals) = (Library::built_in().unwrap(), Signals::of(&history));
+    let (playbook_set, signals) = (PlaybookSet::built_in().unwrap(), Signals::of(&history));
     let mut walker = Walker::new(&history, &signals);
-    let playbooks = library.playbooks().filter(|playbook| playbook.id().starts_with(start));
+    let playbooks = playbook_set.playbooks().filter(|playbook| playbook.id().starts_with(start));
     let walks = playbooks.map(|playbook| walker.walk(playbook)).collect_vec();
     assert!(!format!("{walks:?}").contains("faulty"), "{walks:#?}");
     let findings = walks.iter().flat_map(|walk| &walk.findings);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use minijinja::{Error, Value};
 
 use super::format::{Definition, Playbook};
-use super::formula::{Written, describe, one_line};
+use super::formula::{LocatedFormula, describe, one_line};
 
 pub struct Scope<'a> {
     playbook: &'a Playbook,
@@ -47,10 +47,10 @@ impl<'a> Scope<'a> {
 
     pub fn value(
         &mut self,
-        written: &'a impl Written,
+        located: &'a impl LocatedFormula,
         item: Option<&Value>,
     ) -> Result<Value, Error> {
-        let formula = written.formula();
+        let formula = located.formula();
         let mut names = Vec::with_capacity(formula.roots.len());
         for root in &formula.roots {
             let value = match (root.as_str(), item.or(self.subject.as_ref())) {
@@ -63,29 +63,33 @@ impl<'a> Scope<'a> {
     }
 
     /// An absent condition holds, and one that fails does not.
-    pub fn holds(&mut self, condition: Option<&'a impl Written>, item: Option<&Value>) -> bool {
+    pub fn holds(
+        &mut self,
+        condition: Option<&'a impl LocatedFormula>,
+        item: Option<&Value>,
+    ) -> bool {
         condition
             .is_none_or(|condition| self.value(condition, item).is_ok_and(|value| value.is_true()))
     }
 
     /// A finding must not vanish because one of its sentences is faulty, so the fault is shown.
-    pub fn verbatim(&mut self, written: &'a impl Written, item: Option<&Value>) -> String {
-        match self.value(written, item) {
+    pub fn verbatim(&mut self, located: &'a impl LocatedFormula, item: Option<&Value>) -> String {
+        match self.value(located, item) {
             Ok(text) => text.to_string(),
-            Err(error) => format!("({})", fault(written, error)),
+            Err(error) => format!("({})", fault(located, error)),
         }
     }
 
-    pub fn prose(&mut self, written: &'a impl Written, item: Option<&Value>) -> String {
-        if written.formula().is_constant() {
-            return written.formula().source.clone();
+    pub fn prose(&mut self, located: &'a impl LocatedFormula, item: Option<&Value>) -> String {
+        if located.formula().is_constant() {
+            return located.formula().source.clone();
         }
-        one_line(&self.verbatim(written, item))
+        one_line(&self.verbatim(located, item))
     }
 
     /// None if it is absent or comes out empty.
-    pub fn optional_prose(&mut self, written: &'a Option<impl Written>) -> Option<String> {
-        Some(self.prose(written.as_ref()?, None)).filter(|text| !text.is_empty())
+    pub fn optional_prose(&mut self, located: &'a Option<impl LocatedFormula>) -> Option<String> {
+        Some(self.prose(located.as_ref()?, None)).filter(|text| !text.is_empty())
     }
 
     fn resolve(&mut self, name: &'a str) -> Result<Value, Error> {
@@ -113,8 +117,8 @@ impl<'a> Scope<'a> {
         }
         let mut kept = Vec::new();
         for item in value.try_iter()? {
-            let mut of_item = |written: &'a Option<_>| {
-                written.as_ref().map(|written| self.value(written, Some(&item))).transpose()
+            let mut of_item = |located: &'a Option<_>| {
+                located.as_ref().map(|located| self.value(located, Some(&item))).transpose()
             };
             if of_item(&definition.filter)?.is_none_or(|holds| holds.is_true()) {
                 kept.push((of_item(&definition.rank)?, item));
@@ -125,10 +129,10 @@ impl<'a> Scope<'a> {
     }
 }
 
-pub fn fault(written: &impl Written, error: Error) -> String {
+pub fn fault(located: &impl LocatedFormula, error: Error) -> String {
     format!(
         "the playbook is faulty at `{}`: {}",
-        one_line(&written.formula().source),
+        one_line(&located.formula().source),
         describe(error)
     )
 }

@@ -8,7 +8,7 @@ use minijinja::value::Serde;
 
 use super::filters::address_of;
 use super::format::{Basis, Branch, Conclusion, Line, Playbook, Step};
-use super::formula::Written;
+use super::formula::LocatedFormula;
 use super::need::{self, Coverage, Need};
 use super::outcome::{
     Answer, Certainty, EvidenceLine, Finding, Fix, Severity, Side, StepResult, Walk,
@@ -231,7 +231,7 @@ fn conclude_each<'a>(
     (1..).zip(subjects).map(conclude_one).collect()
 }
 
-fn items_of<'a>(list: &'a Option<impl Written>, scope: &mut Scope<'a>) -> Vec<Value> {
+fn items_of<'a>(list: &'a Option<impl LocatedFormula>, scope: &mut Scope<'a>) -> Vec<Value> {
     list.iter().filter_map(|list| scope.value(list, None).ok()?.try_iter().ok()).flatten().collect()
 }
 

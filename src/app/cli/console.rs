@@ -67,9 +67,9 @@ pub async fn live(live: LiveArgs, screen: ScreenArgs) -> Outcome {
 }
 
 pub async fn replay(args: ReplayArgs) -> Outcome {
-    let (library, answers) = args.playbooks.load()?;
+    let (playbook_set, answers) = args.playbooks.load()?;
     args.screen.look()?;
-    let mut player = Player::open(&args.files, library)?;
+    let mut player = Player::open(&args.files, playbook_set)?;
     answers.into_iter().for_each(|answer| player.mark(answer));
     args.screen.show(Source::replay(player), None, pin!(interruption()?)).await
 }

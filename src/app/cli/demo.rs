@@ -36,7 +36,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Outcome {
     let named = args.playbook.as_deref().map(scenario).transpose().map_err(usage)?;
-    let (look, library) = (args.screen.look()?, playbooks::library(&[])?);
+    let (look, playbook_set) = (args.screen.look()?, playbooks::playbook_set(&[])?);
     let has_server = server_program().is_some();
     let mut interrupted = pin!(interruption()?);
     let scenario = match named {
@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Outcome {
             let staged = SCENARIOS.iter().map(|scenario| scenario.id).filter(|_| has_server);
             let ids = RECORDINGS.iter().map(|(id, _)| *id).chain(staged).unique().collect_vec();
             let label = |id: &&str| {
-                format!("{id:<20}{}", library.get(id).map_or("", |playbook| &playbook.title))
+                format!("{id:<20}{}", playbook_set.get(id).map_or("", |playbook| &playbook.title))
             };
             let text = if has_server {
                 "It is staged on throwaway servers, on this host."
@@ -93,7 +93,7 @@ pub async fn run(args: Args) -> Outcome {
     };
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(recording)?;
-    let player = Player::open(&[file.path().to_owned()], library)?;
+    let player = Player::open(&[file.path().to_owned()], playbook_set)?;
     let greeting =
         format!("Demo: no server is installed, so this is a real recording. {}", scenario.fault);
     args.screen.show(Source::replay(player), Some(greeting), interrupted).await

@@ -37,7 +37,7 @@ pub struct LiveArgs {
 
 impl LiveArgs {
     pub fn start(self) -> Result<Session> {
-        let (library, answers) = self.playbooks.load()?;
+        let (playbook_set, answers) = self.playbooks.load()?;
         let commands = self
             .agent
             .into_iter()
@@ -56,7 +56,7 @@ impl LiveArgs {
             consents: self.allow.into_iter().collect(),
             interval: self.interval,
         };
-        let mut session = Session::start(sources, library).map_err(usage)?;
+        let mut session = Session::start(sources, playbook_set).map_err(usage)?;
         answers.into_iter().for_each(|answer| session.mark(answer));
         Ok(session)
     }

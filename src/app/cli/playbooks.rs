@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::exit::{Outcome, print, usage};
 use crate::analysis::playbook::vocabulary::SIGNALS;
-use crate::analysis::playbook::{Library, Mistake, Playbook};
+use crate::analysis::playbook::{Mistake, Playbook, PlaybookSet};
 use crate::base::text::{counted, printable_lines};
 use crate::evidence::Mark;
 
@@ -46,27 +46,27 @@ pub struct PlaybookArgs {
 
 impl PlaybookArgs {
     /// The playbooks to run, and the user's answers to their questions.
-    pub fn load(&self) -> Result<(Library, Vec<Mark>)> {
-        let library = library(&self.playbook_dir)?;
-        let answers = self.answer.iter().map(|text| answer(text, &library)).try_collect()?;
+    pub fn load(&self) -> Result<(PlaybookSet, Vec<Mark>)> {
+        let playbook_set = playbook_set(&self.playbook_dir)?;
+        let answers = self.answer.iter().map(|text| answer(text, &playbook_set)).try_collect()?;
         let chosen = if self.playbook.is_empty() {
-            library
+            playbook_set
         } else {
-            library.only(&self.playbook).map_err(usage)?
+            playbook_set.only(&self.playbook).map_err(usage)?
         };
         Ok((chosen, answers))
     }
 }
 
 pub fn run(args: Args) -> Outcome {
-    let mut library = library(&args.playbook_dir)?;
+    let mut playbook_set = playbook_set(&args.playbook_dir)?;
     let text = match args.action {
-        None => library.playbooks().map(listing).join(""),
+        None => playbook_set.playbooks().map(listing).join(""),
         Some(Action::Show { id }) => {
-            library.source(&id).map_err(usage)?.replace("\r\n", "\n").replace('\t', "    ")
+            playbook_set.source(&id).map_err(usage)?.replace("\r\n", "\n").replace('\t', "    ")
         }
         Some(Action::Check { dir }) => {
-            let ids = library.add(&dir).map_err(refusal)?;
+            let ids = playbook_set.add(&dir).map_err(refusal)?;
             format!("No mistakes in {}: {}\n", counted(ids.len(), "playbook"), ids.join(", "))
         }
         Some(Action::Signals) => {
@@ -80,12 +80,12 @@ pub fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn library(folders: &[PathBuf]) -> Result<Library> {
-    let mut library = Library::built_in().map_err(refusal)?;
+pub fn playbook_set(folders: &[PathBuf]) -> Result<PlaybookSet> {
+    let mut playbook_set = PlaybookSet::built_in().map_err(refusal)?;
     for folder in folders {
-        library.add(folder).map_err(refusal)?;
+        playbook_set.add(folder).map_err(refusal)?;
     }
-    Ok(library)
+    Ok(playbook_set)
 }
 
 fn refusal(mistakes: Vec<Mistake>) -> anyhow::Error {
@@ -102,11 +102,11 @@ fn listing(playbook: &Playbook) -> String {
     ) + "\n"
 }
 
-fn answer(text: &str, library: &Library) -> Result<Mark> {
+fn answer(text: &str, playbook_set: &PlaybookSet) -> Result<Mark> {
     let form = || usage("write --answer as PLAYBOOK.STEP=CHOICE");
     let (question, typed) = text.split_once('=').ok_or_else(form)?;
     let (playbook, step) = question.split_once('.').ok_or_else(form)?;
-    let steps = &library.get(playbook).map_err(usage)?.steps;
+    let steps = &playbook_set.get(playbook).map_err(usage)?.steps;
     let asking = steps.iter().find(|own| own.id.get_ref() == step && !own.ask.is_empty());
     let choices =
         &asking.ok_or_else(|| usage(format!("{playbook} asks no question `{step}`")))?.ask;

@@ -9,7 +9,7 @@ use super::connection::duration;
 use super::exit::{Outcome, usage};
 use super::output::OutputArgs;
 use super::playbooks::PlaybookArgs;
-use crate::app::replay::{self, Material};
+use crate::app::replay::{self, ReplayInput};
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
 use crate::evidence::recording::is_recording;
@@ -38,11 +38,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     args.output.check()?;
-    let (library, answers) = args.playbooks.load()?;
-    let open = |files: &[PathBuf]| -> Result<Material> {
-        let mut material = Material::open(files)?;
-        answers.iter().for_each(|answer| material.mark(material.span().0, answer.clone()));
-        Ok(material)
+    let (playbook_set, answers) = args.playbooks.load()?;
+    let open = |files: &[PathBuf]| -> Result<ReplayInput> {
+        let mut input = ReplayInput::open(files)?;
+        answers.iter().for_each(|answer| input.mark(input.span().0, answer.clone()));
+        Ok(input)
     };
     let recordings = args.files.iter().filter(|file| is_recording(file)).count();
     if recordings != 1 && [&args.from, &args.to, &args.fix_deployed].iter().any(|it| it.is_some()) {
@@ -50,13 +50,13 @@ pub fn run(args: Args) -> Outcome {
     }
     let report = match (recordings, &args.files[..]) {
         (0 | 1, files) => {
-            let mut material = open(files)?;
-            let span = args.span_of(&mut material)?;
-            replay::report(&material, library, span, args.output.redact)?
+            let mut input = open(files)?;
+            let span = args.span_of(&mut input)?;
+            replay::report(&input, playbook_set, span, args.output.redact)?
         }
         (2, files @ [_, _]) => {
             let (before, after) = (open(&files[..1])?, open(&files[1..])?);
-            replay::comparison([&before, &after], library, args.output.redact)?
+            replay::comparison([&before, &after], playbook_set, args.output.redact)?
         }
         _ => return Err(usage("name one recording, or two by themselves as BEFORE and AFTER")),
     };
@@ -65,8 +65,8 @@ pub fn run(args: Args) -> Outcome {
 
 impl Args {
     /// Also marks the fix.
-    fn span_of(&self, material: &mut Material) -> Result<(Timestamp, Timestamp)> {
-        let whole @ (first, last) = material.span();
+    fn span_of(&self, input: &mut ReplayInput) -> Result<(Timestamp, Timestamp)> {
+        let whole @ (first, last) = input.span();
         let moment =
             |text: &Option<String>| text.as_ref().map(|text| moment(text, whole)).transpose();
         let from = moment(&self.from)?.map_or(first, |from| from.max(first));
@@ -78,7 +78,7 @@ impl Args {
             return Err(outside("--from and --to leave nothing of the recording", whole));
         }
         match moment(&self.fix_deployed)? {
-            Some(fix) if (from..=to).contains(&fix) => material.mark(fix, Mark::FixDeployed),
+            Some(fix) if (from..=to).contains(&fix) => input.mark(fix, Mark::FixDeployed),
             Some(_) => return Err(outside("--fix-deployed is outside the report", (from, to))),
             None => {}
         }

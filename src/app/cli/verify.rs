@@ -12,7 +12,7 @@ use super::connection::{ConnectionArgs, duration};
 use super::exit::{Outcome, interruption, tell, usage};
 use super::output::OutputArgs;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::base::connect::Dialer;
 use crate::base::consent::Consent;
 use crate::evidence::verification::{Verdict, Verification};
@@ -149,7 +149,7 @@ fn deliver(verification: Box<Verification>, output: &OutputArgs) -> Result<()> {
         return output
             .write(&(crate::report::verification::lines(&verification, 80).join("\n") + "\n"));
     }
-    let mut diagnosis = Diagnosis::new(Library::default());
+    let mut diagnosis = Diagnosis::new(PlaybookSet::default());
     diagnosis.ingest(Record::now(Evidence::Sent(verification.commands_sent.clone())));
     diagnosis.ingest(Record::now(Evidence::Verification(verification)));
     diagnosis.finish();

@@ -90,7 +90,7 @@ impl Source {
                     .flush_recording()
                     .context("Nothing is recorded, so there is no looking back")?;
                 let mut player =
-                    Player::open(&[recording.path], session.diagnosis.library.clone())?;
+                    Player::open(&[recording.path], session.diagnosis.playbook_set.clone())?;
                 player.seek(position);
                 let mut playback = Box::new(Playback::paused(player));
                 playback.steer(action)?;

@@ -9,14 +9,14 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::analysis::playbook::Library;
-use crate::app::replay::{Material, Player};
+use crate::analysis::playbook::PlaybookSet;
+use crate::app::replay::{Player, ReplayInput};
 use crate::evidence::Record;
 use crate::evidence::recording::{Encoder, Line};
 
 /// Every record.
 pub fn read(path: &Path) -> Result<Vec<Value>> {
-    Ok(Material::open(&[path.to_owned()])?.records().map(|record| json!(record)).collect())
+    Ok(ReplayInput::open(&[path.to_owned()])?.records().map(|record| json!(record)).collect())
 }
 
 /// With a frame for each second.
@@ -37,7 +37,7 @@ pub struct Replay(Player);
 impl Replay {
     /// With the built-in playbooks.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self(Player::open(&[path.to_owned()], Library::built_in().unwrap_or_default())?))
+        Ok(Self(Player::open(&[path.to_owned()], PlaybookSet::built_in().unwrap_or_default())?))
     }
 
     /// Returns how many findings there are at that distance from the start.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::material::{Cursor, Material};
-use super::survey::survey;
+use super::input::{Cursor, ReplayInput};
+use super::whole_recording::diagnose_recording;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::outcome::Severity;
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
@@ -18,13 +18,13 @@ use crate::report::Report;
 
 /// Playing further than this in one go is slower than seeking.
 const LONGEST_STEP: Duration = Duration::from_secs(60);
-/// In a recording up to this long, a seek waits for the survey of the whole.
+/// In a recording up to this long, a seek waits for the diagnosis of the whole.
 const SHORT: Duration = Duration::from_secs(120);
 /// A finding is shown a moment after it began, when its figures have settled.
 const SETTLING: Duration = Duration::from_secs(2);
 
 pub struct Player {
-    material: Material,
+    input: ReplayInput,
     cursor: Cursor,
     position: Timestamp,
     diagnosis: Diagnosis,
@@ -37,19 +37,19 @@ type Whole = LazyLock<Diagnosis, Box<dyn FnOnce() -> Diagnosis + Send>>;
 
 impl Player {
     /// A recording starts at its beginning. Other files are a single moment.
-    pub fn open(paths: &[PathBuf], library: Library) -> Result<Self> {
-        let material = Material::open(paths)?;
-        let position = material.span().0;
+    pub fn open(paths: &[PathBuf], playbook_set: PlaybookSet) -> Result<Self> {
+        let input = ReplayInput::open(paths)?;
+        let position = input.span().0;
         let mut player = Self {
-            cursor: material.cursor_for(position),
-            diagnosis: Diagnosis::new(library),
+            cursor: input.cursor_for(position),
+            diagnosis: Diagnosis::new(playbook_set),
             whole: None,
-            material,
+            input,
             position,
         };
         player.seek(position);
-        if player.material.recording.is_some() {
-            player.start_survey();
+        if player.input.recording.is_some() {
+            player.start_diagnosing_whole();
         } else if let Some(reason) = player.diagnosis.why_nothing_was_read() {
             bail!(reason);
         }
@@ -62,8 +62,8 @@ impl Player {
 
     /// Both ends are the same for files. The end moves on if the recording is still being written.
     pub fn span(&self) -> (Timestamp, Timestamp) {
-        let (first, last) = self.material.span();
-        (if self.material.recording.is_some() { first } else { last }, last)
+        let (first, last) = self.input.span();
+        (if self.input.recording.is_some() { first } else { last }, last)
     }
 
     pub fn position(&self) -> Timestamp {
@@ -79,7 +79,7 @@ impl Player {
         }
         self.position = moment;
         let mut has_read = false;
-        while let Some(record) = self.cursor.next(&self.material, moment) {
+        while let Some(record) = self.cursor.next(&self.input, moment) {
             self.diagnosis.ingest(record);
             has_read = true;
         }
@@ -88,14 +88,14 @@ impl Player {
 
     pub fn seek(&mut self, moment: Timestamp) {
         self.position = self.nearest(moment);
-        self.cursor = self.material.cursor_for(self.position);
-        self.diagnosis = Diagnosis::new(self.diagnosis.library.clone());
+        self.cursor = self.input.cursor_for(self.position);
+        self.diagnosis = Diagnosis::new(self.diagnosis.playbook_set.clone());
         self.diagnosis.is_skimming = true;
-        while let Some(record) = self.cursor.next(&self.material, self.position) {
+        while let Some(record) = self.cursor.next(&self.input, self.position) {
             self.diagnosis.ingest(record);
         }
         self.diagnosis.is_skimming = false;
-        if self.material.recording.is_none() {
+        if self.input.recording.is_none() {
             return self.diagnosis.finish();
         }
         self.diagnosis.assess();
@@ -121,40 +121,42 @@ impl Player {
 
     /// It goes into the report, and the recording is left as it is.
     pub fn mark(&mut self, mark: Mark) {
-        self.material.mark(self.position, mark);
+        self.input.mark(self.position, mark);
         self.advance_to(self.position);
         self.diagnosis.assess();
     }
 
     /// Of the whole recording, wherever the position is.
     pub fn report(&self, redact: bool) -> Result<Report> {
-        super::report(&self.material, self.diagnosis.library.clone(), self.material.span(), redact)
+        super::report(&self.input, self.diagnosis.playbook_set.clone(), self.input.span(), redact)
     }
 
     fn nearest(&mut self, moment: Timestamp) -> Timestamp {
         if moment > self.span().1 {
-            self.material.recording.as_mut().map(Recording::refresh);
+            self.input.recording.as_mut().map(Recording::refresh);
         }
         let (first, last) = self.span();
         moment.max(first).min(last)
     }
 
-    fn start_survey(&mut self) {
-        let (material, library) = (self.material.clone(), self.diagnosis.library.clone());
+    fn start_diagnosing_whole(&mut self) {
+        let (input, playbook_set) = (self.input.clone(), self.diagnosis.playbook_set.clone());
         let whole = Arc::new_cyclic(|whole: &Weak<Whole>| {
             let whole = whole.clone();
             // The host may be a busy one, so the work stops when only its thread is left to want it.
             let while_wanted = move |record| (whole.strong_count() > 1).then_some(record);
-            Whole::new(Box::new(move || survey(&material, library, material.span(), while_wanted)))
+            Whole::new(Box::new(move || {
+                diagnose_recording(&input, playbook_set, input.span(), while_wanted)
+            }))
         });
         self.whole = Some(whole.clone());
         std::thread::spawn(move || _ = LazyLock::force(&whole));
     }
 
     fn finding_times(&mut self) -> Vec<Timestamp> {
-        self.material.recording.as_mut().map(Recording::refresh);
+        self.input.recording.as_mut().map(Recording::refresh);
         if self.whole.as_ref().is_some_and(|whole| whole.history.now + SETTLING < self.span().1) {
-            self.start_survey();
+            self.start_diagnosing_whole();
         }
         let findings = self.whole.iter().flat_map(|whole| whole.findings());
         let episodes = findings.map(|ranked| ranked.episode);

@@ -16,8 +16,8 @@ fn at(second: u64) -> Timestamp {
     START + Duration::from_secs(second)
 }
 
-fn library() -> Library {
-    Library::built_in().unwrap().only(&["topology-storm".to_owned()]).unwrap()
+fn playbook_set() -> PlaybookSet {
+    PlaybookSet::built_in().unwrap().only(&["topology-storm".to_owned()]).unwrap()
 }
 
 /// One node, which has a storm for a while and serves so many GETs in each second.
@@ -52,7 +52,7 @@ fn recording(seconds: u64, storm: Range<u64>, gets: impl Fn(u64) -> u64) -> Name
 }
 
 fn player(file: &NamedTempFile) -> Player {
-    Player::open(&[file.path().to_owned()], library()).unwrap()
+    Player::open(&[file.path().to_owned()], playbook_set()).unwrap()
 }
 
 fn json_of(report: Result<Report>) -> Value {

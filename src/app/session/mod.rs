@@ -11,7 +11,7 @@ use anyhow::Result;
 use tokio::sync::{mpsc, watch};
 
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::need::Need;
 use crate::base::connect::{ConnectOptions, Dialer};
 use crate::base::consent::{Consent, Consents};
@@ -51,7 +51,7 @@ pub struct Session {
 
 impl Session {
     /// Returns at once; the sources connect in the background.
-    pub fn start(sources: Sources, library: Library) -> Result<Self> {
+    pub fn start(sources: Sources, playbook_set: PlaybookSet) -> Result<Self> {
         let Sources { connection, agents, consents, interval } = sources;
         let start = Record::now(Evidence::Started(Start {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -67,7 +67,7 @@ impl Session {
         let prober =
             Prober { links, dialer: dialer.clone(), gate: gate.clone(), sink: sink.clone() };
         let mut session = Self {
-            diagnosis: Diagnosis::new(library),
+            diagnosis: Diagnosis::new(playbook_set),
             watch,
             sampling: Sampling::new(prober),
             agents: Vec::new(),

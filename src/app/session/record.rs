@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Session;
 use crate::analysis::history::History;
-use crate::app::replay::{self, Material};
+use crate::app::replay::{self, ReplayInput};
 use crate::evidence::recording::{Destination, Line, Recorder, Status};
 use crate::evidence::redact::drop_passwords;
 use crate::evidence::server::Deployment;
@@ -43,8 +43,8 @@ impl Session {
         if let Some(failure) = status.failure {
             bail!("a redacted report needs a recording, and rediag {failure}");
         }
-        let material = Material::open(&[status.path])?;
-        replay::report(&material, self.diagnosis.library.clone(), material.span(), true)
+        let input = ReplayInput::open(&[status.path])?;
+        replay::report(&input, self.diagnosis.playbook_set.clone(), input.span(), true)
     }
 
     pub(super) fn store(&mut self, mut record: Record) -> bool {

@@ -130,7 +130,7 @@ fn wants(diagnosis: &Diagnosis) -> BTreeMap<Probe, Want> {
     let mut wants: BTreeMap<Probe, Want> = BTreeMap::new();
     let (history, consents) = (&diagnosis.history, &diagnosis.history.consents);
     for walk in diagnosis.walks.iter() {
-        let Ok(playbook) = diagnosis.library.get(&walk.playbook) else { continue };
+        let Ok(playbook) = diagnosis.playbook_set.get(&walk.playbook) else { continue };
         let is_alarm = walk.findings.iter().any(|finding| finding.severity > Severity::Note);
         let mut reasons = Vec::new();
         for result in &walk.steps {

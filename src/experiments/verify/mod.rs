@@ -3,11 +3,10 @@
 //! A [`Plan`] states its load without touching the network. A [`Run`] carries it out, reports
 //! [`Progress`], and removes its keys however it ends.
 
-mod checkpoint;
-mod conductor;
 mod cure_table;
 mod diagnosed;
 mod experiments;
+mod gated_traffic;
 mod guard;
 mod health;
 mod judge;
@@ -17,6 +16,7 @@ mod plan;
 mod pools;
 mod progress;
 mod round;
+mod round_runner;
 mod run;
 mod shape;
 mod slowdown;

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use super::checkpoint::Checkpoint;
-use super::conductor::{Conductor, failed};
 use super::cure_table;
 use super::experiments::{Needs, Stage};
+use super::gated_traffic::GatedTraffic;
 use super::guard::Guard;
 use super::judge::judge;
 use super::keys::{self, Keys};
 use super::plan::Plan;
 use super::progress::{Halt, Outcome, Progress};
+use super::round_runner::{RoundRunner, failed};
 use crate::base::clock::Timestamp;
 use crate::base::connect::Dialer;
 use crate::base::text::{counted, duration};
@@ -48,7 +48,7 @@ impl Run {
         let (cancel, cancelled) = watch::channel(false);
         let thread = std::thread::spawn(move || {
             let session =
-                Session { checkpoint: Checkpoint::new(gate), progress: reporter, cancelled };
+                Session { traffic_gate: GatedTraffic::new(gate), progress: reporter, cancelled };
             let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => runtime.block_on(session.run(plan, servers)),
                 Err(error) => Err(Halt::Refused(error.to_string())),
@@ -94,7 +94,7 @@ impl Drop for Run {
 }
 
 struct Session {
-    checkpoint: Checkpoint,
+    traffic_gate: GatedTraffic,
     progress: mpsc::UnboundedSender<Progress>,
     cancelled: watch::Receiver<bool>,
 }
@@ -129,7 +129,7 @@ impl Session {
         match outcome {
             Ok(mut verification) => {
                 verification.notes.extend((left > 0).then(|| format!("Of its own keys, {keys}.")));
-                Ok(Verification { commands_sent: self.checkpoint.sent(), ..verification })
+                Ok(Verification { commands_sent: self.traffic_gate.sent(), ..verification })
             }
             Err(Halt::Cancelled(_)) => Err(Halt::Cancelled(keys)),
             Err(Halt::Stopped(why)) => Err(Halt::Stopped(format!("{why}; {keys}"))),
@@ -139,7 +139,7 @@ impl Session {
 
     /// Writes nothing.
     async fn survey(&self, plan: &mut Plan, servers: Servers) -> Result<(Stage, Guard), Halt> {
-        let mut link = self.checkpoint.link(servers.dialer);
+        let mut link = self.traffic_gate.link(servers.dialer);
         link.seeds.extend(servers.more_seeds);
         link.sentinel_service = servers.sentinel_service;
         let client = Client::over(link).await.map_err(|error| match error.kind() {
@@ -171,14 +171,14 @@ impl Session {
         let experiment = plan.experiment;
         let patterns = (experiment.prepare)(stage).await.map_err(|error| failed(&error))?;
         let cancelled = self.cancelled.clone();
-        let mut conductor =
-            Conductor::new(plan, stage, guard, &self.checkpoint, &self.progress, cancelled);
-        conductor.write_keys().await?;
-        let [before, after] = conductor.take_turns(patterns).await?;
+        let mut runner =
+            RoundRunner::new(plan, stage, guard, &self.traffic_gate, &self.progress, cancelled);
+        runner.write_keys().await?;
+        let [before, after] = runner.take_turns(patterns).await?;
 
         let (mut notes, mut tables) = (Vec::new(), Vec::new());
         if experiment.compares_cures {
-            let rows = conductor.compare_cures().await?;
+            let rows = runner.compare_cures().await?;
             notes.extend(cure_table::conclusions(&rows));
             tables = vec![cure_table::latencies(&rows), cure_table::spread(&stage.routes)];
         }

@@ -57,13 +57,13 @@ pub struct ComparedFinding {
     pub playbook: String,
     pub conclusion: String,
     pub summary: String,
-    pub after: Fate,
+    pub after: FindingChange,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "title_case")]
-pub enum Fate {
+pub enum FindingChange {
     Gone,
     #[strum(to_string = "Still there")]
     StillThere,
@@ -112,7 +112,7 @@ impl Comparison {
         comparison
     }
 
-    pub fn fate_of(&self, finding: &Finding) -> Option<Fate> {
+    pub fn change_of(&self, finding: &Finding) -> Option<FindingChange> {
         let is_it = |it: &&ComparedFinding| {
             it.playbook == finding.playbook
                 && (!finding.is_one_of_several || it.conclusion == finding.conclusion)
@@ -126,16 +126,20 @@ impl Comparison {
             let found = self.findings.iter().filter(|it| it.after == fate);
             found.map(|it| it.playbook.as_str()).unique().join(", ")
         };
-        let (gone, new) = (named(Fate::Gone), named(Fate::New));
+        let (gone, new) = (named(FindingChange::Gone), named(FindingChange::New));
         match self.verdict {
             Verdict::Fixed => format!("After the fix {gone} is gone, and traffic held up."),
-            Verdict::NotFixed => format!("Still there after the fix: {}.", named(Fate::StillThere)),
+            Verdict::NotFixed => {
+                format!("Still there after the fix: {}.", named(FindingChange::StillThere))
+            }
             Verdict::Replaced => format!("New since the fix: {new}."),
             Verdict::NothingToFix => "Nothing was found before the fix, or after it.".to_owned(),
-            Verdict::Unproved if gone.is_empty() || !named(Fate::CannotTell).is_empty() => {
+            Verdict::Unproved
+                if gone.is_empty() || !named(FindingChange::CannotTell).is_empty() =>
+            {
                 format!(
                     "Not proved: {} could not be checked after the fix.",
-                    named(Fate::CannotTell)
+                    named(FindingChange::CannotTell)
                 )
             }
             Verdict::Unproved if self.traffic_fell => {
@@ -157,10 +161,10 @@ impl Comparison {
         let is_idle = traffic_after.is_none_or(|calls| calls < 0.5);
         let has = |fate| findings.iter().any(|compared| compared.after == fate);
         let verdict = match () {
-            () if has(Fate::StillThere) => Verdict::NotFixed,
-            () if has(Fate::New) => Verdict::Replaced,
+            () if has(FindingChange::StillThere) => Verdict::NotFixed,
+            () if has(FindingChange::New) => Verdict::Replaced,
             () if findings.is_empty() => Verdict::NothingToFix,
-            () if has(Fate::CannotTell) || traffic_fell || is_idle => Verdict::Unproved,
+            () if has(FindingChange::CannotTell) || traffic_fell || is_idle => Verdict::Unproved,
             () => Verdict::Fixed,
         };
         let mut warnings = Vec::new();
@@ -215,16 +219,17 @@ fn compare(earlier: &[&Episode], later: &Diagnosis, fix: Timestamp) -> Vec<Compa
         let could_tell = last_step.is_some_and(|step| step.answer != Answer::CannotTell);
         let is_silent = |node| later.history.nodes.get(node).is_some_and(|it| !it.is_answering());
         match () {
-            () if statuses.contains(&Status::Ongoing) || has_come_back => Fate::StillThere,
-            () if !could_tell || finding.nodes.iter().any(is_silent) => Fate::CannotTell,
-            () => Fate::Gone,
+            () if statuses.contains(&Status::Ongoing) || has_come_back => FindingChange::StillThere,
+            () if !could_tell || finding.nodes.iter().any(is_silent) => FindingChange::CannotTell,
+            () => FindingChange::Gone,
         }
     };
     let is_new = |it: &&Episode| {
         it.status == Status::Ongoing && !earlier.iter().any(|old| old.is_of(&it.finding))
     };
     let old = earlier.iter().map(|episode| (&episode.finding, fate(&episode.finding)));
-    let all = old.chain(alarms(later).filter(is_new).map(|episode| (&episode.finding, Fate::New)));
+    let all = old
+        .chain(alarms(later).filter(is_new).map(|episode| (&episode.finding, FindingChange::New)));
     all.unique_by(|(finding, _)| (&finding.playbook, &finding.conclusion))
         .map(|(finding, after)| ComparedFinding {
             playbook: finding.playbook.clone(),

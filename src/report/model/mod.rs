@@ -17,7 +17,7 @@ use crate::base::consent::Consent;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::CallCounts;
 use crate::evidence::verification::Verification;
-use comparison::{Comparison, Fate};
+use comparison::{Comparison, FindingChange};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -123,12 +123,12 @@ impl Report {
         let comparison = Comparison::of_two(before, after);
         let (mut earlier, mut report) = (Self::of(before), Self::of(after));
         earlier.findings.retain_mut(|reported| {
-            let fate = comparison.fate_of(&reported.finding);
+            let fate = comparison.change_of(&reported.finding);
             if reported.status != Status::Ended {
-                let is_gone = fate == Some(Fate::Gone);
+                let is_gone = fate == Some(FindingChange::Gone);
                 reported.status = if is_gone { Status::Ended } else { Status::OutOfSight };
             }
-            fate.is_some_and(|fate| fate != Fate::StillThere)
+            fate.is_some_and(|fate| fate != FindingChange::StillThere)
         });
         report.findings.extend(earlier.findings);
         report.findings.sort_by_key(|reported| !reported.is_alarming());

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
-use crate::analysis::signals::pools::groups::{Roll, sole};
-use crate::analysis::signals::pools::{Application, Fate, Pool};
+use crate::analysis::signals::pools::groups::{HolderIndex, sole};
+use crate::analysis::signals::pools::{Application, Pool, PoolState};
 use crate::evidence::process::{Library, PoolHolders, Usage};
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub struct ReportedPool {
     pub in_use: u64,
     pub waiters: u64,
     pub wait_limit_ms: Option<u64>,
-    pub state: Fate,
+    pub state: PoolState,
     pub waiting: Option<Vec<String>>,
     /// One name for each connection that exactly one thread reaches.
     pub holding: Option<Vec<String>>,
@@ -61,7 +61,7 @@ pub fn of(history: &History) -> Vec<ReportedProcess> {
 impl ReportedProcess {
     fn of(history: &History, source: &str, process: &ProcessHistory) -> Self {
         let application = Application::of(history, source, process);
-        let roll = application.holders.as_deref().map(Roll::new);
+        let holder_index = application.holders.as_deref().map(HolderIndex::new);
         let identity = process.identity.clone();
         let knows_waiters = !process.dumps.is_empty() || !process.pools.is_empty();
         Self {
@@ -79,7 +79,7 @@ impl ReportedProcess {
             pools: application
                 .pools
                 .iter()
-                .map(|pool| ReportedPool::of(pool, roll.as_ref()))
+                .map(|pool| ReportedPool::of(pool, holder_index.as_ref()))
                 .collect(),
             pause_ms: application.holders.as_ref().and_then(|holders| holders.pause_ms),
         }
@@ -87,11 +87,12 @@ impl ReportedProcess {
 }
 
 impl ReportedPool {
-    fn of(pool: &Pool, roll: Option<&Roll>) -> Self {
-        let seen: Option<&PoolHolders> =
-            roll.zip(pool.place).map(|(roll, place)| &roll.holders.pools[place]);
+    fn of(pool: &Pool, holder_index: Option<&HolderIndex>) -> Self {
+        let seen: Option<&PoolHolders> = holder_index
+            .zip(pool.place)
+            .map(|(holder_index, place)| &holder_index.holders.pools[place]);
         let names = |threads: &[u64]| -> Vec<String> {
-            threads.iter().filter_map(|&thread| Some(roll?.name(thread))).sorted().collect()
+            threads.iter().filter_map(|&thread| Some(holder_index?.name(thread))).sorted().collect()
         };
         let sole_holders =
             |seen: &PoolHolders| seen.connections.iter().filter_map(|it| sole(it)).collect_vec();

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Utc;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::signals::pools::groups::{Role, Roll};
-use crate::analysis::signals::pools::{Application, Fate, Pool};
+use crate::analysis::signals::pools::groups::{HolderIndex, Role};
+use crate::analysis::signals::pools::{Application, Pool, PoolState};
 
 #[derive(Serialize)]
 pub struct Waits {
@@ -28,7 +28,7 @@ pub struct WaitedPool {
     pub max: Option<u64>,
     pub in_use: u64,
     pub waiters: u64,
-    pub state: Fate,
+    pub state: PoolState,
 }
 
 /// So many threads hold a connection of one pool while they wait for one of another.
@@ -54,9 +54,9 @@ impl Waits {
         let pools = application.pools.iter().sorted_by_key(rank).collect_vec();
         // An old snapshot says nothing about pools that flow again.
         let holders = application.holders.as_deref().filter(|_| application.is_queued);
-        let roll = holders.map(Roll::new);
+        let holder_index = holders.map(HolderIndex::new);
         let (stack, threads_with_stack) =
-            roll.as_ref().and_then(commonest_wait).unwrap_or_default();
+            holder_index.as_ref().and_then(commonest_wait).unwrap_or_default();
         let waited = |pool: &&Pool| WaitedPool {
             name: pool.name.clone(),
             max: pool.max,
@@ -68,7 +68,9 @@ impl Waits {
             process: application.name.clone(),
             at: Utc(worst.at),
             pools: pools.iter().map(waited).collect(),
-            edges: roll.map(|roll| edges(&roll, &pools, cycle.len())).unwrap_or_default(),
+            edges: holder_index
+                .map(|holder_index| edges(&holder_index, &pools, cycle.len()))
+                .unwrap_or_default(),
             stack,
             threads_with_stack,
         })
@@ -90,10 +92,10 @@ impl WaitedPool {
     }
 }
 
-fn edges(roll: &Roll, pools: &[&Pool], cycle_length: usize) -> Vec<Edge> {
+fn edges(holder_index: &HolderIndex, pools: &[&Pool], cycle_length: usize) -> Vec<Edge> {
     let mut edges = Vec::new();
     for (from, pool) in pools.iter().enumerate() {
-        for group in pool.place.into_iter().flat_map(|place| roll.groups(place)) {
+        for group in pool.place.into_iter().flat_map(|place| holder_index.groups(place)) {
             if let Role::HoldsAndWants(wanted) = group.role
                 && let Some(to) = pools.iter().position(|pool| pool.place == Some(wanted))
             {
@@ -105,10 +107,12 @@ fn edges(roll: &Roll, pools: &[&Pool], cycle_length: usize) -> Vec<Edge> {
     edges
 }
 
-fn commonest_wait(roll: &Roll) -> Option<(Vec<String>, Vec<String>)> {
-    let waiting = roll.holders.pools.iter().flat_map(|pool| &pool.waiting);
-    let by_stack =
-        waiting.sorted().map(|&thread| (roll.frames(thread), roll.name(thread))).into_group_map();
+fn commonest_wait(holder_index: &HolderIndex) -> Option<(Vec<String>, Vec<String>)> {
+    let waiting = holder_index.holders.pools.iter().flat_map(|pool| &pool.waiting);
+    let by_stack = waiting
+        .sorted()
+        .map(|&thread| (holder_index.frames(thread), holder_index.name(thread)))
+        .into_group_map();
     let (frames, threads) = by_stack.into_iter().max_by_key(|(frames, it)| (it.len(), *frames))?;
     Some((frames.to_vec(), threads))
 }

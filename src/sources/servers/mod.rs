@@ -5,6 +5,7 @@
 mod clock_steps;
 mod contact;
 mod failure;
+mod half_open_check;
 mod headroom;
 pub mod link;
 mod login;
@@ -14,7 +15,6 @@ mod questions;
 mod roster;
 mod sampler;
 mod schedule;
-mod second_opinion;
 mod stopwatch;
 mod writes_first;
 

@@ -9,8 +9,8 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 use super::Shared;
 use super::contact::Contact;
 use super::failure::Subject;
+use super::half_open_check::{self, LinkVerdict};
 use super::sampler::{Round, Sampler};
-use super::second_opinion::{self, Opinion};
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{Failure, NodeSample, NodeState};
@@ -75,7 +75,7 @@ impl NodeWatcher {
         reminders.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut round = Box::pin(self.sampler.round());
         let by_address = Subject { address: &dialled, ..node };
-        let mut doubt = Box::pin(second_opinion::seek(by_address, &ledger, &pulse, limit));
+        let mut doubt = Box::pin(half_open_check::seek(by_address, &ledger, &pulse, limit));
         let opinion = loop {
             let due = tokio::select! {
                 biased;
@@ -92,8 +92,8 @@ impl NodeWatcher {
         drop(round);
         self.sampler.contact.close();
         Err(match opinion {
-            Opinion::Unreachable(failure) => failure,
-            Opinion::HalfOpen => {
+            LinkVerdict::Unreachable(failure) => failure,
+            LinkVerdict::HalfOpen => {
                 let text = format!(
                     "The connection to {name} fell silent while a new one was answered, so the \
                      path had lost it"

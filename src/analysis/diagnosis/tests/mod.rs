@@ -5,7 +5,7 @@ mod episodes;
 mod look_alikes;
 
 use super::{Diagnosis, Status};
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::outcome::Severity;
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{Deployment, DeploymentKind, NodeSample};
@@ -19,7 +19,7 @@ const IDLE: &str = "role:master\nconnected_clients:5\nmaxclients:10000\nrejected
 
 /// `samples` gives every node's sample for each second.
 fn watched(seconds: u64, samples: impl Fn(u64) -> Vec<NodeSample>) -> Diagnosis {
-    let mut diagnosis = Diagnosis::new(Library::built_in().unwrap());
+    let mut diagnosis = Diagnosis::new(PlaybookSet::built_in().unwrap());
     let mut take = |second: u64, evidence| {
         diagnosis.ingest(Record { at: Timestamp(second as i64 * 1000), evidence });
     };

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::deadlock::{self, Deadlock};
 use super::dumps::{self, Stacks};
-use super::groups::Roll;
-use super::pool::{Fate, Pool};
+use super::groups::HolderIndex;
+use super::pool::{Pool, PoolState};
 use super::stack;
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
@@ -74,26 +74,29 @@ impl Application {
         };
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
         if let Some(holders) = application.holders.clone() {
-            application.add_holders(&Roll::new(&holders), &dumps::blocked(process));
+            application.add_holders(&HolderIndex::new(&holders), &dumps::blocked(process));
         }
         application.add_queues();
         application
     }
 
-    fn add_holders(&mut self, roll: &Roll, blocked: &BTreeSet<&str>) {
-        (self.knows_holders, self.holders_doubt) = (true, roll.holders.incomplete.clone());
+    fn add_holders(&mut self, holder_index: &HolderIndex, blocked: &BTreeSet<&str>) {
+        (self.knows_holders, self.holders_doubt) = (true, holder_index.holders.incomplete.clone());
         for pool in &mut self.pools {
-            pool.place = roll.holders.pools.iter().position(|seen| seen.pool.id == pool.reading.id);
-            pool.connections = pool.place.map(|place| roll.connections(place, blocked));
+            pool.place =
+                holder_index.holders.pools.iter().position(|seen| seen.pool.id == pool.reading.id);
+            pool.connections = pool.place.map(|place| holder_index.connections(place, blocked));
             if pool.is_mostly_unheld() {
-                pool.fate = Fate::Leaking;
+                pool.fate = PoolState::Leaking;
             }
         }
-        self.deadlock = deadlock::find(roll, &mut self.pools);
-        let is_blocked = |pool: &&Pool| pool.is_queued && deadlock::is_behind_a_lock(roll, pool);
+        self.deadlock = deadlock::find(holder_index, &mut self.pools);
+        let is_blocked =
+            |pool: &&Pool| pool.is_queued && deadlock::is_behind_a_lock(holder_index, pool);
         self.blocked = self.pools.iter().filter(is_blocked).cloned().collect();
-        let waiters = roll.holders.pools.iter().flat_map(|pool| &pool.waiting);
-        let by_stack = itertools::Itertools::counts(waiters.map(|&thread| roll.frames(thread)));
+        let waiters = holder_index.holders.pools.iter().flat_map(|pool| &pool.waiting);
+        let by_stack =
+            itertools::Itertools::counts(waiters.map(|&thread| holder_index.frames(thread)));
         self.call_site = stack::commonest_call_site(by_stack.into_iter()).or(self.call_site.take());
     }
 
@@ -124,21 +127,23 @@ impl Application {
         };
         if self.holders_doubt.is_some() && self.deadlock.is_none() && suspicion.is_some() {
             (self.suspicion, self.is_queued) = (suspicion, true);
-            return self.pools.iter_mut().for_each(|pool| pool.fate = Fate::Flowing);
+            return self.pools.iter_mut().for_each(|pool| pool.fate = PoolState::Flowing);
         }
         let is_explained =
-            !self.blocked.is_empty() || queued().any(|pool| pool.fate != Fate::Flowing);
-        for pool in self.pools.iter_mut().filter(|it| it.is_queued && it.fate == Fate::Flowing) {
-            pool.fate = Fate::Exhausted;
+            !self.blocked.is_empty() || queued().any(|pool| pool.fate != PoolState::Flowing);
+        for pool in self.pools.iter_mut().filter(|it| it.is_queued && it.fate == PoolState::Flowing)
+        {
+            pool.fate = PoolState::Exhausted;
         }
-        self.leaking = self.with_fate(Fate::Leaking);
-        self.exhausted = if is_explained { Vec::new() } else { self.with_fate(Fate::Exhausted) };
+        self.leaking = self.with_fate(PoolState::Leaking);
+        self.exhausted =
+            if is_explained { Vec::new() } else { self.with_fate(PoolState::Exhausted) };
         self.slow =
             self.exhausted.iter().filter(|pool| self.has_slow_node(pool)).cloned().collect();
         self.is_queued = is_explained || !self.exhausted.is_empty();
     }
 
-    fn with_fate(&self, fate: Fate) -> Vec<Pool> {
+    fn with_fate(&self, fate: PoolState) -> Vec<Pool> {
         let mut pools: Vec<Pool> =
             self.pools.iter().filter(|it| it.fate == fate).cloned().collect();
         pools.sort_by_key(|pool| std::cmp::Reverse(pool.waiters));

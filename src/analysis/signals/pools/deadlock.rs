@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::graph::Graph;
-use super::groups::Roll;
-use super::pool::{Fate, Pool};
+use super::groups::HolderIndex;
+use super::pool::{Pool, PoolState};
 use crate::evidence::process::{self, PoolHolders};
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -35,18 +35,19 @@ pub struct Link {
 }
 
 /// Also marks the pools that are in it.
-pub fn find(roll: &Roll, pools: &mut [Pool]) -> Option<Deadlock> {
-    let snapshot = &roll.holders.pools;
+pub fn find(holder_index: &HolderIndex, pools: &mut [Pool]) -> Option<Deadlock> {
+    let snapshot = &holder_index.holders.pools;
     let pool_at = |place| pools.iter().find(|pool| pool.place == Some(place));
     let locked = |(place, seen): (usize, &'_ PoolHolders)| {
-        pool_at(place).is_some_and(|now| now.fate != Fate::Leaking && is_locked(seen, &now.reading))
+        pool_at(place)
+            .is_some_and(|now| now.fate != PoolState::Leaking && is_locked(seen, &now.reading))
     };
     let connections =
         snapshot.iter().enumerate().map(|it| locked(it).then_some(&it.1.connections[..]));
-    let graph = Graph { pools: connections.collect(), awaited: roll.endless_waits() };
+    let graph = Graph { pools: connections.collect(), awaited: holder_index.endless_waits() };
 
-    let proved =
-        Some(graph.proved_stuck()).filter(|it| !it.is_empty() && roll.holders.incomplete.is_none());
+    let proved = Some(graph.proved_stuck())
+        .filter(|it| !it.is_empty() && holder_index.holders.incomplete.is_none());
     let (is_proved, stuck) = (proved.is_some(), proved.unwrap_or_else(|| graph.possibly_stuck()));
     let queues = graph.awaited.values().copied().filter(|place| stuck.contains(place)).counts();
     let awaited = queues.iter().map(|(&place, &queue)| (queue, place)).sorted().rev().collect_vec();
@@ -64,7 +65,7 @@ pub fn find(roll: &Roll, pools: &mut [Pool]) -> Option<Deadlock> {
     for pool in
         pools.iter_mut().filter(|pool| pool.place.is_some_and(|place| stuck.contains(&place)))
     {
-        pool.fate = Fate::Deadlocked;
+        pool.fate = PoolState::Deadlocked;
     }
     let marked =
         |&(_, place): &(usize, usize)| pools.iter().find(|pool| pool.place == Some(place)).cloned();
@@ -79,13 +80,13 @@ pub fn find(roll: &Roll, pools: &mut [Pool]) -> Option<Deadlock> {
 
 /// Every holder waits for a connection or for another thread, and that may be one of the waiters.
 /// The graph has no locks in it, so this is never a proof.
-pub fn is_behind_a_lock(roll: &Roll, pool: &Pool) -> bool {
+pub fn is_behind_a_lock(holder_index: &HolderIndex, pool: &Pool) -> bool {
     let Some((place, held)) = pool.place.zip(pool.connections.as_ref()) else { return false };
-    let seen = &roll.holders.pools[place];
+    let seen = &holder_index.holders.pools[place];
     held.held_blocked > 0
         && held.held_blocked + held.held_waiting == seen.connections.len()
         && is_locked(seen, &pool.reading)
-        && roll.endless_waits().values().any(|&awaited| awaited == place)
+        && holder_index.endless_waits().values().any(|&awaited| awaited == place)
 }
 
 /// It had nothing to give throughout the snapshot, and has not moved since.

@@ -7,7 +7,7 @@ use super::stack::{self, Activity};
 use crate::evidence::process::{Holders, Thread};
 
 /// Pools are numbered by their place in the snapshot.
-pub struct Roll<'a> {
+pub struct HolderIndex<'a> {
     pub holders: &'a Holders,
     threads: HashMap<u64, &'a Thread>,
     awaited: HashMap<u64, usize>,
@@ -33,7 +33,7 @@ pub enum Role {
     Waits,
 }
 
-impl<'a> Roll<'a> {
+impl<'a> HolderIndex<'a> {
     pub fn new(holders: &'a Holders) -> Self {
         let pools = holders.pools.iter().enumerate();
         let waits = pools.flat_map(|(place, pool)| pool.waiting.iter().map(move |&id| (id, place)));

@@ -19,7 +19,7 @@ use serde::Serialize;
 
 use crate::analysis::history::History;
 pub use application::Application;
-pub use pool::{Fate, Pool};
+pub use pool::{Pool, PoolState};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Pools {

@@ -38,7 +38,7 @@ pub struct Pool {
     /// None until the holders have been looked for.
     pub connections: Option<Connections>,
     /// `flowing`, `exhausted`, `leaking` or `deadlocked`.
-    pub fate: Fate,
+    pub fate: PoolState,
     #[serde(skip)]
     pub reading: process::Pool,
     /// Its place in the snapshot of holders.
@@ -74,7 +74,7 @@ pub struct Connections {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Fate {
+pub enum PoolState {
     #[default]
     Flowing,
     Exhausted,

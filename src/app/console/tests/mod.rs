@@ -14,7 +14,7 @@ use ratatui::layout::Rect;
 use super::app::App;
 use super::playback::Playback;
 use super::{Event, Look, Options, Source};
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::app::replay::Player;
 
 struct Session(App);
@@ -23,14 +23,14 @@ impl Session {
     /// Paused near the end of the recording, with only the playbook that it shows, so that work on
     /// another playbook leaves these screens alone.
     fn of(playbook: &str, look: Look) -> Self {
-        let library = Library::built_in().unwrap().only(&[playbook.to_owned()]).unwrap();
-        Self::with(library, playbook, look)
+        let playbook_set = PlaybookSet::built_in().unwrap().only(&[playbook.to_owned()]).unwrap();
+        Self::with(playbook_set, playbook, look)
     }
 
-    fn with(library: Library, recording: &str, look: Look) -> Self {
+    fn with(playbook_set: PlaybookSet, recording: &str, look: Look) -> Self {
         let file =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("assets/demo/{recording}.rediag"));
-        let mut player = Player::open(&[file], library).unwrap();
+        let mut player = Player::open(&[file], playbook_set).unwrap();
         player.seek(player.span().1 - Duration::from_millis(1500));
         let source = Source::Replay(Box::new(Playback::paused(player)));
         let options = Options { look, redact: false, greeting: None };

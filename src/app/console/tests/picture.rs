@@ -8,7 +8,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::{Color, Modifier};
 
 use super::Session;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::app::console::Look;
 
 const COLUMNS: u16 = 80;
@@ -18,8 +18,9 @@ const BACKGROUND: &str = "#16181d";
 
 #[test]
 fn the_picture_in_the_readme_is_of_this_console() {
-    let library = Library::built_in().unwrap().only(&["pool-deadlock".to_owned()]).unwrap();
-    let picture = svg(&Session::with(library, "pool-deadlock", Look::default())
+    let playbook_set =
+        PlaybookSet::built_in().unwrap().only(&["pool-deadlock".to_owned()]).unwrap();
+    let picture = svg(&Session::with(playbook_set, "pool-deadlock", Look::default())
         .press("4")
         .frame(COLUMNS, 24));
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/console.svg");

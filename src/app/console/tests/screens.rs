@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use ratatui::style::Color;
 
 use super::Session;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::app::console::Look;
 
 const INCIDENTS: [&str; 3] = ["topology-storm", "cross-slot-mget", "pool-deadlock"];
@@ -74,7 +74,7 @@ fn a_wide_terminal_has_the_outline_beside_the_step() {
 fn every_view_can_be_drawn_at_any_size_and_in_plain_ascii() {
     for incident in INCIDENTS {
         let plain = Look { is_ascii: true, is_colourless: true };
-        let mut session = Session::with(Library::built_in().unwrap(), incident, plain);
+        let mut session = Session::with(PlaybookSet::built_in().unwrap(), incident, plain);
         for keys in TOUR {
             session.press(keys);
             for (width, height) in [(0, 0), (1, 1), (3, 30), (80, 2), (12, 6), (30, 9), (200, 50)] {

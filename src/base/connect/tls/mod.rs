@@ -1,6 +1,6 @@
 //! TLS, verified unless the user says otherwise.
 
-mod homemade;
+mod legacy_certificate;
 mod verifier;
 
 use std::fmt::Display;

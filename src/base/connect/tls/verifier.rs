@@ -15,7 +15,7 @@ use tokio_rustls::rustls::{
     CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use super::homemade::Certificate;
+use super::legacy_certificate::Certificate;
 
 #[derive(Debug)]
 pub struct Trust {
@@ -67,9 +67,9 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(trust) = &self.trust else { return Ok(ServerCertVerified::assertion()) };
-        let (homemade, algorithms) = (Certificate::parse(der)?, self.algorithms.all);
-        if homemade.is_version_one {
-            homemade.verify(&trust.named, algorithms, now)?;
+        let (legacy, algorithms) = (Certificate::parse(der)?, self.algorithms.all);
+        if legacy.is_version_one {
+            legacy.verify(&trust.named, algorithms, now)?;
             return Ok(ServerCertVerified::assertion());
         }
         let certificate = ParsedCertificate::try_from(der)?;
@@ -81,7 +81,7 @@ impl ServerCertVerifier for Verifier {
             algorithms,
         ) {
             Err(error) if calls_itself_a_ca(&error) || trust.named.contains(der) => {
-                homemade.verify(&trust.named, algorithms, now)?
+                legacy.verify(&trust.named, algorithms, now)?
             }
             other => other?,
         }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::connection::ApplicationConnection;
 use super::heap_dump;
 use super::output::Output;
-use super::probe::Probe;
 use super::snapshots::Snapshots;
 use crate::base::consent::{Consent, Consents};
 use crate::evidence::process::Message;
@@ -43,7 +43,7 @@ pub struct Inspector {
     jvm: Option<Jvm>,
     /// The JVM answered the last command.
     is_attached: bool,
-    probe: Option<Probe>,
+    connection: Option<ApplicationConnection>,
     /// Loading is not tried again unasked, since each try may print a warning.
     was_refused: bool,
     /// The last thread dump calls for a heap dump.
@@ -72,7 +72,7 @@ impl Inspector {
             output: Output::default(),
             jvm: None,
             is_attached: false,
-            probe: None,
+            connection: None,
             was_refused: false,
             wants_heap: false,
             has_dumped_heap: false,
@@ -132,7 +132,7 @@ impl Inspector {
         if let Err(error) = self.process.check_access() {
             return self.output.unavailable("pools", error.to_string());
         }
-        if self.probe.is_none() {
+        if self.connection.is_none() {
             self.find_a_way_in();
         }
         self.ticks += 1;
@@ -149,7 +149,7 @@ impl Inspector {
             self.dump_heap_if_allowed();
         }
         if let Err(error) = self.read_pools() {
-            (self.probe, self.was_refused) = (None, true);
+            (self.connection, self.was_refused) = (None, true);
             self.output.withdraw("holders");
             self.output.unavailable("pools", format!("{error:#}"));
         }
@@ -160,14 +160,14 @@ impl Inspector {
     }
 
     fn find_a_way_in(&mut self) {
-        self.probe = Probe::of_reporter(&self.process);
+        self.connection = ApplicationConnection::of_reporter(&self.process);
         // Reading the memory map holds up the process's own allocations, so it is done rarely.
         let may_look = self.ticks < 10 || self.ticks.is_multiple_of(30);
         if self.jvm.is_none() && may_look && self.process.is_jvm() {
             self.jvm = Some(Jvm::new(Arc::clone(&self.process)));
             self.output.withdraw("pools");
         }
-        if self.probe.is_none() && self.jvm.is_none() {
+        if self.connection.is_none() && self.jvm.is_none() {
             let reason = "it is not a JVM and does not report its pools, so only its use of CPU, \
                           memory and sockets is known";
             self.output.unavailable("pools", reason.to_owned());
@@ -191,7 +191,7 @@ impl Inspector {
             }
             Err(error) => self.output.unavailable("threads", format!("{error:#}")),
         }
-        if self.probe.is_none() {
+        if self.connection.is_none() {
             let libraries = jars::libraries(&self.process);
             self.output.keep_fresh("libraries", Message::Libraries { libraries });
         }
@@ -202,15 +202,15 @@ impl Inspector {
     }
 
     fn may_load_agent(&self) -> bool {
-        let is_wanted = self.consents.contains(&Consent::Attach) && self.probe.is_none();
+        let is_wanted = self.consents.contains(&Consent::Attach) && self.connection.is_none();
         is_wanted && self.jvm.is_some() && !self.was_refused
     }
 
     fn load_agent_if_allowed(&mut self) {
         let may_load = self.may_load_agent() && self.is_attached;
         let Some(jvm) = self.jvm.as_mut().filter(|_| may_load) else { return };
-        match Probe::load_into(jvm) {
-            Ok(probe) => self.probe = Some(probe),
+        match ApplicationConnection::load_into(jvm) {
+            Ok(connection) => self.connection = Some(connection),
             Err(error) => {
                 self.was_refused = true;
                 let reason = format!(
@@ -224,7 +224,7 @@ impl Inspector {
 
     fn dump_heap_if_allowed(&mut self) {
         let is_allowed = self.consents.contains(&Consent::HeapDump) && !self.has_dumped_heap;
-        let is_needed = self.wants_heap && self.is_attached && self.probe.is_none();
+        let is_needed = self.wants_heap && self.is_attached && self.connection.is_none();
         if let Some(jvm) = self.jvm.as_mut().filter(|_| is_allowed && is_needed) {
             self.has_dumped_heap = true;
             heap_dump::report(jvm, &mut self.output);
@@ -232,21 +232,21 @@ impl Inspector {
     }
 
     fn read_pools(&mut self) -> Result<()> {
-        let Some(probe) = &mut self.probe else { return Ok(()) };
+        let Some(connection) = &mut self.connection else { return Ok(()) };
         if self.wants_search && Instant::now() >= self.next_search {
-            let answer = probe.ask(Question::Libraries)?;
+            let answer = connection.ask(Question::Libraries)?;
             self.has_lettuce = matches!(&answer, Message::Libraries { libraries }
                 if libraries.iter().any(|library| library.name == "lettuce-core"));
             self.output.keep_fresh("libraries", answer);
             (self.wants_search, self.next_search) = (false, Instant::now() + SEARCH_GAP);
         }
         if self.has_lettuce && self.jvm.is_some() {
-            match probe.ask(Question::Lettuce)? {
+            match connection.ask(Question::Lettuce)? {
                 look @ Message::Lettuce(_) => self.output.send(&look),
                 failure => self.output.keep_fresh("lettuce", failure),
             }
         }
-        let answer = probe.ask(Question::Pools)?;
+        let answer = connection.ask(Question::Pools)?;
         let Message::Pools { pools } = &answer else {
             self.output.keep_fresh("pools", answer);
             return Ok(());
@@ -255,7 +255,7 @@ impl Inspector {
         self.output.send(&answer);
         if self.snapshots.is_due(pools, Instant::now()) | std::mem::take(&mut self.wants_holders) {
             self.last_look = Some(Instant::now());
-            let answer = probe.ask(Question::Holders)?;
+            let answer = connection.ask(Question::Holders)?;
             let holders =
                 if let Message::Holders(holders) = &answer { Some(holders) } else { None };
             self.snapshots.taken(holders, Instant::now());

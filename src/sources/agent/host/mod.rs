@@ -3,10 +3,10 @@
 //! Usage is read here, and whatever needs the process's help on another thread, so that a frozen
 //! JVM cannot silence the agent.
 
+mod connection;
 mod heap_dump;
 mod inspector;
 mod output;
-mod probe;
 mod snapshots;
 
 use std::io::BufRead;
@@ -25,7 +25,7 @@ use inspector::{Event, Inspector};
 use output::Output;
 
 /// The wait between two readings is this many times their CPU time, so they cost 0.5% of a core.
-const THRIFT: u32 = 200;
+const IDLE_TO_WORK_RATIO: u32 = 200;
 
 pub async fn serve(
     pid: u32,
@@ -114,7 +114,8 @@ impl UsageReporter {
         self.notice_changes(usage.connections.clone());
         self.output.send(&Message::Usage(usage));
         // Rates need a second reading soon, whatever it costs.
-        let thrifty = (cpu_time() - started) * if self.readings < 5 { 0 } else { THRIFT };
+        let thrifty =
+            (cpu_time() - started) * if self.readings < 5 { 0 } else { IDLE_TO_WORK_RATIO };
         thrifty.clamp(Duration::from_secs(1), Duration::from_secs(10))
     }
 

@@ -13,7 +13,7 @@ use crate::app::console::keys::Action;
 use crate::app::console::view::{Effect, Hint, Question, Scene, View};
 use crate::app::console::widgets::{Scroll, explain_emptiness, put};
 use crate::evidence::Mark;
-use pages::Leaf;
+use pages::WalkthroughPage;
 
 /// From this width there is room for the outline beside the page.
 const WIDE: u16 = 130;
@@ -45,7 +45,7 @@ impl Walkthrough {
     }
 
     /// The pages, and whether they show the past because the finding is no longer there.
-    fn leaves<'a>(&self, scene: Scene<'a>) -> (Vec<Leaf<'a>>, bool) {
+    fn leaves<'a>(&self, scene: Scene<'a>) -> (Vec<WalkthroughPage<'a>>, bool) {
         let is_wanted = |finding: &Finding| {
             finding.playbook == self.playbook
                 && self.conclusion.as_ref().is_none_or(|id| *id == finding.conclusion)
@@ -63,17 +63,17 @@ impl Walkthrough {
             }
             _ => (&walk.steps, walk.findings.iter().collect()),
         };
-        let mut leaves: Vec<Leaf> = steps.iter().map(Leaf::Step).collect();
+        let mut leaves: Vec<WalkthroughPage> = steps.iter().map(WalkthroughPage::Step).collect();
         for finding in &findings {
-            leaves.push(Leaf::Conclusion(finding));
-            leaves.extend(finding.fixes.iter().map(Leaf::Fix));
-            leaves.extend(finding.verify.as_deref().map(Leaf::Verify));
+            leaves.push(WalkthroughPage::Conclusion(finding));
+            leaves.extend(finding.fixes.iter().map(WalkthroughPage::Fix));
+            leaves.extend(finding.verify.as_deref().map(WalkthroughPage::Verify));
         }
-        leaves.extend(findings.is_empty().then_some(Leaf::Nothing(walk)));
+        leaves.extend(findings.is_empty().then_some(WalkthroughPage::Nothing(walk)));
         (leaves, episode.is_some_and(|episode| episode.status != Status::Ongoing))
     }
 
-    fn current<'a>(&self, scene: Scene<'a>) -> Option<(Leaf<'a>, bool)> {
+    fn current<'a>(&self, scene: Scene<'a>) -> Option<(WalkthroughPage<'a>, bool)> {
         let (leaves, _) = self.leaves(scene);
         let position = self.position.min(leaves.len().checked_sub(1)?);
         Some((leaves[position], position + 1 == leaves.len()))
@@ -124,7 +124,7 @@ impl View for Walkthrough {
         let (leaves, is_past) = self.leaves(scene);
         let title = scene
             .diagnosis
-            .library
+            .playbook_set
             .get(&self.playbook)
             .map_or(self.playbook.as_str(), |playbook| &playbook.title);
         let past = if is_past { " (as it was; it is not seen now)" } else { "" };
@@ -147,8 +147,7 @@ impl View for Walkthrough {
             Layout::horizontal([Constraint::Length(outline_width), Constraint::Fill(1)])
                 .areas(area);
         put(pages::outline(&leaves, position, outline.width.saturating_sub(3)), outline, frame);
-        let needs_the_user =
-            matches!(leaves[position], Leaf::Step(step) if self.question(step, scene).is_some());
+        let needs_the_user = matches!(leaves[position], WalkthroughPage::Step(step) if self.question(step, scene).is_some());
         let page = pages::page(
             leaves[position],
             leaves.get(position + 1).copied(),
@@ -164,21 +163,22 @@ impl View for Walkthrough {
         match (action, leaf) {
             // Nobody should go on without having been shown the rest of the page.
             (Action::Open, _) if self.scroll.has_more_below() => self.scroll.act(Action::PageDown),
-            (Action::Open, Leaf::Step(step)) if self.question(step, scene).is_some() => {
+            (Action::Open, WalkthroughPage::Step(step)) if self.question(step, scene).is_some() => {
                 return self.question(step, scene).map(Effect::Ask);
             }
-            (Action::Open, Leaf::Verify(_)) if verify::is_offered(&self.playbook, scene) => {
+            (Action::Open, WalkthroughPage::Verify(_))
+                if verify::is_offered(&self.playbook, scene) =>
+            {
                 return Some(verify::open(&self.playbook, scene));
             }
-            (Action::Open, Leaf::Nothing(_)) => return Some(Effect::Act(Action::Back)),
+            (Action::Open, WalkthroughPage::Nothing(_)) => return Some(Effect::Act(Action::Back)),
             (Action::Open, _) if is_last => return Some(Effect::Act(Action::Export)),
             (Action::Open | Action::Right, _) if !is_last => self.turn_to(position + 1),
             (Action::Left, _) => self.turn_to(position.saturating_sub(1)),
             (Action::First, _) => self.turn_to(0),
-            (Action::Last, _) => {
-                self.turn_to(leaves.iter().position(|leaf| !matches!(leaf, Leaf::Step(_)))?)
-            }
-            (Action::Copy, Leaf::Fix(fix)) => {
+            (Action::Last, _) => self
+                .turn_to(leaves.iter().position(|leaf| !matches!(leaf, WalkthroughPage::Step(_)))?),
+            (Action::Copy, WalkthroughPage::Fix(fix)) => {
                 let text = fix
                     .copy
                     .clone()
@@ -195,15 +195,17 @@ impl View for Walkthrough {
         let Some((leaf, is_last)) = self.current(scene) else { return Vec::new() };
         let enter = match leaf {
             _ if self.scroll.has_more_below() => "more",
-            Leaf::Step(step) if self.question(step, scene).is_some() => "answer",
-            Leaf::Verify(_) if verify::is_offered(&self.playbook, scene) => "verify here",
-            Leaf::Nothing(_) => "done",
+            WalkthroughPage::Step(step) if self.question(step, scene).is_some() => "answer",
+            WalkthroughPage::Verify(_) if verify::is_offered(&self.playbook, scene) => {
+                "verify here"
+            }
+            WalkthroughPage::Nothing(_) => "done",
             _ if is_last => "export",
             _ => "next",
         };
         let own = match leaf {
-            Leaf::Fix(_) => Some((Action::Copy, "copy")),
-            Leaf::Verify(_) => Some((Action::FixDeployed, "fix deployed")),
+            WalkthroughPage::Fix(_) => Some((Action::Copy, "copy")),
+            WalkthroughPage::Verify(_) => Some((Action::FixDeployed, "fix deployed")),
             _ => None,
         };
         [(Action::Open, enter)].into_iter().chain(own).chain([(Action::Right, "turn")]).collect()

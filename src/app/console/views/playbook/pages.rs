@@ -9,7 +9,7 @@ use crate::app::console::widgets::Page;
 use crate::base::text;
 
 #[derive(Clone, Copy)]
-pub enum Leaf<'a> {
+pub enum WalkthroughPage<'a> {
     Step(&'a StepResult),
     Conclusion(&'a Finding),
     Fix(&'a Fix),
@@ -18,7 +18,7 @@ pub enum Leaf<'a> {
     Nothing(&'a Walk),
 }
 
-impl Leaf<'_> {
+impl WalkthroughPage<'_> {
     fn headline(self) -> String {
         match self {
             Self::Step(step) => step.question.clone(),
@@ -30,30 +30,34 @@ impl Leaf<'_> {
 }
 
 /// `step 2 of 5`, `fix 1 of 3`.
-pub fn place(leaves: &[Leaf], position: usize) -> String {
+pub fn place(leaves: &[WalkthroughPage], position: usize) -> String {
     let position = position.min(leaves.len().saturating_sub(1));
     let Some(leaf) = leaves.get(position) else { return "waiting".to_owned() };
-    let alike = |leaves: &[Leaf]| {
+    let alike = |leaves: &[WalkthroughPage]| {
         leaves
             .iter()
             .filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(leaf))
             .count()
     };
     match leaf {
-        Leaf::Step(_) => format!("step {} of {}", alike(&leaves[..=position]), alike(leaves)),
-        Leaf::Fix(_) => format!("fix {} of {}", alike(&leaves[..=position]), alike(leaves)),
-        Leaf::Conclusion(_) | Leaf::Nothing(_) => "conclusion".to_owned(),
-        Leaf::Verify(_) => "verify".to_owned(),
+        WalkthroughPage::Step(_) => {
+            format!("step {} of {}", alike(&leaves[..=position]), alike(leaves))
+        }
+        WalkthroughPage::Fix(_) => {
+            format!("fix {} of {}", alike(&leaves[..=position]), alike(leaves))
+        }
+        WalkthroughPage::Conclusion(_) | WalkthroughPage::Nothing(_) => "conclusion".to_owned(),
+        WalkthroughPage::Verify(_) => "verify".to_owned(),
     }
 }
 
-pub fn outline(leaves: &[Leaf], position: usize, width: u16) -> Vec<Line<'static>> {
+pub fn outline(leaves: &[WalkthroughPage], position: usize, width: u16) -> Vec<Line<'static>> {
     let mut page = Page::new(width);
     page.gap();
     for (index, leaf) in leaves.iter().enumerate() {
         let answer = match leaf {
-            Leaf::Step(step) if step.answer == Answer::CannotTell => "?".to_owned(),
-            Leaf::Step(step) => step.answer.to_string(),
+            WalkthroughPage::Step(step) if step.answer == Answer::CannotTell => "?".to_owned(),
+            WalkthroughPage::Step(step) => step.answer.to_string(),
             _ => String::new(),
         };
         let (mark, style) = if index == position { (">", STRONG) } else { (" ", FAINT) };
@@ -66,18 +70,23 @@ pub fn outline(leaves: &[Leaf], position: usize, width: u16) -> Vec<Line<'static
     page.lines
 }
 
-pub fn page(leaf: Leaf, next: Option<Leaf>, needs_the_user: bool, width: u16) -> Page {
+pub fn page(
+    leaf: WalkthroughPage,
+    next: Option<WalkthroughPage>,
+    needs_the_user: bool,
+    width: u16,
+) -> Page {
     let mut page = Page::new(width);
     match leaf {
-        Leaf::Step(step) => describe_step(step, &mut page),
-        Leaf::Conclusion(finding) => describe_finding(finding, &mut page),
-        Leaf::Fix(fix) => describe_fix(fix, &mut page),
-        Leaf::Verify(how) => {
+        WalkthroughPage::Step(step) => describe_step(step, &mut page),
+        WalkthroughPage::Conclusion(finding) => describe_finding(finding, &mut page),
+        WalkthroughPage::Fix(fix) => describe_fix(fix, &mut page),
+        WalkthroughPage::Verify(how) => {
             let on_the_application = "Once the fix is out, press d and keep watching. The report then compares the \
                                       application before and after.";
             page.gap().say(&leaf.headline(), STRONG).gap().text(how).gap().text(on_the_application);
         }
-        Leaf::Nothing(walk) => describe_nothing(walk, &mut page),
+        WalkthroughPage::Nothing(walk) => describe_nothing(walk, &mut page),
     }
     match next {
         _ if needs_the_user => page.gap().field(
@@ -86,7 +95,7 @@ pub fn page(leaf: Leaf, next: Option<Leaf>, needs_the_user: bool, width: u16) ->
             ACCENT,
         ),
         Some(next) => page.gap().field("Next", &next.headline(), ACCENT),
-        None if matches!(leaf, Leaf::Nothing(_)) => &mut page,
+        None if matches!(leaf, WalkthroughPage::Nothing(_)) => &mut page,
         None => page.gap().field("Next", "Export the report.", ACCENT),
     };
     page

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::playbook::need::Need;
-use crate::analysis::signals::pools::{Application, Fate, Pool};
+use crate::analysis::signals::pools::{Application, Pool, PoolState};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{BAD, PLAIN, WARY};
 use crate::app::console::view::{Hint, Scene};
@@ -118,10 +118,10 @@ pub fn use_of(pool: &Pool) -> String {
     pool.max.map_or_else(|| pool.in_use.to_string(), |max| format!("{}/{max}", pool.in_use))
 }
 
-pub fn style_of(fate: Fate) -> Style {
+pub fn style_of(fate: PoolState) -> Style {
     match fate {
-        Fate::Flowing => PLAIN,
-        Fate::Exhausted => WARY,
-        Fate::Leaking | Fate::Deadlocked => BAD,
+        PoolState::Flowing => PLAIN,
+        PoolState::Exhausted => WARY,
+        PoolState::Leaking | PoolState::Deadlocked => BAD,
     }
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::chooser::{application, use_of};
 use super::threads::Threads;
-use crate::analysis::signals::pools::groups::{Group, Role, Roll};
+use crate::analysis::signals::pools::groups::{Group, HolderIndex, Role};
 use crate::analysis::signals::pools::stack::{self, Activity};
 use crate::analysis::signals::pools::{Application, Pool};
 use crate::app::console::keys::Action;
@@ -31,11 +31,11 @@ impl Groups {
         Some((application, application.pools.iter().find(|pool| pool.reading.id == self.pool)?))
     }
 
-    fn groups<'a>(&self, scene: Scene<'a>) -> Option<(Roll<'a>, Vec<Group<'a>>)> {
+    fn groups<'a>(&self, scene: Scene<'a>) -> Option<(HolderIndex<'a>, Vec<Group<'a>>)> {
         let (application, pool) = self.pool(scene)?;
-        let roll = Roll::new(application.holders.as_deref()?);
-        let groups = roll.groups(pool.place?);
-        Some((roll, groups))
+        let holder_index = HolderIndex::new(application.holders.as_deref()?);
+        let groups = holder_index.groups(pool.place?);
+        Some((holder_index, groups))
     }
 }
 
@@ -45,7 +45,8 @@ impl View for Groups {
     }
 
     fn draw(&mut self, scene: Scene, area: Rect, frame: &mut Buffer) {
-        let Some(((application, pool), (roll, groups))) = self.pool(scene).zip(self.groups(scene))
+        let Some(((application, pool), (holder_index, groups))) =
+            self.pool(scene).zip(self.groups(scene))
         else {
             let advice = if scene.is_live { "Press r to look for them." } else { "" };
             return explain_emptiness("This pool's holders are not known.", advice, area, frame);
@@ -70,7 +71,7 @@ impl View for Groups {
         put(page.lines, top, frame);
 
         let row = |group: &Group| {
-            let stacks = group.threads.iter().map(|thread| (roll.frames(thread.id), 1));
+            let stacks = group.threads.iter().map(|thread| (holder_index.frames(thread.id), 1));
             let site = stack::commonest_call_site(stacks).unwrap_or_default();
             let role = describe(scene, application, group.role);
             (role.clone(), vec![group.threads.len().to_string().into(), role.into(), site.into()])
@@ -85,12 +86,12 @@ impl View for Groups {
 
     fn act(&mut self, action: Action, scene: Scene) -> Option<Effect> {
         self.cursor.act(action);
-        let (roll, groups) = self.groups(scene).filter(|_| action == Action::Open)?;
+        let (holder_index, groups) = self.groups(scene).filter(|_| action == Action::Open)?;
         let threads = groups.get(self.cursor.position())?.threads.iter();
         let title = format!("{}: threads that {}", self.title(scene), self.cursor.key()?);
         Some(Threads::open(
             title,
-            threads.map(|thread| (thread.name.as_str(), roll.frames(thread.id))),
+            threads.map(|thread| (thread.name.as_str(), holder_index.frames(thread.id))),
         ))
     }
 

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{Pools, Waits};
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::app::console::keys::Action;
 use crate::app::console::view::{Effect, Scene, View};
 use crate::base::clock::Timestamp;
@@ -38,7 +38,7 @@ fn incident() -> Holders {
 fn diagnosis(later: Option<Message>) -> Diagnosis {
     let holders = incident();
     let pools = Message::Pools { pools: holders.pools.iter().map(|it| it.pool.clone()).collect() };
-    let mut diagnosis = Diagnosis::new(Library::default());
+    let mut diagnosis = Diagnosis::new(PlaybookSet::default());
     for message in [pools, Message::Holders(holders)].into_iter().chain(later) {
         let evidence = Evidence::Process { source: "pid 1".to_owned(), message };
         diagnosis.ingest(Record { at: Timestamp(0), evidence });

@@ -8,7 +8,7 @@ use super::chooser::{Chooser, style_of, use_of, what_is_missing};
 use super::groups::{Groups, doing, pool_name};
 use super::threads::Threads;
 use crate::analysis::history::process::ProcessHistory;
-use crate::analysis::signals::pools::groups::{Role, Roll};
+use crate::analysis::signals::pools::groups::{HolderIndex, Role};
 use crate::analysis::signals::pools::{Application, Pool, dumps, stack};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
@@ -47,12 +47,12 @@ impl View for Waits {
         let by_pool =
             [Text(""), Text("pool"), Number("in use"), Number("waiting"), Text("its holders")];
         let by_stack = [Number("threads"), Text("wait on"), Text("your code")];
-        let table = match application.holders.as_deref().map(Roll::new) {
-            Some(roll) => {
+        let table = match application.holders.as_deref().map(HolderIndex::new) {
+            Some(holder_index) => {
                 let rows = application
                     .pools
                     .iter()
-                    .map(|pool| pool_row(scene, application, &roll, pool, room));
+                    .map(|pool| pool_row(scene, application, &holder_index, pool, room));
                 Table { columns: &by_pool, rows: rows.collect(), sorted_by: None }
             }
             None => Table {
@@ -126,13 +126,13 @@ fn sum_up(page: &mut Page, scene: Scene, application: &Application, process: &Pr
 fn pool_row(
     scene: Scene,
     application: &Application,
-    roll: &Roll,
+    holder_index: &HolderIndex,
     pool: &Pool,
     room: usize,
 ) -> (String, Vec<Cell>) {
     let mut links = application.deadlock.iter().flat_map(|lock| &lock.cycle);
     let is_in_cycle = links.any(|link| Some(link.place) == pool.place);
-    let groups = pool.place.map(|place| roll.groups(place)).unwrap_or_default();
+    let groups = pool.place.map(|place| holder_index.groups(place)).unwrap_or_default();
     let wants = groups.iter().filter_map(|group| match group.role {
         Role::HoldsAndWants(place) => {
             Some((pool_name(scene, application, place), group.threads.len()))

@@ -6,10 +6,10 @@ use strum::VariantArray;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::checkpoint::Checkpoint;
 use super::cure_table::{Row, SIZES};
 use super::experiments::cures::{Method, Reader};
 use super::experiments::{Patterns, Stage};
+use super::gated_traffic::GatedTraffic;
 use super::guard::{Guard, Traffic};
 use super::judge::Tally;
 use super::pace::{calls_per_round, paid_at};
@@ -27,11 +27,11 @@ const MOST_READS_PER_CELL: usize = 25;
 /// How long a round or read that is under way at the end may go on.
 const OVERRUN: Duration = Duration::from_secs(5);
 
-pub struct Conductor<'a> {
+pub struct RoundRunner<'a> {
     plan: &'a Plan,
     stage: &'a Stage,
     guard: Guard,
-    checkpoint: &'a Checkpoint,
+    traffic_gate: &'a GatedTraffic,
     progress: &'a mpsc::UnboundedSender<Progress>,
     cancelled: watch::Receiver<bool>,
     started: Instant,
@@ -43,12 +43,12 @@ pub struct Conductor<'a> {
     failed_rounds: u32,
 }
 
-impl<'a> Conductor<'a> {
+impl<'a> RoundRunner<'a> {
     pub fn new(
         plan: &'a Plan,
         stage: &'a Stage,
         guard: Guard,
-        checkpoint: &'a Checkpoint,
+        traffic_gate: &'a GatedTraffic,
         progress: &'a mpsc::UnboundedSender<Progress>,
         cancelled: watch::Receiver<bool>,
     ) -> Self {
@@ -56,7 +56,7 @@ impl<'a> Conductor<'a> {
             plan,
             stage,
             guard,
-            checkpoint,
+            traffic_gate,
             progress,
             cancelled,
             started: Instant::now(),
@@ -205,7 +205,7 @@ impl<'a> Conductor<'a> {
 
     async fn check_and_rest(&mut self, started: Instant, operations: f64) -> Result<Traffic, Halt> {
         self.guard.check().await?;
-        let mut own = self.checkpoint.sent();
+        let mut own = self.traffic_gate.sent();
         let earlier = std::mem::replace(&mut self.sent_at_last_check, own.clone());
         own.iter_mut().for_each(|(name, calls)| *calls -= earlier.get(name).unwrap_or(&0));
         let traffic = self.guard.traffic(own);

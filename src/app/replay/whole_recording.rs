@@ -3,9 +3,9 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::material::Material;
+use super::input::ReplayInput;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::playbook::Library;
+use crate::analysis::playbook::PlaybookSet;
 use crate::base::clock::Timestamp;
 use crate::base::text::counted;
 use crate::evidence::recording::{Damage, Recording};
@@ -21,25 +21,25 @@ const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
 const RECORDS_IN_BATCH: usize = 64;
 
 /// Each record passes through `prepare`, on a thread of its own, which can end the pass early.
-pub fn survey(
-    material: &Material,
-    library: Library,
+pub fn diagnose_recording(
+    input: &ReplayInput,
+    playbook_set: PlaybookSet,
     (from, to): (Timestamp, Timestamp),
     mut prepare: impl FnMut(Record) -> Option<Record> + Send,
 ) -> Diagnosis {
-    let mut diagnosis = Diagnosis::new(library);
-    let events = material.recording.as_ref().map_or(&[][..], Recording::eventful_times);
+    let mut diagnosis = Diagnosis::new(playbook_set);
+    let events = input.recording.as_ref().map_or(&[][..], Recording::eventful_times);
     let is_near = |at: Timestamp| {
         let next = events.get(events.partition_point(|&event| event < at - AFTER_AN_EVENT));
         at <= from + BEFORE_AN_EVENT || at + BEFORE_AN_EVENT >= next.map_or(to, |&it| it.min(to))
     };
-    let mut has_begun = from <= material.span().0;
+    let mut has_begun = from <= input.span().0;
     let damage = std::thread::scope(|scope| {
         let (batches, received) = mpsc::sync_channel::<Vec<Record>>(4);
         let reader = scope.spawn(move || {
-            let mut cursor = material.cursor_for(from);
+            let mut cursor = input.cursor_for(from);
             let mut records =
-                std::iter::from_fn(|| cursor.next(material, to)).map_while(&mut prepare).peekable();
+                std::iter::from_fn(|| cursor.next(input, to)).map_while(&mut prepare).peekable();
             while records.peek().is_some() {
                 let _ = batches.send(records.by_ref().take(RECORDS_IN_BATCH).collect());
             }

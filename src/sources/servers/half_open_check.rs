@@ -16,13 +16,18 @@ const LONGEST_BETWEEN_TRIES: Duration = Duration::from_secs(30);
 /// A frozen node's queue of new connections can overflow, so at first their failure proves little.
 const LEAST_SILENCE_OF_A_LOST_HOST: Duration = Duration::from_secs(8);
 
-pub enum Opinion {
+pub enum LinkVerdict {
     HalfOpen,
     Unreachable(Failure),
 }
 
 /// Goes on for as long as the node is silent on both. `limit` is the longest usual silence.
-pub async fn seek(node: Subject<'_>, ledger: &Ledger, pulse: &Pulse, limit: Duration) -> Opinion {
+pub async fn seek(
+    node: Subject<'_>,
+    ledger: &Ledger,
+    pulse: &Pulse,
+    limit: Duration,
+) -> LinkVerdict {
     let mut wait = 3 * limit;
     sleep(wait).await;
     loop {
@@ -34,14 +39,14 @@ pub async fn seek(node: Subject<'_>, ledger: &Ledger, pulse: &Pulse, limit: Dura
                     // A node that wakes up answers both.
                     sleep(limit).await;
                     if pulse.silence() > 2 * limit {
-                        return Opinion::HalfOpen;
+                        return LinkVerdict::HalfOpen;
                     }
                 }
                 Ok(Err(failure))
                     if failure.state == NodeState::Unreachable
                         && pulse.silence() > LEAST_SILENCE_OF_A_LOST_HOST =>
                 {
-                    return Opinion::Unreachable(failure);
+                    return LinkVerdict::Unreachable(failure);
                 }
                 _ => {}
             }

@@ -12,13 +12,13 @@ use crate::evidence::server_output::OWN_CLIENT_NAME;
 use crate::sources::gate::Gate;
 
 #[derive(Clone)]
-pub struct Checkpoint {
+pub struct GatedTraffic {
     gate: Gate,
     /// The gate's own count also has what the console sends meanwhile.
     sent: Arc<Mutex<BTreeMap<&'static str, u64>>>,
 }
 
-impl Checkpoint {
+impl GatedTraffic {
     pub fn new(gate: Gate) -> Self {
         Self { gate, sent: Arc::default() }
     }
@@ -40,7 +40,7 @@ impl Checkpoint {
     }
 }
 
-impl Inspector for Checkpoint {
+impl Inspector for GatedTraffic {
     /// A batch passes whole or not at all.
     fn admit(&self, address: &str, batch: &Batch) -> Result<(), Error> {
         let (mut words, mut names, mut keys_read) = (Vec::new(), Vec::new(), 0);
@@ -87,14 +87,14 @@ mod tests {
 
     #[test]
     fn one_forbidden_command_stops_its_whole_batch() {
-        let checkpoint = Checkpoint::new(Gate::allowing([Consent::Write].into()));
+        let traffic_gate = GatedTraffic::new(Gate::allowing([Consent::Write].into()));
         let mut batch = Batch::default();
         let cluster = |subcommand| Command::new("CLUSTER").arg(subcommand);
         [Command::get("a"), Command::get("b"), cluster("NODES")].iter().for_each(|c| batch.push(c));
-        assert_eq!(checkpoint.admit("node:1", &batch), Ok(()));
+        assert_eq!(traffic_gate.admit("node:1", &batch), Ok(()));
         batch.push(&cluster("RESET"));
-        assert!(checkpoint.admit("node:1", &batch).is_err());
-        assert_eq!(checkpoint.sent(), [("get".into(), 2), ("cluster|nodes".into(), 1)].into());
-        assert_eq!(checkpoint.gate.sent(), checkpoint.sent());
+        assert!(traffic_gate.admit("node:1", &batch).is_err());
+        assert_eq!(traffic_gate.sent(), [("get".into(), 2), ("cluster|nodes".into(), 1)].into());
+        assert_eq!(traffic_gate.gate.sent(), traffic_gate.sent());
     }
 }

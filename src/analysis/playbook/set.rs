@@ -54,7 +54,7 @@ const BUILT_IN: &[(&str, &str)] = embedded![
 const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
-pub struct Library {
+pub struct PlaybookSet {
     entries: Vec<Arc<Entry>>,
 }
 
@@ -71,7 +71,7 @@ pub struct Mistake {
     message: String,
 }
 
-impl Library {
+impl PlaybookSet {
     /// The tests check these, so that starting need not.
     pub fn built_in() -> Result<Self, Vec<Mistake>> {
         let entries =
@@ -224,8 +224,8 @@ mod tests {
     #[test]
     fn the_built_in_playbooks_are_the_folder_and_have_no_mistakes() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("playbooks");
-        let mut library = Library::default();
-        let ids = library
+        let mut playbook_set = PlaybookSet::default();
+        let ids = playbook_set
             .add(&folder)
             .unwrap_or_else(|mistakes| panic!("{}", mistakes.iter().join("\n")));
         let embedded = BUILT_IN.iter().map(|(file, _)| file.trim_end_matches(".toml"));

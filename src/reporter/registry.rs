@@ -9,16 +9,16 @@ use crate::evidence::process::{Holders, Library, Message, Pool, PoolHolders, Thr
 use crate::evidence::protocol::Question;
 
 #[derive(Clone, Default)]
-pub struct SharedBooks(Arc<Mutex<Books>>);
+pub struct SharedRegistry(Arc<Mutex<PoolRegistry>>);
 
-impl SharedBooks {
-    pub fn lock(&self) -> MutexGuard<'_, Books> {
+impl SharedRegistry {
+    pub fn lock(&self) -> MutexGuard<'_, PoolRegistry> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[derive(Default)]
-pub struct Books {
+pub struct PoolRegistry {
     pub libraries: Vec<Library>,
     pools: BTreeMap<u64, Pool>,
     entries: BTreeMap<u64, Entry>,
@@ -34,7 +34,7 @@ pub struct Entry {
     pub is_loan: bool,
 }
 
-impl Books {
+impl PoolRegistry {
     pub fn next_key(&mut self) -> u64 {
         self.last_key += 1;
         self.last_key

@@ -16,13 +16,13 @@ use crate::runtime::process::Process;
 /// Longer than a bad garbage collection.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Probe {
+pub struct ApplicationConnection {
     questions: File,
     /// It does not block.
     answers: BufReader<File>,
 }
 
-impl Probe {
+impl ApplicationConnection {
     pub fn load_into(jvm: &mut Jvm) -> Result<Self> {
         let pipes = load_agent(jvm)?;
         Ok(Self { questions: pipes.requests, answers: BufReader::new(pipes.replies) })

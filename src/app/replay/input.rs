@@ -16,19 +16,19 @@ use crate::sources::files;
 const LEAD_IN: Duration = Duration::from_secs(65);
 
 #[derive(Clone)]
-pub struct Material {
+pub struct ReplayInput {
     pub recording: Option<Recording>,
     /// In time order.
     additions: Vec<Record>,
 }
 
-/// A place in the material.
+/// A place in the input.
 pub struct Cursor {
     recorded: Records,
     additions_taken: usize,
 }
 
-impl Material {
+impl ReplayInput {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let (recordings, others): (Vec<_>, Vec<_>) =
             paths.iter().unique().cloned().partition(|path| is_recording(path));
@@ -69,11 +69,11 @@ impl Material {
 
 impl Cursor {
     /// The next record, unless it is later than `limit`.
-    pub fn next(&mut self, material: &Material, limit: Timestamp) -> Option<Record> {
-        let recording = material.recording.as_ref();
+    pub fn next(&mut self, input: &ReplayInput, limit: Timestamp) -> Option<Record> {
+        let recording = input.recording.as_ref();
         let recorded_at = recording.and_then(|it| self.recorded.peek(it)).map(|record| record.at);
         let recorded_at = recorded_at.filter(|&at| at <= limit);
-        let addition = material.additions.get(self.additions_taken);
+        let addition = input.additions.get(self.additions_taken);
         match addition.filter(|it| it.at <= limit && recorded_at.is_none_or(|at| it.at < at)) {
             Some(addition) => {
                 self.additions_taken += 1;
