@@ -18,6 +18,8 @@ const MOST_KEYS_IN_A_SCATTERED_PART: u64 = 2;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Batches {
+    /// Tells it from other processes of the same name.
+    pub source: String,
     pub name: String,
     /// How many calls of Lettuce's `mget` the agent caught in flight in the last minute.
     pub caught: usize,
@@ -51,14 +53,14 @@ pub struct CommandsInFlight {
 
 /// The applications that were seen to make any, the clearest case first.
 pub fn of(history: &History) -> Vec<Batches> {
-    let live = history.processes.values().filter(|process| process.lost.is_none());
-    live.map(|process| of_process(history, process))
+    let live = history.processes.iter().filter(|(_, process)| process.lost.is_none());
+    live.map(|(source, process)| of_process(history, source, process))
         .filter(|batches| batches.caught + batches.waiting > 0)
         .sorted_by_key(|batches| Reverse((batches.scattered, batches.waiting)))
         .collect()
 }
 
-fn of_process(history: &History, process: &ProcessHistory) -> Batches {
+fn of_process(history: &History, source: &str, process: &ProcessHistory) -> Batches {
     let looks = process.lettuce.iter().filter(|look| look.at >= history.now - RECENT);
     let looks = looks.map(|look| &*look.value).filter(|it| !it.batches.is_empty()).collect_vec();
     let caught = looks.iter().flat_map(|look| &look.batches).collect_vec();
@@ -79,6 +81,7 @@ fn of_process(history: &History, process: &ProcessHistory) -> Batches {
     };
     let is_in_jedis = stacks().any(|(frames, _)| has_frame(frames, ".executeMultiShardCommand("));
     Batches {
+        source: source.to_owned(),
         name: process.identity.name.clone(),
         caught: caught.len(),
         scattered: scattered.len(),

@@ -32,6 +32,8 @@ const LEAST_READINGS: usize = 3;
 
 #[derive(Serialize, JsonSchema)]
 pub struct EventLoops {
+    /// Tells it from other processes of the same name.
+    pub source: String,
     pub name: String,
     /// Lettuce's and Redisson's I/O threads in the latest thread dump; none without a dump, or if
     /// the dump is cut short and shows none.
@@ -90,11 +92,11 @@ pub struct Unread {
 }
 
 pub fn of(history: &History) -> Vec<EventLoops> {
-    let live = history.processes.values().filter(|process| process.lost.is_none());
-    live.map(|process| of_process(history, process)).collect()
+    let live = history.processes.iter().filter(|(_, process)| process.lost.is_none());
+    live.map(|(source, process)| of_process(history, source, process)).collect()
 }
 
-fn of_process(history: &History, process: &ProcessHistory) -> EventLoops {
+fn of_process(history: &History, source: &str, process: &ProcessHistory) -> EventLoops {
     let dumps = process.recent_dumps(history.recent_since()).collect_vec();
     let count = |dump: &&ThreadDump| {
         let count = dump.groups.iter().flat_map(loops_in).count();
@@ -106,6 +108,7 @@ fn of_process(history: &History, process: &ProcessHistory) -> EventLoops {
     let occupied = by_dump.iter().rev().take(considered).flatten().unique_by(|it| it.place());
     let occupied = occupied.map(|it| it.compared_with(&by_dump));
     EventLoops {
+        source: source.to_owned(),
         name: process.identity.name.clone(),
         threads: dumps.last().and_then(count),
         is_jvm: !dumps.is_empty()

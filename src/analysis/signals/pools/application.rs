@@ -51,7 +51,7 @@ pub struct Application {
     pub slow: Vec<Pool>,
     /// Where the holders are not known, what the stacks look like: `deadlock`, `leak` or `exhausted`.
     pub suspicion: Option<&'static str>,
-    #[serde(skip)]
+    /// Tells it from other processes of the same name.
     pub source: String,
     #[serde(skip)]
     pub holders: Option<Arc<Holders>>,
