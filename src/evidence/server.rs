@@ -9,6 +9,31 @@ use super::is_default;
 /// Calls by command, named as in `INFO commandstats`: `get`, `cluster|nodes`.
 pub type CallCounts = BTreeMap<String, u64>;
 
+/// The only settings that are asked for. Others, or a pattern, could return a password.
+pub const SETTINGS: &[&str] = &[
+    "maxclients",
+    "timeout",
+    "slowlog-log-slower-than",
+    "latency-monitor-threshold",
+    "client-output-buffer-limit",
+    "save",
+    "appendfsync",
+    "no-appendfsync-on-rewrite",
+    "stop-writes-on-bgsave-error",
+    "min-replicas-to-write",
+    "activedefrag",
+    "cluster-require-full-coverage",
+    "maxmemory-clients",
+    "lazyfree-lazy-eviction",
+    "lazyfree-lazy-expire",
+    "lazyfree-lazy-user-del",
+    "repl-timeout",
+];
+
+/// Settings that INFO reports too, with underscores for hyphens, so that they need no CONFIG GET.
+pub const SETTINGS_IN_INFO: &[&str] =
+    &["maxmemory", "maxmemory-policy", "maxclients", "repl-backlog-size"];
+
 /// The nodes being watched. A node that is no longer listed has left the deployment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -9,6 +9,7 @@ mod client;
 mod connecting;
 mod console;
 mod faults;
+mod fixes;
 mod import_dumps;
 mod import_text;
 mod keyspace;

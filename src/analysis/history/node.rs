@@ -14,7 +14,7 @@ use crate::base::clock::Timestamp;
 use crate::base::text;
 use crate::evidence::server::{
     ClientGroup, ClusterNode, Failure, LatencyEvent, NodeSample, NodeState, OwnTraffic, Question,
-    SlowEntry,
+    SETTINGS_IN_INFO, SlowEntry,
 };
 use crate::evidence::server_output::info::Info;
 
@@ -71,6 +71,13 @@ impl NodeHistory {
     pub fn role(&self) -> Option<Role> {
         let is_replica = self.info.as_ref()?.value.is_replica()?;
         Some(if is_replica { Role::Replica } else { Role::Primary })
+    }
+
+    /// As last read, from INFO where that has it, since INFO is read more often.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        let info = self.info.as_ref().filter(|_| SETTINGS_IN_INFO.contains(&name));
+        let in_info = info.and_then(|info| info.value.get(&name.replace('-', "_")));
+        in_info.or_else(|| self.settings.as_ref()?.get(name).map(String::as_str))
     }
 
     /// The intervals that ended within `span` of `now`, newest first. While the node is answering

@@ -8,11 +8,12 @@ use strum::VariantNames;
 use toml::Spanned;
 
 use super::filters;
-use super::format::{Conclusion, END, Line, Playbook, Step};
+use super::format::{Conclusion, END, Fix, Line, Playbook, SettingChange, Step};
 use super::formula::LocatedFormula;
 use super::outcome::{Certainty, Severity, Side};
 use super::vocabulary::{SIGNALS, Shape, info_field, known_info_fields};
 use crate::base::text::nearest;
+use crate::evidence::server::{SETTINGS, SETTINGS_IN_INFO};
 
 const RESERVED: [&str; 4] = ["it", "limit", "steps", "answers"];
 
@@ -40,11 +41,9 @@ pub fn flaws(playbook: &Playbook, other_ids: &[&str]) -> Vec<Flaw> {
     for conclusion in &playbook.conclusions {
         checker.check_conclusion(conclusion);
     }
+    checker.expect_distinct(playbook.fixes.iter().flat_map(|fix| &fix.id));
     for fix in &playbook.fixes {
-        fix.conclusions.iter().for_each(|id| checker.expect_conclusion(id));
-        checker.check_all([&fix.title, &fix.risk, &fix.undo].into_iter().chain(&fix.text), None);
-        checker.check_all(&fix.when, None);
-        checker.check_all(&fix.copy, None);
+        checker.check_fix(fix);
     }
     if playbook.steps.is_empty() {
         checker.report(playbook.id.span(), "", "a playbook needs at least one [[step]]".to_owned());
@@ -163,6 +162,40 @@ impl Checker<'_> {
                 self.expect_among(kind, &level, valid.iter().copied());
             }
         }
+    }
+
+    fn check_fix(&mut self, fix: &Fix) {
+        for id in &fix.conclusions {
+            self.expect_conclusion(id);
+        }
+        self.check_all([&fix.title, &fix.risk].into_iter().chain(&fix.text).chain(&fix.undo), None);
+        self.check_all(&fix.when, None);
+        self.check_all(&fix.copy, None);
+        if let Some(reason) = fix.untested.as_ref().filter(|it| it.get_ref().trim().is_empty()) {
+            self.report(reason.span(), "", "`untested` needs the reason".to_owned());
+        }
+        let problem = match &fix.set {
+            None if fix.undo.is_none() => "a fix needs `undo`",
+            None => return,
+            Some(_) if fix.copy.is_some() || fix.undo.is_some() => {
+                "a fix with `set` gets its `copy` and `undo` from it; leave those out"
+            }
+            Some(change) if change.targets().count() != 1 => {
+                "`set` needs exactly one of `to`, `raise_to` and `lower_to`"
+            }
+            Some(change) => return self.check_setting_change(change),
+        };
+        self.report(fix.title.span(), "", problem.to_owned());
+    }
+
+    fn check_setting_change(&mut self, change: &SettingChange) {
+        let readable = SETTINGS.iter().chain(SETTINGS_IN_INFO).copied();
+        self.expect_among("setting that rediag reads", &change.name, readable);
+        let node = match self.check(&change.on, None) {
+            nodes @ Shape::List(_) => nodes.item(),
+            node => node,
+        };
+        self.check_all(change.targets().map(|(_, value)| value), Some(&node));
     }
 
     fn check_all<'w, W: LocatedFormula + 'w>(

@@ -89,7 +89,7 @@ fn shown(value: &Value, quoting: Quoting) -> Result<String, Error> {
     })
 }
 
-fn quoted(word: &str) -> String {
+pub fn quoted(word: &str) -> String {
     shlex::try_quote(&text::printable(word)).unwrap_or_default().into_owned()
 }
 
@@ -107,7 +107,7 @@ fn listed(items: Value, at_most: Option<usize>) -> Result<String, Error> {
 }
 
 /// The start of a command line that reaches the node.
-fn redis_cli(node: Value) -> Value {
+pub fn redis_cli(node: Value) -> Value {
     let address = address_of(&node);
     let start = match address::split(&address) {
         Some((host, port)) => format!("redis-cli -h {} -p {port}", quoted(host)),

@@ -155,6 +155,8 @@ pub struct Conclusion {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fix {
+    /// Names it in the JSON report, and for tests.
+    pub id: Option<Spanned<String>>,
     /// The conclusions that it is for; all of them if none is named.
     #[serde(default, rename = "for")]
     pub conclusions: Vec<Spanned<String>>,
@@ -162,8 +164,47 @@ pub struct Fix {
     pub title: Spanned<Prose>,
     pub text: Option<Spanned<Prose>>,
     pub copy: Option<Spanned<Command>>,
+    /// In place of `copy` and `undo`, which are then worked out from the setting's present value.
+    pub set: Option<SettingChange>,
+    /// The command in `copy` changes nothing, so it is still offered once the finding is over.
+    #[serde(default)]
+    pub only_reads: bool,
     pub risk: Spanned<Prose>,
-    pub undo: Spanned<Prose>,
+    pub undo: Option<Spanned<Prose>>,
+    /// Why no test runs this fix. It is for the playbook's readers, and is never shown.
+    pub untested: Option<Spanned<String>>,
+}
+
+/// A server's setting, with exactly one of `to`, `raise_to` and `lower_to`. Each is worked out for
+/// one node, called `it`, and gives none where no value would be safe.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SettingChange {
+    pub name: Spanned<String>,
+    /// A node, or a list of nodes.
+    pub on: Spanned<Expression>,
+    pub to: Option<Spanned<Expression>>,
+    pub raise_to: Option<Spanned<Expression>>,
+    pub lower_to: Option<Spanned<Expression>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Any,
+    Up,
+    Down,
+}
+
+impl SettingChange {
+    pub fn targets(&self) -> impl Iterator<Item = (Direction, &Spanned<Expression>)> {
+        [
+            (Direction::Any, &self.to),
+            (Direction::Up, &self.raise_to),
+            (Direction::Down, &self.lower_to),
+        ]
+        .into_iter()
+        .filter_map(|(direction, value)| Some((direction, value.as_ref()?)))
+    }
 }
 
 impl Playbook {

@@ -3,12 +3,14 @@
 
 mod check;
 mod filters;
+mod fixes;
 pub mod format;
 mod formula;
 pub mod need;
 pub mod outcome;
 mod scope;
 mod set;
+mod setting_change;
 pub mod vocabulary;
 mod walk;
 

@@ -79,11 +79,32 @@ pub struct Finding {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Fix {
+    pub id: Option<String>,
     pub title: String,
     pub text: Option<String>,
     pub copy: Option<String>,
     pub risk: String,
+    /// For a change of setting with text to copy, commands, one to a line. Otherwise sentences.
     pub undo: String,
+    #[serde(skip)]
+    pub effect: FixEffect,
+}
+
+/// What the text to copy does, which decides for how long it stays safe.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FixEffect {
+    /// It changes no server: it is code, or a command that only reads.
+    Harmless,
+    /// It acts on a server as that was when the finding was made.
+    Command,
+    /// It changes a setting from the values that were read, by node.
+    Setting { name: String, read: Vec<(String, String)> },
+}
+
+impl Fix {
+    pub fn undo_is_a_command(&self) -> bool {
+        matches!(self.effect, FixEffect::Setting { .. }) && self.copy.is_some()
+    }
 }
 
 macro_rules! scale {

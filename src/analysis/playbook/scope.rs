@@ -6,10 +6,12 @@ use minijinja::{Error, Value};
 
 use super::format::{Definition, Playbook};
 use super::formula::{LocatedFormula, describe, one_line};
+use crate::analysis::history::History;
 
 pub struct Scope<'a> {
     playbook: &'a Playbook,
     signals: &'a Value,
+    pub history: &'a History,
     /// What `it` is, in a conclusion with `each`.
     pub subject: Option<Value>,
     /// Each is worked out once, when first read.
@@ -20,13 +22,14 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(playbook: &'a Playbook, signals: &'a Value) -> Self {
+    pub fn new(playbook: &'a Playbook, signals: &'a Value, history: &'a History) -> Self {
         let unanswered = || {
             playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Value::from(()))).collect()
         };
         Self {
             playbook,
             signals,
+            history,
             subject: None,
             known: HashMap::new(),
             steps: unanswered(),

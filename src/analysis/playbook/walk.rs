@@ -7,12 +7,11 @@ use minijinja::Value;
 use minijinja::value::Serde;
 
 use super::filters::address_of;
+use super::fixes;
 use super::format::{Basis, Branch, Conclusion, Line, Playbook, Step};
 use super::formula::LocatedFormula;
 use super::need::{self, Coverage, Need};
-use super::outcome::{
-    Answer, Certainty, EvidenceLine, Finding, Fix, Severity, Side, StepResult, Walk,
-};
+use super::outcome::{Answer, Certainty, EvidenceLine, Finding, Severity, Side, StepResult, Walk};
 use super::scope::{Scope, fault};
 use super::vocabulary::info_field;
 use crate::analysis::history::History;
@@ -42,7 +41,7 @@ impl<'a> Walker<'a> {
 
     pub fn walk(&mut self, playbook: &'a Playbook) -> Walk {
         let signals = self.signals.clone();
-        let mut scope = Scope::new(playbook, &signals);
+        let mut scope = Scope::new(playbook, &signals, self.history);
         let mut walk = Walk {
             playbook: playbook.id().to_owned(),
             title: playbook.title.clone(),
@@ -265,29 +264,8 @@ fn conclude<'a>(
         verify: scope.optional_prose(&conclusion.verify),
         leads_to: items_of(&conclusion.leads_to, scope).iter().map(Value::to_string).collect(),
         evidence: steps.iter().flat_map(|step| step.evidence.clone()).collect(),
-        fixes: fixes(playbook, conclusion, scope),
+        fixes: fixes::offered(playbook, conclusion, scope),
         steps: steps.to_vec(),
         is_one_of_several: false,
     }
-}
-
-fn fixes<'a>(playbook: &'a Playbook, conclusion: &Conclusion, scope: &mut Scope<'a>) -> Vec<Fix> {
-    let mut fixes = Vec::new();
-    for fix in &playbook.fixes {
-        let is_for_it = fix.conclusions.is_empty() || fix.conclusions.contains(&conclusion.id);
-        if is_for_it && scope.holds(fix.when.as_ref(), None) {
-            fixes.push(Fix {
-                title: scope.prose(&fix.title, None),
-                text: scope.optional_prose(&fix.text),
-                copy: fix
-                    .copy
-                    .as_ref()
-                    .map(|copy| scope.verbatim(copy, None).trim().to_owned())
-                    .filter(|copy| !copy.is_empty()),
-                risk: scope.prose(&fix.risk, None),
-                undo: scope.prose(&fix.undo, None),
-            });
-        }
-    }
-    fixes
 }

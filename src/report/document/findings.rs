@@ -93,6 +93,10 @@ impl<'a> Document<'a> {
     fn fix(&mut self, fix: &Fix) {
         fix.text.iter().for_each(|text| self.say(text));
         self.blocks.extend(fix.copy.clone().map(Block::Code));
-        self.facts([("Risk", Some(fix.risk.clone())), ("Undo", Some(fix.undo.clone()))]);
+        let undo = if fix.undo_is_a_command() { "Put back what was read:" } else { &fix.undo };
+        self.facts([("Risk", Some(fix.risk.clone())), ("Undo", Some(undo.to_owned()))]);
+        if fix.undo_is_a_command() {
+            self.blocks.push(Block::Code(fix.undo.clone()));
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::watch;
 
 use crate::base::consent::{Consent, Consents};
-use crate::evidence::server::CallCounts;
+use crate::evidence::server::{CallCounts, SETTINGS};
 use side_load::SideLoad;
 
 /// Commands, named as in `INFO commandstats`, under the consent that they need.
@@ -33,21 +33,6 @@ const RULES: &[(Option<Consent>, &[&str])] = &[
 
 const WALKING_THE_KEYS: &[&str] =
     &["scan", "select", "type", "pttl", "memory|usage", "client|no-touch"];
-
-/// The only settings that may be read. Others, or a pattern, could return a password.
-pub const SETTINGS: &[&str] = &[
-    "maxclients",
-    "timeout",
-    "slowlog-log-slower-than",
-    "latency-monitor-threshold",
-    "client-output-buffer-limit",
-    "save",
-    "appendfsync",
-    "stop-writes-on-bgsave-error",
-    "min-replicas-to-write",
-    "activedefrag",
-    "cluster-require-full-coverage",
-];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {

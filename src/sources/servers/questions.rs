@@ -9,10 +9,9 @@ use redis::Value;
 use super::headroom::Headroom;
 use super::link::{Link, LinkError, items, text};
 use crate::base::connect::address;
-use crate::evidence::server::{LatencyEvent, Question, SlowEntry};
+use crate::evidence::server::{LatencyEvent, Question, SETTINGS, SlowEntry};
 use crate::evidence::server_output::info::{self, Info};
 use crate::evidence::server_output::slow_log::RawEntry;
-use crate::sources::gate::SETTINGS;
 
 /// Everything but latencystats, which would triple the cost.
 const INFO_BY_SECTION: [&str; 12] = [

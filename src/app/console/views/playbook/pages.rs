@@ -147,7 +147,12 @@ fn describe_fix(fix: &Fix, page: &mut Page) {
     page.gap().say(&fix.title, STRONG);
     fix.text.iter().for_each(|text| _ = page.text(text));
     fix.copy.iter().for_each(|copy| _ = page.gap().code(copy));
-    page.gap().field("Risk", &fix.risk, PLAIN).field("Undo", &fix.undo, PLAIN);
+    page.gap().field("Risk", &fix.risk, PLAIN);
+    if fix.undo_is_a_command() {
+        page.field("Undo", "Put back what was read:", PLAIN).code(&fix.undo);
+    } else {
+        page.field("Undo", &fix.undo, PLAIN);
+    }
 }
 
 fn describe_nothing(walk: &Walk, page: &mut Page) {

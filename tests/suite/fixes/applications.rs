@@ -1,0 +1,1 @@
+//! The fixes for applications: each snippet compiles against the library that it is offered for.

@@ -1,0 +1,1 @@
+//! The fixes for memory and for what is stored.

@@ -1,0 +1,1 @@
+//! The fixes for availability, persistence, connections and commands.
