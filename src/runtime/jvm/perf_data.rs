@@ -7,6 +7,7 @@ use crate::runtime::process::Process;
 
 const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
 const LARGEST_FILE: u64 = 2 << 20;
+const MOST_COLLECTORS: usize = 4;
 
 /// Empty if the JVM keeps no such file, as with `-XX:+PerfDisableSharedMem`.
 #[derive(Default)]
@@ -37,10 +38,25 @@ impl PerfData {
 
     /// The time for which the collectors have paused the application.
     pub fn gc_ms(&self) -> Option<u64> {
-        let time = |collector| self.numbers.get(&format!("sun.gc.collector.{collector}.time"));
-        let ticks =
-            (0..4).filter_map(time).map(|&ticks| ticks as f64).reduce(|sum, it| sum + it)?;
-        Some((ticks * 1000.0 / *self.numbers.get("sun.os.hrt.frequency")? as f64) as u64)
+        let ticks = self.pause_ticks()? as f64;
+        let ticks_a_second = *self.numbers.get("sun.os.hrt.frequency")? as f64;
+        Some((ticks * 1000.0 / ticks_a_second) as u64)
+    }
+
+    fn pause_ticks(&self) -> Option<i64> {
+        let mut total = None;
+        for collector in 0..MOST_COLLECTORS {
+            // Shenandoah alone counts whole cycles, during which the application runs. Its pauses
+            // show only in the time spent at safepoints.
+            let name = self.text(&format!("sun.gc.collector.{collector}.name"));
+            if name.is_some_and(|name| name.starts_with("Shenandoah")) {
+                return self.numbers.get("sun.rt.safepointTime").copied();
+            }
+            if let Some(&ticks) = self.numbers.get(&format!("sun.gc.collector.{collector}.time")) {
+                total = Some(ticks.saturating_add(total.unwrap_or(0)));
+            }
+        }
+        total
     }
 
     fn add_entries(&mut self, file: &[u8]) -> Option<()> {
