@@ -1,6 +1,7 @@
 //! What every other part uses: time, wording, consents and the way to a server. It knows no command.
 
 pub mod bounded;
+pub mod children;
 pub mod clock;
 pub mod connect;
 pub mod consent;

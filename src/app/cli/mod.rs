@@ -17,6 +17,7 @@ mod report;
 mod verify;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
@@ -102,7 +103,8 @@ fn run(cli: Cli) -> Outcome {
             None => console::live(cli.live, cli.screen).await,
         }
     });
-    // A name lookup that hangs must not keep us from exiting.
-    runtime.shutdown_background();
+    // The agents are ended as their tasks are dropped, but a name lookup that hangs must not keep
+    // us from exiting.
+    runtime.shutdown_timeout(Duration::from_secs(3));
     outcome
 }

@@ -4,13 +4,13 @@ use std::io;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::base::children::{PASSWORD_VARIABLES, ask_to_end, end_with_descendants};
 use crate::base::consent::{Consent, Consents};
 use crate::evidence::process::Message;
 use crate::evidence::protocol::{self, Request};
@@ -54,6 +54,9 @@ impl AgentSpec {
                 command
             }
         };
+        for name in PASSWORD_VARIABLES {
+            command.env_remove(name);
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
     }
 }
@@ -88,7 +91,10 @@ pub fn watch(spec: AgentSpec, consents: watch::Receiver<Consents>, sink: Sink) -
         loop {
             let started = Instant::now();
             let reason = match spec.spawn() {
-                Ok(child) => relay.run(Running(child), (consents.clone(), spent), &mut asked).await,
+                Ok(child) => {
+                    let agent = Running { child, is_ours: matches!(spec, AgentSpec::Pid(_)) };
+                    relay.run(agent, (consents.clone(), spent), &mut asked).await
+                }
                 Err(error) => format!("the agent could not be started: {error}"),
             };
             relay.emit(Message::Lost { reason }).await;
@@ -105,13 +111,19 @@ pub fn watch(spec: AgentSpec, consents: watch::Receiver<Consents>, sink: Sink) -
     AgentHandle { requests, task }
 }
 
-/// Asked to end, not killed, so that it can remove what it has placed.
-struct Running(Child);
+/// Dropping it ends the agent.
+struct Running {
+    child: Child,
+    /// It is this program, which can be trusted to end once it has removed what it has placed.
+    is_ours: bool,
+}
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(pid) = self.0.id().and_then(|pid| Pid::from_raw(pid as i32)) {
-            let _ = kill_process(pid, Signal::TERM);
+        match self.child.id() {
+            Some(pid) if self.is_ours => ask_to_end(pid),
+            Some(pid) => end_with_descendants(pid),
+            None => {}
         }
     }
 }
@@ -131,7 +143,8 @@ impl Relay {
         consents: (watch::Receiver<Consents>, Option<Consent>),
         asked: &mut mpsc::Receiver<Request>,
     ) -> String {
-        let pipes = (agent.0.stdin.take(), agent.0.stdout.take(), agent.0.stderr.take());
+        let pipes =
+            (agent.child.stdin.take(), agent.child.stdout.take(), agent.child.stderr.take());
         let (Some(input), Some(output), Some(errors)) = pipes else {
             unreachable!("all are piped")
         };
@@ -144,7 +157,7 @@ impl Relay {
             self.may_restart = false;
             return reason;
         }
-        let ending = async { (agent.0.wait().await, complaint.await) };
+        let ending = async { (agent.child.wait().await, complaint.await) };
         match timeout(Duration::from_secs(2), ending).await {
             Ok((_, Ok(Some(complaint)))) => complaint,
             Ok((Ok(status), _)) => format!("the agent ended ({status})"),

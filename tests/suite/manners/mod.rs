@@ -1,0 +1,4 @@
+//! How the program treats its host and its user: processes, files, passwords and counters.
+
+mod children;
+mod collectors;
