@@ -131,6 +131,13 @@ impl Command {
         self.repeatable
     }
 
+    /// Whether it runs the caller's own code, which can answer with any error that it likes.
+    pub(super) fn is_script(&self) -> bool {
+        const SCRIPTS: [&str; 6] =
+            ["EVAL", "EVALSHA", "FCALL", "EVAL_RO", "EVALSHA_RO", "FCALL_RO"];
+        SCRIPTS.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(self.name()))
+    }
+
     fn name(&self) -> &[u8] {
         &self.words[self.name.clone()]
     }

@@ -33,7 +33,7 @@ pub struct Layout {
     pub ranges: Vec<SlotRange>,
 }
 
-/// Once the mode is known, this is one command.
+/// Once the mode is known, this is one command, or two to a Sentinel whose service was not named.
 pub async fn discover(
     node: &Node,
     mode: Option<Mode>,
@@ -50,8 +50,7 @@ pub async fn discover(
         let slots = ask(node, &Command::new("CLUSTER").arg("SLOTS")).await?;
         slot_ranges(&slots, node.address())?
     } else {
-        let services = ask(node, &Command::new("SENTINEL").arg("MASTERS")).await?;
-        everything_on(watched_primary(&services, service)?)
+        everything_on(watched_primary(node, service).await?)
     };
     Ok(Layout { mode, ranges })
 }
@@ -101,7 +100,38 @@ fn everything_on(primary: String) -> Vec<SlotRange> {
     vec![SlotRange { slots: ALL_SLOTS, primary, replicas: Vec::new() }]
 }
 
-fn watched_primary(services: &Reply, wanted: Option<&str>) -> Result<String, Error> {
+/// The list of services is no guide to the primary: on the Sentinel that leads a failover, it names
+/// the old one until every replica has been told of the new.
+async fn watched_primary(sentinel: &Node, wanted: Option<&str>) -> Result<String, Error> {
+    let name = match wanted {
+        Some(name) => name.to_owned(),
+        None => listed_service(sentinel, None).await?.name,
+    };
+    let question = Command::new("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(&name);
+    let answer = match ask(sentinel, &question).await {
+        Ok(reply) => host_and_port(&reply),
+        Err(error) if error.kind() == ErrorKind::Denied => None,
+        Err(error) => return Err(error),
+    };
+    match answer {
+        Some(primary) => Ok(primary),
+        // Either the name is wrong, or this user may only list the services.
+        None => Ok(listed_service(sentinel, Some(&name)).await?.primary),
+    }
+}
+
+fn host_and_port(reply: &Reply) -> Option<String> {
+    let [host, port] = reply.as_array()? else { return None };
+    Some(address::join(host.as_str()?, port.as_str()?.parse().ok()?))
+}
+
+struct Service {
+    name: String,
+    primary: String,
+}
+
+async fn listed_service(sentinel: &Node, wanted: Option<&str>) -> Result<Service, Error> {
+    let services = ask(sentinel, &Command::new("SENTINEL").arg("MASTERS")).await?;
     let services = services.as_array().unwrap_or_default();
     let is_wanted = |service: &&Reply| wanted.is_none() || service.field("name") == wanted;
     let Ok(service) = services.iter().filter(is_wanted).exactly_one() else {
@@ -110,9 +140,13 @@ fn watched_primary(services: &Reply, wanted: Option<&str>) -> Result<String, Err
             format_args!("the Sentinel watches these services: [{names}]; name one of them");
         return Err(Error::new(ErrorKind::Invalid, advice));
     };
-    let primary =
-        || Some(address::join(service.field("ip")?, service.field("port")?.parse().ok()?));
-    primary().ok_or_else(|| Error::protocol("the Sentinel gave no address for the primary"))
+    described_service(service)
+        .ok_or_else(|| Error::protocol("the Sentinel gave no address for the primary"))
+}
+
+fn described_service(fields: &Reply) -> Option<Service> {
+    let primary = address::join(fields.field("ip")?, fields.field("port")?.parse().ok()?);
+    Some(Service { name: fields.field("name")?.to_owned(), primary })
 }
 
 fn slot_ranges(reply: &Reply, asked: &str) -> Result<Vec<SlotRange>, Error> {

@@ -41,6 +41,7 @@ mod handle;
 mod link;
 mod node;
 mod pipeline;
+mod refusal;
 mod reply;
 mod router;
 mod routes;

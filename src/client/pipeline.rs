@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::command::{Batch, Command};
 use super::error::{Error, ErrorKind};
 use super::node::Node;
+use super::refusal::came_before_running;
 use super::reply::Reply;
 use super::router::Router;
 use super::slot::slot_of;
@@ -131,15 +132,21 @@ fn place_of(node: &Node, shares: &mut Vec<Share>) -> usize {
 
 /// None when the error is final. Otherwise the command was not run, or may be run twice.
 fn next_route(router: &Router, command: &Command, error: &Error, from: &Node) -> Option<Route> {
+    if error.kind() == ErrorKind::Server
+        && !came_before_running(error, command, router.routes().mode)
+    {
+        // Whoever worded it, a READONLY is still a reason to look at the routes.
+        if error.code() == "READONLY" {
+            router.doubt_routes();
+        }
+        return None;
+    }
     let target = || Some(router.node_at(&redirect_target(error, from.address())?));
     let route = match (error.kind(), error.code()) {
         (ErrorKind::Server, "ASK") => return target().map(Route::Ask),
         (ErrorKind::Server, "TRYAGAIN") => return Some(Route::Owner),
         (ErrorKind::Server, "MOVED") => Some(target().map_or(Route::Owner, Route::Moved)),
-        // A script can fail with READONLY half way, and then says so after the code.
-        (ErrorKind::Server, "CLUSTERDOWN" | "LOADING" | "MASTERDOWN" | "READONLY") => {
-            (!error.to_string().contains("script:")).then_some(Route::Owner)
-        }
+        (ErrorKind::Server, _) => Some(Route::Owner),
         (ErrorKind::Unavailable, _) => Some(Route::Owner),
         (ErrorKind::ConnectionLost | ErrorKind::TimedOut, _) => {
             command.is_repeatable().then_some(Route::Owner)

@@ -141,3 +141,41 @@ async fn a_sentinels_failover_is_followed() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn writes_go_to_the_new_primary_while_a_frozen_replica_holds_up_the_failover() {
+    let fleet = Fleet::standalone(2, &[]).unwrap();
+    let [old, new, frozen] = &fleet.servers[..] else { unreachable!() };
+    frozen.run("CONFIG SET replica-priority 0").unwrap();
+    let monitor = format!("sentinel monitor orders 127.0.0.1 {} 1", old.port());
+    let sentinel =
+        Server::start(&[&monitor, "sentinel down-after-milliseconds orders 600000"]).unwrap();
+    eventually("the Sentinel has heard from both replicas", async || {
+        let replicas: Vec<Vec<String>> = sentinel.query("SENTINEL REPLICAS orders").unwrap();
+        replicas.iter().filter(|fields| fields.contains(&"ok".to_owned())).count() == 2
+    })
+    .await;
+    frozen.signal(rustix::process::Signal::STOP).unwrap();
+    eventually("the failover starts", async || sentinel.run("SENTINEL FAILOVER orders").is_ok())
+        .await;
+    eventually("the replica is promoted", async || {
+        let primary: (String, u16) =
+            sentinel.query("SENTINEL GET-MASTER-ADDR-BY-NAME orders").unwrap();
+        primary.1 == new.port()
+    })
+    .await;
+    let listed: Vec<String> = sentinel.query("SENTINEL MASTER orders").unwrap();
+    assert!(listed.contains(&old.port().to_string()), "the failover should still be under way");
+
+    patient_client(&sentinel.address()).await.set("order", "paid").await.unwrap();
+    assert!(new.query::<bool>("EXISTS order").unwrap());
+    assert!(!old.query::<bool>("EXISTS order").unwrap());
+}
+
+#[tokio::test]
+async fn a_sentinel_user_who_may_only_list_the_services_finds_the_primary() {
+    let server = Server::start(&["user app on >hunter1 ~* +@all"]).unwrap();
+    let monitor = format!("sentinel monitor orders 127.0.0.1 {} 1", server.port());
+    let sentinel = Server::start(&[&monitor, "user app on >hunter1 +sentinel|masters"]).unwrap();
+    assert_works(Client::builder(&sentinel.address()).user("app").password("hunter1")).await;
+}

@@ -4,6 +4,7 @@ mod answers;
 mod broken_replies;
 mod connecting;
 mod moving;
+mod scripts;
 
 use std::time::Duration;
 
