@@ -15,6 +15,7 @@ mod import_text;
 mod keyspace;
 mod lab;
 mod lettuce;
+mod manners;
 mod manual;
 mod mget;
 mod playbooks;

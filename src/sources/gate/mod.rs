@@ -27,7 +27,7 @@ const RULES: &[(Option<Consent>, &[&str])] = &[
     (Some(Consent::Values), &["strlen", "getrange", "hscan"]),
     (Some(Consent::Monitor), &["monitor", "quit"]),
     // Harmless, but only the repair client sends them, to find its way.
-    (Some(Consent::Write), &["hello", "role", "select"]),
+    (Some(Consent::Write), &["hello", "role", "select", "sentinel|get-master-addr-by-name"]),
     (Some(Consent::Write), &["get", "mget", "psetex", "unlink", "asking"]),
 ];
 
