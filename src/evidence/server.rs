@@ -88,6 +88,30 @@ pub struct NodeSample {
     /// It comes from a paste that lacks a part, so what is absent from it proves nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub is_cut: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub route: Option<Route>,
+}
+
+/// What it takes to reach a node from where rediag ran, beyond the node's own address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    /// The near end of a tunnel, or what `--map` gave.
+    pub address: Option<String>,
+    pub user: Option<String>,
+    /// A password is needed, and redis-cli will not find it in the environment.
+    pub asks_for_password: bool,
+    /// None without TLS.
+    pub tls: Option<Vec<TlsOption>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TlsOption {
+    /// As redis-cli calls it: `cacert`, `sni`.
+    pub kind: String,
+    /// Of the file or the server.
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -214,6 +238,21 @@ pub struct ClientGroup {
     pub commands: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub bytes_received: Option<u64>,
+}
+
+impl ClientGroup {
+    /// Whether it is a link between servers, for replication or for moving slots. Such a link
+    /// buffers and waits by design, and must never be blamed or killed as a client.
+    pub fn is_servers_own_link(&self) -> bool {
+        // S and M are replication. Valkey moves slots over E and i, and Redis over g and o.
+        let has_link_flag = self.flags.contains(['S', 'M', 'E', 'i', 'g', 'o']);
+        // Older servers also give MONITOR the flag of a replica.
+        (has_link_flag && !self.flags.contains('O')) || self.is_moving_slots()
+    }
+
+    pub fn is_moving_slots(&self) -> bool {
+        self.flags.contains(['E', 'i', 'g', 'o']) || self.last_command == "cluster|syncslots"
+    }
 }
 
 /// A slow-log entry without its values.

@@ -14,7 +14,7 @@ use crate::base::clock::Timestamp;
 use crate::base::text;
 use crate::evidence::server::{
     ClientGroup, ClusterNode, Failure, LatencyEvent, NodeSample, NodeState, OwnTraffic, Question,
-    SETTINGS_IN_INFO, SlowEntry,
+    Route, SETTINGS_IN_INFO, SlowEntry,
 };
 use crate::evidence::server_output::info::Info;
 
@@ -59,6 +59,7 @@ pub struct NodeHistory {
     pub unanswered: BTreeMap<Question, String>,
     /// A paste of its replies lacks a part.
     pub is_cut: bool,
+    pub route: Option<Route>,
     own: OwnTraffic,
     slot_count: Option<usize>,
 }
@@ -115,6 +116,7 @@ impl NodeHistory {
         let mut events = Vec::new();
         let net_round_trip = |total: u64| total.saturating_sub(sample.own_delay_us) as f64 / 1000.0;
         self.round_trip_ms = sample.round_trip_us.map(net_round_trip);
+        self.route = sample.route;
         if let Some(Failure { state, detail }) = sample.failure {
             self.failure = Some(detail);
             events.extend(self.enter_state(at, state));

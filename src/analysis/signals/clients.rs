@@ -17,8 +17,6 @@ use crate::evidence::server::ClientGroup;
 const LEAST_BACKLOG_BYTES: u64 = 256 << 10;
 const DEFAULT_SUBSCRIBER_LIMIT: f64 = (32 << 20) as f64;
 const MOST_LISTED: usize = 12;
-/// The flags of the links between a primary and its replicas.
-const REPLICATION: [char; 2] = ['S', 'M'];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Clients {
@@ -38,6 +36,8 @@ pub struct Caller {
     pub host: String,
     /// The host, with the client name and library if it gave any.
     pub label: String,
+    /// As the client gave it, such as `Lettuce 6.3.2`; empty if it gave none, as before Redis 7.2.
+    pub library: String,
     pub connections: u64,
     /// Those that sent a command in the last second or so.
     pub active: u64,
@@ -94,11 +94,14 @@ pub fn of(history: &History) -> Clients {
 }
 
 fn kind_of(group: &ClientGroup) -> Option<&'static str> {
-    match &group.flags {
-        flags if flags.contains('O') => Some("monitor"),
-        flags if flags.contains(REPLICATION) => None,
-        flags if flags.contains('P') => Some("subscriber"),
-        _ => Some("client"),
+    if group.is_servers_own_link() {
+        None
+    } else if group.flags.contains('O') {
+        Some("monitor")
+    } else if group.flags.contains('P') {
+        Some("subscriber")
+    } else {
+        Some("client")
     }
 }
 
@@ -117,6 +120,7 @@ fn callers(groups: &[ClientGroup]) -> Vec<Caller> {
             Caller {
                 host: all[0].host.clone(),
                 label,
+                library: all[0].library.clone(),
                 connections: each(|it| it.count).sum(),
                 active: each(|it| it.active).sum(),
                 least_age_seconds: each(|it| it.least_age_s).min().unwrap_or(0),

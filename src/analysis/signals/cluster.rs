@@ -10,11 +10,11 @@ use serde::Serialize;
 use super::usage::Usage;
 use crate::analysis::history::History;
 use crate::analysis::history::node::NodeHistory;
-use crate::evidence::server::ClusterNode;
+use crate::evidence::server::{ClientGroup, ClusterNode};
 
 const SLOTS: usize = 16_384;
-const MIGRATION: [&str; 4] =
-    ["migrate", "restore-asking", "cluster|setslot", "cluster|getkeysinslot"];
+const MIGRATION: [&str; 5] =
+    ["migrate", "restore-asking", "cluster|setslot", "cluster|getkeysinslot", "cluster|syncslots"];
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Cluster {
@@ -107,11 +107,16 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
             .collect(),
         dissenting: dissenting(&whole),
         open: views.iter().filter_map(View::open).collect(),
-        is_migrating: on_all_nodes.calls(&MIGRATION) > 0.0,
+        is_migrating: on_all_nodes.calls(&MIGRATION) > 0.0
+            || history.answering().any(|(_, node)| has_link_for_slots(node)),
         settled_seconds: changed.map_or(0.0, |changed| history.now.seconds_since(changed)),
         shards: whole.first().map_or(Vec::new(), |view| view.shards()),
         doubted,
     }
+}
+
+fn has_link_for_slots(node: &NodeHistory) -> bool {
+    node.client_lists.back().is_some_and(|list| list.value.iter().any(ClientGroup::is_moving_slots))
 }
 
 fn doubt(line: &ClusterNode) -> Option<&'static str> {

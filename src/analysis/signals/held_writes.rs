@@ -59,5 +59,5 @@ fn is_held(group: &ClientGroup) -> bool {
     // A module's commands have a dot in their names, and any of them may block.
     let may_wait =
         command.contains('.') || WAIT_BY_THEMSELVES.iter().any(|name| command.starts_with(name));
-    group.flags.contains('b') && !group.flags.contains(['S', 'M']) && !may_wait
+    group.flags.contains('b') && !group.is_servers_own_link() && !may_wait
 }

@@ -13,6 +13,7 @@ mod membership;
 mod node;
 mod questions;
 mod roster;
+mod route;
 mod sampler;
 mod schedule;
 mod stopwatch;

@@ -10,6 +10,7 @@ use super::Shared;
 use super::contact::Contact;
 use super::failure::Subject;
 use super::half_open_check::{self, LinkVerdict};
+use super::route;
 use super::sampler::{Round, Sampler};
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
@@ -57,7 +58,8 @@ impl NodeWatcher {
                 }
             }
             if let Some(failure) = &self.failure {
-                report(&self.shared, &self.sampler.contact.name, failure.clone(), None).await;
+                let Contact { name, dialled, .. } = &self.sampler.contact;
+                report(&self.shared, name, dialled, failure.clone(), None).await;
             }
             sleep_until(self.next_tick()).await;
         }
@@ -86,7 +88,7 @@ impl NodeWatcher {
             // If we were held up ourselves, the reply may well be waiting.
             let silence = pulse.silence();
             if due.elapsed() < limit / 4 && silence > limit.mul_f64(0.9) {
-                report(&self.shared, &name, node.silent(silence), Some(silence)).await;
+                report(&self.shared, &name, &dialled, node.silent(silence), Some(silence)).await;
             }
         };
         drop(round);
@@ -110,7 +112,9 @@ impl NodeWatcher {
         SILENCE_IS_A_HANG_AFTER.max(2 * usual)
     }
 
-    async fn succeed(&mut self, at: Timestamp, sample: Box<NodeSample>) {
+    async fn succeed(&mut self, at: Timestamp, mut sample: Box<NodeSample>) {
+        sample.route =
+            route::to(&sample.address, &self.sampler.contact.dialled, &self.shared.dialer);
         (self.failure, self.backoff) = (None, Duration::ZERO);
         let round_trip = Duration::from_micros(sample.round_trip_us.unwrap_or(0));
         push_bounded(&mut self.round_trips, round_trip, 3);
@@ -144,10 +148,17 @@ impl NodeWatcher {
     }
 }
 
-async fn report(shared: &Shared, name: &str, failure: Failure, waited: Option<Duration>) {
+async fn report(
+    shared: &Shared,
+    name: &str,
+    dialled: &str,
+    failure: Failure,
+    waited: Option<Duration>,
+) {
     let sample = NodeSample {
         address: name.to_owned(),
         failure: Some(failure),
+        route: route::to(name, dialled, &shared.dialer),
         round_trip_us: waited.map(|waited| waited.as_micros() as u64),
         ..NodeSample::default()
     };

@@ -186,7 +186,9 @@ fn a_backlog_that_drains_is_no_slow_subscriber() {
     assert_eq!(with("P", |s| s), ["slow-subscriber.behind"]);
     assert_eq!(with("N", |s| s * 10), ["slow-subscriber.behind"]);
     assert_eq!(with("P", |s| 7_u64.saturating_sub(s)), NONE);
-    assert_eq!(with("S", |s| s * 10), NONE);
+    for link_between_servers in ["S", "E", "g"] {
+        assert_eq!(with(link_between_servers, |s| s * 10), NONE);
+    }
 }
 
 #[test]
