@@ -6,6 +6,7 @@ use super::model::comparison::Verdict;
 use super::model::{Report, ReportedFinding};
 use crate::analysis::diagnosis::Status;
 use crate::analysis::playbook::outcome::{Certainty, Side};
+use crate::base::consent::Consent;
 use crate::base::text::{counted, duration, listed};
 
 const LABELS: [&str; 5] = ["What", "Where", "When", "How sure", "Do now"];
@@ -35,7 +36,16 @@ pub fn when(report: &Report, reported: &ReportedFinding) -> String {
         false => format!("Since {first} or earlier"),
     };
     match reported.status {
-        Status::Ongoing => format!("{start}; still going at {last}."),
+        Status::Ongoing => match &reported.eased {
+            Some(eased) => {
+                let worst = report.about.short(eased.last_at_its_worst);
+                format!(
+                    "{start}; at its worst until {worst}, and still a {} at {last}.",
+                    eased.severity
+                )
+            }
+            None => format!("{start}; still going at {last}."),
+        },
         Status::Ended if report.comparison.is_some() => format!("{start}; last seen at {last}."),
         Status::Ended => format!("{start}; ended at {last}, after {length}."),
         Status::OutOfSight => format!("{start}; could not be checked after {last}."),
@@ -52,7 +62,11 @@ pub fn side(side: Side) -> &'static str {
 }
 
 fn what(report: &Report, lead: &ReportedFinding) -> String {
-    let over = if lead.status == Status::Ended { ", now over" } else { "" };
+    let over = match (lead.status, &lead.eased) {
+        (Status::Ended, _) => ", now over",
+        (_, Some(_)) => " at its worst, now milder",
+        _ => "",
+    };
     let others = report.findings.iter().filter(|it| it.is_alarming() && it.symptom_of.is_none());
     let others = others.map(|it| &it.finding.playbook).filter(|&id| *id != lead.finding.playbook);
     let also = match others.unique().collect_vec() {
@@ -67,13 +81,14 @@ fn what(report: &Report, lead: &ReportedFinding) -> String {
     let sentence = |it: &ReportedFinding| it.finding.summary.trim_end_matches('.').to_owned();
     let result = symptom.map(|it| format!(" The result: {}.", sentence(it))).unwrap_or_default();
     let severity = symptom.unwrap_or(lead).finding.severity.to_string().to_uppercase();
-    format!("{severity}{over}: {}.{result}{also}", sentence(lead))
+    let unread = unread(report).map(|it| format!(" Not checked: {it}.")).unwrap_or_default();
+    format!("{severity}{over}: {}.{result}{also}{unread}", sentence(lead))
 }
 
 fn place(report: &Report, lead: &ReportedFinding) -> String {
     let side = side(lead.finding.side);
     match &lead.finding.nodes[..] {
-        [] => format!("{side}; seen in {}.", sources(report)),
+        [] => format!("{side}; seen in {}.", lead.application.clone().unwrap_or(sources(report))),
         nodes => format!("{side}; it affects {}.", listed(nodes, 2)),
     }
 }
@@ -90,7 +105,7 @@ fn how_sure(lead: &ReportedFinding) -> String {
 fn advice(report: &Report, lead: &ReportedFinding) -> String {
     let titles = lead.finding.fixes.iter().map(|fix| fix.title.trim_end_matches('.'));
     let fixes = match titles.collect_vec()[..] {
-        [] => further(report).unwrap_or_else(|| "Read the evidence below.".to_owned()),
+        [] => next_step(report).unwrap_or_else(|| "Read the evidence below.".to_owned()),
         [only] => format!("{only}."),
         [first, ref rest @ ..] => {
             format!("{first} (or {} below).", counted(rest.len(), "other fix"))
@@ -122,36 +137,79 @@ fn all_quiet(report: &Report) -> [String; 5] {
             "If the repair helps, deploy it and compare the application itself.".to_owned(),
         ];
     }
-    let what = match report.findings.len() {
-        0 if ruled_out == 0 => {
-            "Nothing was found, but nothing could be ruled out either.".to_owned()
-        }
-        0 => "Nothing wrong was found.".to_owned(),
-        notes => format!("Nothing urgent was found; {} below.", counted(notes, "note")),
-    };
     [
-        what,
-        format!("Looked at {}.", sources(report)),
+        what_was_not_found(report),
+        match sources(report) {
+            none if none.is_empty() => "Nothing could be looked at.".to_owned(),
+            sources => format!("Looked at {sources}."),
+        },
         when,
         format!("{} ruled out; {unchecked} not checked.", counted(ruled_out, "cause")),
-        further(report).unwrap_or_else(|| "If the trouble comes and goes, record it.".to_owned()),
+        next_step(report).unwrap_or_else(|| match about.target {
+            Some(_) => "If the trouble comes and goes, leave `rediag record` running.".to_owned(),
+            None => "Files show little; if it happens again, run `rediag check` then.".to_owned(),
+        }),
     ]
 }
 
-/// The next step that would bring more evidence.
-fn further(report: &Report) -> Option<String> {
-    if report.about.target.is_some() && report.processes.is_empty() {
+fn what_was_not_found(report: &Report) -> String {
+    if let Some(unread) = unread(report) {
+        return format!("NOT CHECKED: {unread}. This is no all-clear.");
+    }
+    let limits = match &report.limits_of_sight[..] {
+        [] => String::new(),
+        limits => format!(" ({})", limits.join("; ")),
+    };
+    let notes = match report.findings.len() {
+        0 => String::new(),
+        notes => format!("; {} below", counted(notes, "note")),
+    };
+    if report.ruled_out.is_empty() {
+        format!("Nothing was found, but nothing could be ruled out either{limits}{notes}.")
+    } else if notes.is_empty() {
+        format!("Nothing wrong was found{limits}.")
+    } else {
+        format!("Nothing urgent was found{limits}{notes}.")
+    }
+}
+
+/// `pid 4242 could not be read (it belongs to another user; run rediag as that user)`
+fn unread(report: &Report) -> Option<String> {
+    let reason = report.unread.first()?.reason.trim_end_matches('.');
+    let sources = listed(&report.unread.iter().map(|it| &it.source).collect_vec(), 2);
+    let of_first = if report.unread.len() > 1 { "the first: " } else { "" };
+    Some(format!("{sources} could not be read ({of_first}{reason})"))
+}
+
+/// The step that is most likely to find something: first whatever hides the application, since
+/// the servers are where a fault is easiest to see, and then the consents.
+fn next_step(report: &Report) -> Option<String> {
+    if let Some(unread) = report.unread.first() {
+        return Some(format!("Mend what kept {} from being read, and run again.", unread.source));
+    }
+    let is_watched = report.about.target.is_some();
+    if is_watched && report.processes.is_empty() {
         return Some("If users still suffer, add --pid PID to see the application.".to_owned());
     }
-    let allow = report.consents.iter().map(|wanted| wanted.allow).join(",");
-    (!allow.is_empty()).then(|| format!("To look further, add --allow {allow}."))
+    let without_pools = report.processes.iter().filter(|it| is_watched && it.pools.is_empty());
+    if without_pools.clone().any(|process| process.runtime.is_none()) {
+        let step = "If users still suffer, give the application's log to `rediag report`.";
+        return Some(step.to_owned());
+    }
+    let mut wanted = report.consents.iter().map(|wanted| wanted.allow).collect_vec();
+    if without_pools.count() > 0 && !report.allowed.contains(&Consent::Attach) {
+        wanted = vec![Consent::Attach];
+    }
+    (!wanted.is_empty())
+        .then(|| format!("To look further, add --allow {}.", wanted.iter().join(",")))
 }
 
 fn sources(report: &Report) -> String {
+    let is_read = |source: &String| report.unread.iter().all(|it| it.source != *source);
     let counts = [
-        (report.nodes.len(), "node"),
-        (report.processes.len(), "process"),
-        (report.files.len(), "file"),
+        (report.nodes.iter().filter(|it| is_read(&it.address)).count(), "node"),
+        (report.processes.iter().filter(|it| is_read(&it.source)).count(), "process"),
+        (report.files.iter().filter(|it| is_read(&it.name)).count(), "file"),
     ];
     let present = counts.into_iter().filter(|(count, _)| *count > 0);
     listed(&present.map(|(count, noun)| counted(count, noun)).collect_vec(), 3)

@@ -3,7 +3,9 @@
 //! Live sources, recordings and files all take this one path, so they reach the same findings.
 
 mod episode;
+mod episodes;
 mod ranking;
+pub mod reach;
 #[cfg(test)]
 mod tests;
 mod trends;
@@ -20,12 +22,15 @@ use crate::analysis::signals::pools::Application;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
-use episode::Episodes;
+use episodes::Episodes;
 
 pub use episode::{Episode, Status};
 pub use ranking::Ranked;
 pub use trends::{Slice, Trends};
 pub use verdicts::Verdict;
+
+/// News from a process is judged at once, but forty processes must not cost forty assessments.
+const MOST_PROMPT_ASSESSMENTS_IN_ROUND: usize = 2;
 
 #[derive(Clone)]
 pub struct Diagnosis {
@@ -33,7 +38,7 @@ pub struct Diagnosis {
     pub history: History,
     /// As of the last assessment.
     pub signals: Arc<Signals>,
-    /// One for each playbook, as of the last assessment.
+    /// One for each playbook, or for each process that it judges, as of the last assessment.
     pub walks: Arc<Vec<Walk>>,
     /// Records are taken in without walking the playbooks, as when catching up in a recording.
     pub is_skimming: bool,
@@ -45,6 +50,7 @@ pub struct Diagnosis {
     episodes: Episodes,
     round: i64,
     samples_in_round: usize,
+    prompt_assessments_in_round: usize,
     is_assessed: bool,
 }
 
@@ -63,6 +69,7 @@ impl Diagnosis {
             episodes: Episodes::default(),
             round: 0,
             samples_in_round: 0,
+            prompt_assessments_in_round: 0,
             is_assessed: false,
         }
     }
@@ -72,13 +79,17 @@ impl Diagnosis {
         // Files have no rounds, and are assessed once, when all of them are in.
         let is_live = self.history.start.is_some();
         let round = self.history.round_of(record.at);
-        self.is_assessed |= self.is_skimming && self.walks.is_empty();
+        let is_lead_in = self.is_skimming && self.walks.is_empty();
+        self.is_assessed |= is_lead_in;
         let is_overdue = is_live && round > self.round && !self.is_assessed;
         if is_overdue {
             self.assess();
         }
         if round > self.round {
-            (self.round, self.samples_in_round, self.is_assessed) = (round, 0, self.is_skimming);
+            self.round = round;
+            self.samples_in_round = 0;
+            self.prompt_assessments_in_round = 0;
+            self.is_assessed = self.is_skimming;
         }
         let is_due = match &record.evidence {
             Evidence::Node(_) => {
@@ -87,14 +98,20 @@ impl Diagnosis {
                 self.samples_in_round += 1;
                 self.samples_in_round == self.history.nodes.len()
             }
-            Evidence::Process { message, .. } => {
-                matches!(message, Message::Holders(_) | Message::Threads(_))
+            Evidence::Process { message: Message::Holders(_) | Message::Threads(_), .. } => {
+                self.is_assessed = self.is_skimming;
+                self.prompt_assessments_in_round += 1;
+                self.prompt_assessments_in_round <= MOST_PROMPT_ASSESSMENTS_IN_ROUND
             }
             Evidence::Mark(_) | Evidence::Sampled(_) => true,
             _ => false,
         };
         let is_due = is_due && is_live && !self.is_skimming;
         self.remember(record);
+        if is_lead_in {
+            // A seek skips a part of the recording, which is no gap in the watch.
+            self.history.forget_gaps();
+        }
         if is_due {
             self.assess();
         }
@@ -104,7 +121,8 @@ impl Diagnosis {
     /// What came earlier was only a lead-in.
     pub fn forget_before(&mut self, start: Timestamp) {
         self.history.timeline.events.retain(|event| event.at >= start);
-        (self.covers_from, self.trends) = (Some(start), Trends::default());
+        self.covers_from = Some(start);
+        self.trends = Trends::default();
     }
 
     /// After a seek, takes the past that was skipped from a diagnosis of the whole recording.
@@ -130,10 +148,13 @@ impl Diagnosis {
     pub fn assess(&mut self) {
         let signals = Signals::of(&self.history);
         let mut walker = Walker::new(&self.history, &signals);
-        let walks: Vec<Walk> = self.playbooks().map(|playbook| walker.walk(playbook)).collect();
+        let walks: Vec<Walk> =
+            self.playbooks().flat_map(|playbook| walker.walks(playbook)).collect();
         self.episodes.update(&walks, &mut self.history);
         self.keep_worst_waits(&signals);
-        (self.signals, self.walks, self.is_assessed) = (Arc::new(signals), Arc::new(walks), true);
+        self.signals = Arc::new(signals);
+        self.walks = Arc::new(walks);
+        self.is_assessed = true;
     }
 
     /// Those that apply to this kind of source.
@@ -155,13 +176,14 @@ impl Diagnosis {
         verdicts::not_checked(self)
     }
 
-    pub fn walk(&self, playbook: &str) -> Option<&Walk> {
-        self.walks.iter().find(|walk| walk.playbook == playbook)
+    /// One for each process, if the playbook judges processes.
+    pub fn walks_of(&self, playbook: &str) -> impl Iterator<Item = &Walk> + Clone {
+        self.walks.iter().filter(move |walk| walk.playbook == playbook)
     }
 
     /// Why there is nothing to diagnose, if no source has given anything.
     pub fn why_nothing_was_read(&self) -> Option<String> {
-        verdicts::why_nothing_was_read(&self.history)
+        reach::why_nothing_was_read(&self.history)
     }
 
     fn remember(&mut self, record: Record) {

@@ -1,13 +1,13 @@
 //! What was looked for and not found, and what could not be looked for.
 
+use std::collections::{HashMap, HashSet};
+
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::Diagnosis;
-use crate::analysis::history::History;
-use crate::analysis::playbook::outcome::Walk;
+use crate::analysis::playbook::outcome::{ProcessName, Walk};
 use crate::base::text;
-use crate::evidence::server::NodeState;
 
 /// Stands for the playbook in a reason that applies to all of them.
 pub const EVERY_PLAYBOOK: &str = "*";
@@ -16,81 +16,64 @@ pub const EVERY_PLAYBOOK: &str = "*";
 pub struct Verdict {
     pub playbook: String,
     pub reason: String,
+    /// None, with no pids, where it is not about particular processes.
+    pub application: Option<String>,
+    pub pids: Vec<u32>,
 }
 
-pub fn ruled_out(diagnosis: &Diagnosis) -> Vec<Verdict> {
-    let was_found = |walk: &&Walk| {
-        diagnosis.episodes.all().iter().any(|episode| episode.finding.playbook == walk.playbook)
-    };
-    let verdict = |walk: &Walk| {
-        let last = walk.steps.last()?;
-        let mut reason =
-            last.means.clone().unwrap_or_else(|| format!("{} {}.", last.question, last.answer));
-        if let Some(covered) = walk.steps.iter().filter_map(|step| step.nodes_covered).min() {
-            reason += &format!(" (On {covered} of {} nodes.)", diagnosis.history.nodes.len());
-        }
-        Some(Verdict { playbook: walk.playbook.clone(), reason })
-    };
-    diagnosis
-        .walks
-        .iter()
-        .filter(|walk| walk.is_ruled_out() && !was_found(walk))
-        .filter_map(verdict)
-        .collect()
-}
-
-pub fn not_checked(diagnosis: &Diagnosis) -> Vec<Verdict> {
-    let of_walk = |walk: &Walk| {
-        // An unanswered question matters only where it ended the walk with nothing found.
-        let unanswered = walk.steps.last().filter(|step| {
-            walk.findings.is_empty() && !step.choices.is_empty() && !walk.is_ruled_out()
-        });
-        let reasons = walk.obstacles().chain(unanswered).map(|step| {
-            step.obstacle
-                .clone()
-                .or_else(|| step.means.clone())
-                .unwrap_or_else(|| format!("cannot tell: {}", step.question))
-        });
-        reasons
-            .unique()
-            .map(|reason| Verdict { playbook: walk.playbook.clone(), reason })
-            .collect_vec()
-    };
-    let silent = diagnosis.signals.silent_nodes.iter().map(|node| &node.address).collect_vec();
-    let partly = (!silent.is_empty() && !diagnosis.signals.nodes.is_empty()).then(|| Verdict {
-        playbook: EVERY_PLAYBOOK.to_owned(),
-        reason: format!("no counters could be read from {}", text::listed(&silent, 5)),
-    });
-    partly.into_iter().chain(diagnosis.walks.iter().flat_map(of_walk)).collect()
-}
-
-pub fn why_nothing_was_read(history: &History) -> Option<String> {
-    // These refusals are themselves what there is to find.
-    let is_telling = |state| {
-        matches!(state, NodeState::Ok | NodeState::Busy | NodeState::Full | NodeState::Loading)
-    };
-    let has_nodes =
-        history.nodes.values().any(|node| node.info.is_some() || is_telling(node.state));
-    let has_processes = history.processes.values().any(|process| {
-        process.lost.is_none() || !process.usage.is_empty() || !process.pools.is_empty()
-    });
-    let has_files = history.files.iter().any(|file| file.kind.is_some());
-    if has_nodes || has_processes || has_files || !history.verifications.is_empty() {
-        return None;
+impl Verdict {
+    fn new(playbook: &str, reason: String) -> Self {
+        Self { playbook: playbook.to_owned(), reason, application: None, pids: Vec::new() }
     }
-    let of_node = history.nodes.values().find_map(|node| node.failure.clone());
-    let of_process = history
-        .processes
-        .iter()
-        .find_map(|(source, process)| Some(format!("{source}: {}", process.lost.as_ref()?)));
-    let of_file = history
-        .files
-        .iter()
-        .find_map(|file| Some(format!("{}: {}", file.name, file.problem.as_ref()?)));
-    Some(
-        of_node
-            .or(of_process)
-            .or(of_file)
-            .unwrap_or_else(|| "nothing answered in time; check the address".to_owned()),
-    )
+}
+
+/// A playbook is ruled out only if it is so for every process, and was never found.
+pub fn ruled_out(diagnosis: &Diagnosis) -> Vec<Verdict> {
+    let found: HashSet<_> =
+        diagnosis.episodes.all().iter().map(|it| &it.finding.playbook).collect();
+    let mut verdicts = Vec::new();
+    for walks in diagnosis.walks.chunk_by(|one, next| one.playbook == next.playbook) {
+        let playbook = &walks[0].playbook;
+        if walks.iter().all(Walk::is_ruled_out) && !found.contains(playbook) {
+            let reason = walks.iter().filter_map(last_word).unique().join(" ");
+            verdicts.push(Verdict::new(playbook, reason));
+        }
+    }
+    verdicts
+}
+
+fn last_word(walk: &Walk) -> Option<String> {
+    let last = walk.steps.last()?;
+    Some(last.means.clone().unwrap_or_else(|| format!("{} {}.", last.question, last.answer)))
+}
+
+/// A playbook that has raised an alarm has had its say, and is not listed here too.
+pub fn not_checked(diagnosis: &Diagnosis) -> Vec<Verdict> {
+    let alarms = diagnosis.episodes.all().iter().filter(|it| it.finding.is_alarming());
+    let alarmed: HashSet<_> =
+        alarms.map(|it| (&it.finding.playbook, &it.finding.key.process)).collect();
+    let mut verdicts = Vec::from_iter(silent_nodes(diagnosis));
+    let mut places = HashMap::new();
+    for walk in diagnosis.walks.iter().filter(|it| !alarmed.contains(&(&it.playbook, &it.process)))
+    {
+        let process = walk.process.as_ref().and_then(|it| ProcessName::of(it, &diagnosis.history));
+        let application = process.as_ref().map(|process| process.application.clone());
+        for reason in walk.reasons_for_doubt() {
+            let key = (&walk.playbook, reason.clone(), application.clone());
+            let place = *places.entry(key).or_insert(verdicts.len());
+            if place == verdicts.len() {
+                let application = application.clone();
+                verdicts.push(Verdict { application, ..Verdict::new(&walk.playbook, reason) });
+            }
+            verdicts[place].pids.extend(process.as_ref().and_then(|process| process.pid));
+        }
+    }
+    verdicts
+}
+
+fn silent_nodes(diagnosis: &Diagnosis) -> Option<Verdict> {
+    let silent = diagnosis.signals.silent_nodes.iter().map(|node| &node.address).collect_vec();
+    let reason = format!("no counters could be read from {}", text::listed(&silent, 5));
+    let is_only_some = !silent.is_empty() && !diagnosis.signals.nodes.is_empty();
+    is_only_some.then(|| Verdict::new(EVERY_PLAYBOOK, reason))
 }

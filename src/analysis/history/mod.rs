@@ -2,6 +2,7 @@
 //!
 //! It keeps a bounded amount, does no I/O, and judges nothing.
 
+pub mod gaps;
 pub mod interval;
 pub mod key_count;
 pub mod node;
@@ -16,9 +17,11 @@ use crate::base::clock::Timestamp;
 use crate::base::consent::Consents;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::logs::LogErrors;
-use crate::evidence::server::{CallCounts, Deployment, DeploymentKind, NodeSample};
+use crate::evidence::process::Message;
+use crate::evidence::server::{CallCounts, Deployment, DeploymentKind, NodeSample, NodeState};
 use crate::evidence::verification::Verification;
 use crate::evidence::{Evidence, Mark, Record, Start};
+use gaps::{Gaps, Unseen};
 use interval::Names;
 use node::NodeHistory;
 use process::ProcessHistory;
@@ -29,6 +32,9 @@ use timeline::{EventKind, Timeline};
 pub const WINDOW: Duration = Duration::from_secs(5);
 /// An event, such as a stall, is still part of the present for this long.
 pub const RECENT: Duration = Duration::from_secs(60);
+
+/// An agent on a crowded host reads every ten seconds, and is taken for lost after fifteen.
+const LONGEST_SECONDS_BETWEEN_AGENTS_READINGS: f64 = 15.0;
 
 /// Shared among the nodes, so that a large cluster has shorter graphs and not a larger footprint.
 const INTERVALS_KEPT: usize = 6000;
@@ -57,6 +63,9 @@ pub struct History {
     /// By `playbook.step`.
     pub answers: BTreeMap<String, String>,
     pub timeline: Timeline,
+    pub gaps: Gaps,
+    /// When a live source last gave one of its regular readings.
+    last_reading: Option<Timestamp>,
     names: Names,
 }
 
@@ -69,12 +78,7 @@ impl History {
             Evidence::Deployment(deployment) => self.set_deployment(at, deployment),
             Evidence::Node(sample) => self.add_sample(at, *sample),
             Evidence::Sent(sent) => self.sent = sent,
-            Evidence::Process { source, message } => {
-                let process = self.processes.entry(source.clone()).or_default();
-                if let Some(event) = process.ingest(at, message) {
-                    self.timeline.add(at, EventKind::Process, format!("{source} {event}"));
-                }
-            }
+            Evidence::Process { source, message } => self.add_message(at, source, message),
             Evidence::File(file) => self.files.push(file),
             Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
             Evidence::Sampled(sample) => self.samples.ingest(at, sample),
@@ -108,6 +112,54 @@ impl History {
         self.nodes.iter().filter(|(_, node)| node.is_answering() && node.info.is_some())
     }
 
+    pub fn has_silent_node_among(&self, addresses: &[String]) -> bool {
+        addresses.iter().filter_map(|it| self.nodes.get(it)).any(|node| !node.is_answering())
+    }
+
+    /// For when all that has come so far was only a lead-in.
+    pub fn forget_gaps(&mut self) {
+        self.gaps.forget_before(self.now);
+        self.last_reading = Some(self.now);
+    }
+
+    /// The shortest time without evidence that counts as a gap: a sample may be late, but not two.
+    fn least_gap_seconds(&self) -> f64 {
+        2.0 * self.cadence().as_secs_f64() + 2.0
+    }
+
+    fn note_reading(&mut self, at: Timestamp) {
+        let Some(last) = self.last_reading.or(self.began).filter(|_| self.start.is_some()) else {
+            return;
+        };
+        let least = match self.nodes.values().any(|node| node.state != NodeState::Connecting) {
+            true => self.least_gap_seconds(),
+            false => self.least_gap_seconds().max(LONGEST_SECONDS_BETWEEN_AGENTS_READINGS),
+        };
+        if at.seconds_since(last) >= least {
+            self.gaps.add(Unseen::Everything, last, at);
+        }
+        self.last_reading = Some(at.max(last));
+    }
+
+    fn note_whether_seen(&mut self, unseen: Unseen, at: Timestamp, is_seen: bool) {
+        match is_seen {
+            true => self.gaps.end(unseen, at, self.least_gap_seconds()),
+            false => self.gaps.begin(unseen, at),
+        }
+    }
+
+    fn add_message(&mut self, at: Timestamp, source: String, message: Message) {
+        if matches!(message, Message::Usage(_)) {
+            self.note_reading(at);
+        }
+        let process = self.processes.entry(source.clone()).or_default();
+        if let Some(event) = process.ingest(at, message) {
+            self.timeline.add(at, EventKind::Process, format!("{source} {event}"));
+        }
+        let is_seen = process.lost.is_none();
+        self.note_whether_seen(Unseen::Process(source), at, is_seen);
+    }
+
     fn set_deployment(&mut self, at: Timestamp, Deployment { kind, nodes }: Deployment) {
         self.kind = kind;
         let is_settled = self.nodes.values().any(|node| !node.intervals.is_empty());
@@ -132,6 +184,11 @@ impl History {
             && !self.nodes.contains_key(&address)
         {
             return;
+        }
+        // A paste that is added to a recording has no round trip, and may be from any time.
+        if sample.round_trip_us.is_some() || sample.failure.is_some() {
+            self.note_reading(at);
+            self.note_whether_seen(Unseen::Node(address.clone()), at, sample.failure.is_none());
         }
         let depth = (INTERVALS_KEPT / self.nodes.len().max(1)).clamp(60, 300);
         let node = self.nodes.entry(address.clone()).or_default();

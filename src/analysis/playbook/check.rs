@@ -101,7 +101,7 @@ impl Checker<'_> {
             self.report(step.id.span(), "", "a step needs `when` or `ask`".to_owned());
         }
         self.check(&step.question, None);
-        self.check_all(step.when.iter().chain(&step.only_if), None);
+        self.check_all(step.when.iter().chain(&step.only_if).chain(&step.unknown_if), None);
         step.evidence.iter().for_each(|line| self.check_line(&step.id, line));
         let later =
             self.playbook.steps[position + 1..].iter().map(|step| step.id.get_ref().as_str());
@@ -151,7 +151,10 @@ impl Checker<'_> {
             [severity, certainty, side, summary].into_iter().chain(optional.into_iter().flatten()),
             None,
         );
-        self.check_all(conclusion.nodes.iter().chain(&conclusion.leads_to), None);
+        self.check_all(
+            conclusion.nodes.iter().chain(&conclusion.processes).chain(&conclusion.leads_to),
+            None,
+        );
         for (kind, level, valid) in [
             ("severity", severity, Severity::VARIANTS),
             ("certainty", certainty, Certainty::VARIANTS),

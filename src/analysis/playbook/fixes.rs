@@ -1,18 +1,14 @@
 //! The fixes that a finding offers, and for how long their commands stay safe to paste.
 
-use super::format::{self, Conclusion, Playbook};
+use super::format::{self, Conclusion};
 use super::outcome::{Fix, FixEffect};
 use super::scope::{Scope, fault};
 use super::setting_change::{self, MAKING_IT_LAST};
 use crate::analysis::history::History;
 
-pub fn offered<'a>(
-    playbook: &'a Playbook,
-    conclusion: &Conclusion,
-    scope: &mut Scope<'a>,
-) -> Vec<Fix> {
+pub fn offered<'a>(conclusion: &Conclusion, scope: &mut Scope<'a>) -> Vec<Fix> {
     let mut fixes = Vec::new();
-    for fix in &playbook.fixes {
+    for fix in &scope.playbook.fixes {
         let is_for_it = fix.conclusions.is_empty() || fix.conclusions.contains(&conclusion.id);
         if is_for_it && scope.holds(fix.when.as_ref(), None) {
             fixes.extend(work_out(fix, scope));
@@ -62,27 +58,25 @@ impl Fix {
         });
     }
 
-    /// For a finding that is no longer seen: the servers may not be as they were then.
-    pub fn withdraw_if_outdated(&mut self, history: &History) {
-        let reason = match &self.effect {
-            FixEffect::Harmless => return,
-            FixEffect::Command => {
-                "This is no longer seen, so there is no command to copy.".to_owned()
+    /// For a finding that is no longer seen: whether the servers may have changed under its command.
+    pub fn is_outdated(&self, history: &History) -> bool {
+        match &self.effect {
+            FixEffect::Harmless => false,
+            FixEffect::Command => true,
+            FixEffect::Setting { name, read } => read.iter().any(|(address, value)| {
+                let node = history.nodes.get(address);
+                node.and_then(|node| node.setting(name)) != Some(value.as_str())
+            }),
+        }
+    }
+
+    pub fn withdraw_command(&mut self) {
+        match std::mem::replace(&mut self.effect, FixEffect::Harmless) {
+            FixEffect::Setting { name, .. } => {
+                self.add_text(&format!("{name} has been changed since, so no command is given."));
             }
-            FixEffect::Setting { name, read } => {
-                let is_as_read = |(address, value): &(String, String)| {
-                    let node = history.nodes.get(address);
-                    node.and_then(|node| node.setting(name)) == Some(value.as_str())
-                };
-                if read.iter().all(is_as_read) {
-                    return;
-                }
-                self.undo = setting_change::UNDO_BY_HAND.to_owned();
-                format!("{name} has been changed since, so there is no command to copy.")
-            }
-        };
-        self.add_text(&reason);
+            _ => self.add_text("The fault is not seen at present, so no command is given."),
+        }
         self.copy = None;
-        self.effect = FixEffect::Harmless;
     }
 }

@@ -26,6 +26,8 @@ pub struct Playbook {
     /// The playbooks whose findings, on the same nodes, are only symptoms of this one's.
     #[serde(default)]
     pub explains: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub scope: PlaybookScope,
     /// It is left out of a live watch, which has better evidence.
     #[serde(default)]
     pub only_for_files: bool,
@@ -42,6 +44,17 @@ pub struct Playbook {
     pub conclusions: Vec<Conclusion>,
     #[serde(default, rename = "fix")]
     pub fixes: Vec<Fix>,
+}
+
+/// What one walk judges.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PlaybookScope {
+    /// The servers and every process, together.
+    #[default]
+    Deployment,
+    /// One process, by its own evidence and libraries.
+    Process,
 }
 
 #[derive(
@@ -90,6 +103,8 @@ pub struct Step {
     /// True is yes, false is no, and none is cannot tell. In a step that asks, it is the answer
     /// where the evidence has it, and none where the user must give it.
     pub when: Option<Spanned<Expression>>,
+    /// Where this holds the step cannot tell, and `when` is not read.
+    pub unknown_if: Option<Spanned<Expression>>,
     /// The choices to offer the user.
     #[serde(default)]
     pub ask: Vec<String>,
@@ -140,6 +155,9 @@ pub struct Conclusion {
     pub side: Spanned<Prose>,
     /// A list of addresses, or of things with an `address`.
     pub nodes: Option<Spanned<Expression>>,
+    /// A list of things with a `source`: the processes that the finding is about. With
+    /// `scope = "process"` it is, by default, the one that is being judged.
+    pub processes: Option<Spanned<Expression>>,
     pub summary: Spanned<Prose>,
     pub cause: Option<Spanned<Prose>>,
     pub trigger: Option<Spanned<Prose>>,
@@ -227,20 +245,48 @@ impl Playbook {
 
     /// The paths that a formula reads, itself or through definitions.
     pub fn paths_read_by<'a>(&'a self, formula: &'a Formula) -> impl Iterator<Item = &'a str> {
-        let through_definitions = formula.roots.iter().flat_map(|root| self.paths_behind(root));
-        formula.paths.iter().map(String::as_str).chain(through_definitions)
+        let formulas = self.with_definitions(formula).into_iter();
+        formulas.flat_map(|formula| formula.paths.iter().map(String::as_str))
+    }
+
+    /// Whether the text stands in a formula, or in a definition that it reads.
+    pub fn mentions(&self, located: &impl LocatedFormula, text: &str) -> bool {
+        self.with_definitions(located.formula()).iter().any(|it| it.source.contains(text))
     }
 
     /// The paths that a definition reads; none for any other name.
-    pub fn paths_behind<'a>(&'a self, name: &str) -> Box<dyn Iterator<Item = &'a str> + 'a> {
-        let formulas = self.definitions.get(name).into_iter().flat_map(|definition| {
-            std::iter::once(&definition.value).chain(&definition.filter).chain(&definition.rank)
-        });
-        Box::new(formulas.flat_map(|located| self.paths_read_by(located.formula())))
+    pub fn paths_behind<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        let formulas = self.definitions.get(name).into_iter().flat_map(Definition::formulas);
+        formulas.flat_map(|formula| self.paths_read_by(formula))
+    }
+
+    /// The formula, and those of every definition that it reads, directly or not.
+    fn with_definitions<'a>(&'a self, formula: &'a Formula) -> Vec<&'a Formula> {
+        let mut formulas = vec![formula];
+        let mut followed = Vec::new();
+        let mut position = 0;
+        while let Some(&formula) = formulas.get(position) {
+            for name in &formula.roots {
+                if let Some(definition) = self.definitions.get(name.as_str())
+                    && !followed.contains(&name)
+                {
+                    followed.push(name);
+                    formulas.extend(definition.formulas());
+                }
+            }
+            position += 1;
+        }
+        formulas
     }
 
     pub fn conclusion(&self, id: &str) -> Option<&Conclusion> {
         self.conclusions.iter().find(|conclusion| conclusion.id.get_ref() == id)
+    }
+}
+
+impl Definition {
+    fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        std::iter::once(&self.value).chain(&self.filter).chain(&self.rank).map(|it| it.formula())
     }
 }
 

@@ -1,11 +1,14 @@
 //! Playbooks: the judgement. Each is a TOML file of steps over signals; this module reads, checks
 //! and walks them, and does no I/O beyond loading the files.
 
+pub mod blind_spots;
 mod check;
+mod conclusion;
 mod filters;
 mod fixes;
 pub mod format;
 mod formula;
+mod narrowing;
 pub mod need;
 pub mod outcome;
 mod scope;

@@ -1,5 +1,7 @@
 //! The kinds of evidence that a step can need, and why one may be missing.
 
+use std::ops::Bound;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::history::node::NodeHistory;
@@ -14,7 +16,7 @@ const LEAST_SECONDS_FOR_RATES: f64 = 1.7;
 
 /// Cheapest first.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -23,6 +25,8 @@ pub enum Need {
     Nodes,
     Info,
     Rates,
+    /// Error replies by kind. A step goes on without them, but then rules nothing out.
+    ErrorCounts,
     /// Rates by command.
     Commands,
     ClusterView,
@@ -56,6 +60,28 @@ pub enum Coverage {
     Whole,
 }
 
+/// The evidence that one walk has: all of it, or the servers' and that of one process.
+#[derive(Clone, Copy)]
+pub struct Sight<'a> {
+    pub history: &'a History,
+    pub process: Option<&'a str>,
+}
+
+impl<'a> Sight<'a> {
+    pub fn of(history: &'a History) -> Self {
+        Self { history, process: None }
+    }
+
+    pub fn processes(self) -> impl Iterator<Item = (&'a str, &'a ProcessHistory)> + Clone {
+        let bounds = match self.process {
+            Some(source) => (Bound::Included(source), Bound::Included(source)),
+            None => (Bound::Unbounded, Bound::Unbounded),
+        };
+        let processes = self.history.processes.range::<str, _>(bounds);
+        processes.map(|(source, process)| (source.as_str(), process))
+    }
+}
+
 impl Need {
     /// What the user must allow before this evidence can be collected.
     pub fn consent(self) -> Option<Consent> {
@@ -66,7 +92,7 @@ impl Need {
     }
 
     pub fn is_of_the_application(self) -> bool {
-        (Self::Process..=Self::Holders).contains(&self)
+        (Self::Application..=Self::Holders).contains(&self)
     }
 
     /// Whether the user can do something in the console to get it.
@@ -87,11 +113,18 @@ impl Need {
 
     /// The error says why the evidence is missing and how to get it.
     pub fn check(self, history: &History) -> Result<Coverage, String> {
+        self.check_within(Sight::of(history))
+    }
+
+    pub fn check_within(self, sight: Sight) -> Result<Coverage, String> {
+        let history = sight.history;
         match self {
             Self::Nodes if history.nodes.is_empty() => Err(NO_SERVER.to_owned()),
             Self::Log if history.log_errors.is_none() => Err("the files include no log".to_owned()),
             Self::Nodes | Self::Log => Ok(Coverage::Whole),
-            Self::Info => on_nodes(history, Question::Info, |node| node.info.is_some()),
+            Self::Info | Self::ErrorCounts => {
+                on_nodes(history, Question::Info, |node| node.info.is_some())
+            }
             Self::Rates => rates(history),
             Self::Commands => {
                 let has_stats = |node: &NodeHistory| {
@@ -119,24 +152,25 @@ impl Need {
             Self::Clients => {
                 on_nodes(history, Question::Clients, |node| !node.client_lists.is_empty())
             }
-            Self::Application => self.of_processes(history, "threads", |process| {
+            Self::Application => self.of_processes(sight, "threads", |process| {
                 !process.dumps.is_empty() || !process.usage.is_empty()
             }),
             Self::Process => {
-                self.of_processes(history, "resource use", |process| !process.usage.is_empty())
+                self.of_processes(sight, "resource use", |process| !process.usage.is_empty())
             }
             Self::Threads => {
-                self.of_processes(history, "threads", |process| !process.dumps.is_empty())
+                self.of_processes(sight, "threads", |process| !process.dumps.is_empty())
             }
-            Self::Waits => self.of_processes(history, "threads", |process| {
+            Self::Waits => self.of_processes(sight, "threads", |process| {
                 !process.dumps.is_empty() || !process.pools.is_empty()
             }),
             Self::Libraries => {
-                self.of_processes(history, "libraries", |process| process.libraries.is_some())
+                self.of_processes(sight, "libraries", |process| process.libraries.is_some())
             }
-            Self::Pools => self.of_processes(history, "pools", |process| !process.pools.is_empty()),
-            Self::Holders => self
-                .of_processes(history, "connection holders", |process| process.holders.is_some()),
+            Self::Pools => self.of_processes(sight, "pools", |process| !process.pools.is_empty()),
+            Self::Holders => {
+                self.of_processes(sight, "connection holders", |process| process.holders.is_some())
+            }
             Self::Streams | Self::Keys | Self::Values | Self::HotKeys => {
                 self.probe().map_or(Ok(Coverage::Whole), |probe| sampled(history, probe))
             }
@@ -144,7 +178,8 @@ impl Need {
     }
 
     /// What is missing from the evidence, where there is some but not all of it.
-    pub fn gap(self, history: &History) -> Option<&'static str> {
+    pub fn cut_short(self, sight: Sight) -> Option<&'static str> {
+        let history = sight.history;
         let misses_threads = |process: &ProcessHistory| {
             process.dumps.back().is_some_and(|dump| dump.value.truncated)
         };
@@ -153,7 +188,7 @@ impl Need {
             let is_whole = process.holders.as_ref().is_none_or(|it| it.value.incomplete.is_none());
             !process.pools.is_empty() && (is_whole || history.start.is_some())
         };
-        let mut cut = history.processes.values().filter(|process| misses_threads(process));
+        let mut cut = sight.processes().map(|(_, process)| process).filter(|it| misses_threads(it));
         let threads = "the dump is cut short, or leaves out threads that --allow attach would find";
         match self {
             Self::Threads => cut.next().map(|_| threads),
@@ -172,16 +207,18 @@ impl Need {
 
     fn of_processes(
         self,
-        history: &History,
+        sight: Sight,
         what: &str,
         has: impl Fn(&ProcessHistory) -> bool,
     ) -> Result<Coverage, String> {
-        let mut live = history.processes.values().filter(|process| process.lost.is_none());
+        let history = sight.history;
+        let mut processes = sight.processes().map(|(_, process)| process);
+        let mut live = processes.clone().filter(|process| process.lost.is_none());
         if live.clone().any(has) {
             return Ok(Coverage::Whole);
         }
         let obstacle = live.find_map(|process| process.unavailable.values().next());
-        let lost = history.processes.values().find_map(|process| process.lost.as_ref());
+        let lost = processes.find_map(|process| process.lost.as_ref());
         Err(match (obstacle.or(lost), self.consent()) {
             (Some(reason), _) => format!("the application's {what} cannot be read: {reason}"),
             _ if history.start.is_none() => {

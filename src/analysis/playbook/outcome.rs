@@ -1,9 +1,12 @@
 //! What comes of walking a playbook. These are also the shapes in the JSON report.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::format::Basis;
 use super::need::Need;
+use crate::analysis::history::History;
+use crate::analysis::signals::processes::application_name;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Walk {
@@ -13,6 +16,12 @@ pub struct Walk {
     pub steps: Vec<StepResult>,
     #[serde(skip)]
     pub findings: Vec<Finding>,
+    /// The source of the process that was judged, if the playbook judges each by itself.
+    #[serde(skip)]
+    pub process: Option<String>,
+    /// Why the fault could be there although the steps did not find it.
+    #[serde(skip)]
+    pub blind_spots: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -72,9 +81,47 @@ pub struct Finding {
     pub fixes: Vec<Fix>,
     /// The steps that led here.
     pub steps: Vec<StepResult>,
-    /// The walk went on after this finding, so the playbook can have others beside it.
     #[serde(skip)]
-    pub is_one_of_several: bool,
+    pub key: FindingKey,
+    /// Empty for a finding about no process.
+    #[serde(skip)]
+    pub processes: Vec<ProcessName>,
+}
+
+/// What makes findings at two moments the same finding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FindingKey {
+    pub playbook: String,
+    /// Where a playbook can have several findings at once, which of them this is. Otherwise none,
+    /// since a suspicion and its later proof are one finding.
+    pub topic: Option<String>,
+    /// The source of the process that was judged.
+    pub process: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProcessName {
+    pub source: String,
+    pub application: String,
+    pub pid: Option<u32>,
+}
+
+impl FindingKey {
+    /// The same fault, in whichever process: a fix usually comes with a restart.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        self.playbook == other.playbook && self.topic == other.topic
+    }
+}
+
+impl ProcessName {
+    pub fn of(source: &str, history: &History) -> Option<Self> {
+        let process = history.processes.get(source)?;
+        Some(Self {
+            source: source.to_owned(),
+            application: application_name(source, process).to_owned(),
+            pid: process.identity.pid,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -122,28 +169,65 @@ scale!(Side: Server, Client, Path, Unknown);
 
 impl Walk {
     /// The steps that could not tell, other than those which ask the user.
-    pub fn obstacles(&self) -> impl Iterator<Item = &StepResult> {
+    fn obstacles(&self) -> impl Iterator<Item = &StepResult> {
         let is_doubtful = |step: &StepResult| step.is_partial && step.answer == Answer::No;
         let cannot_tell =
             |step: &StepResult| step.answer == Answer::CannotTell && step.choices.is_empty();
         self.steps.iter().filter(move |step| cannot_tell(step) || is_doubtful(step))
     }
 
+    /// It ended on a yes or a no, so a finding that it no longer makes is gone.
+    pub fn could_tell(&self) -> bool {
+        self.steps.last().is_some_and(|step| step.answer != Answer::CannotTell)
+    }
+
     /// Nothing was found, and nothing stood in the way of finding it.
     pub fn is_ruled_out(&self) -> bool {
-        let has_ended_on_an_answer =
-            self.steps.last().is_some_and(|step| step.answer != Answer::CannotTell);
-        self.findings.is_empty() && has_ended_on_an_answer && self.obstacles().next().is_none()
+        self.findings.is_empty() && self.could_tell() && self.reasons_for_doubt().is_empty()
+    }
+
+    /// Why it may have missed something.
+    pub fn reasons_for_doubt(&self) -> Vec<String> {
+        // An unanswered question matters only where it ended the walk with nothing found.
+        let last = self.steps.last().filter(|_| self.findings.is_empty());
+        let unanswered = last.filter(|step| step.is_waiting_for_the_user());
+        let of_steps = self.obstacles().chain(unanswered).map(StepResult::why_it_cannot_tell);
+        of_steps.chain(self.blind_spots.iter().cloned()).unique().collect()
+    }
+
+    /// The faults of its formulas are part of each finding's evidence, and keep a walk that found
+    /// nothing from ruling anything out.
+    pub fn show_faults(&mut self, faults: Vec<String>) {
+        for fault in faults.into_iter().unique() {
+            let line = EvidenceLine { basis: Basis::Inferred, text: format!("({fault})") };
+            for finding in &mut self.findings {
+                finding.evidence.push(line.clone());
+                if let Some(last) = finding.steps.last_mut() {
+                    last.evidence.push(line.clone());
+                }
+            }
+            self.blind_spots.push(fault);
+        }
     }
 }
 
 impl StepResult {
+    fn why_it_cannot_tell(&self) -> String {
+        let stated = self.obstacle.as_ref().or(self.means.as_ref());
+        stated.cloned().unwrap_or_else(|| format!("cannot tell: {}", self.question))
+    }
+
     pub fn is_waiting_for_the_user(&self) -> bool {
         self.answer == Answer::CannotTell && !self.choices.is_empty()
     }
 }
 
 impl Finding {
+    /// Somebody should act on it.
+    pub fn is_alarming(&self) -> bool {
+        self.severity > Severity::Note
+    }
+
     pub fn weight(&self) -> (Severity, Certainty) {
         (self.severity, self.certainty)
     }

@@ -6,12 +6,17 @@ use minijinja::{Error, Value};
 
 use super::format::{Definition, Playbook};
 use super::formula::{LocatedFormula, describe, one_line};
+use super::need::Sight;
 use crate::analysis::history::History;
 
 pub struct Scope<'a> {
-    playbook: &'a Playbook,
-    signals: &'a Value,
+    pub playbook: &'a Playbook,
     pub history: &'a History,
+    /// The source of the process that is being judged.
+    pub process: Option<&'a str>,
+    /// What went wrong in formulas, where the walk went on without them.
+    pub faults: Vec<String>,
+    signals: Value,
     /// What `it` is, in a conclusion with `each`.
     pub subject: Option<Value>,
     /// Each is worked out once, when first read.
@@ -22,19 +27,25 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(playbook: &'a Playbook, signals: &'a Value, history: &'a History) -> Self {
+    pub fn new(playbook: &'a Playbook, signals: Value, sight: Sight<'a>) -> Self {
         let unanswered = || {
             playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Value::from(()))).collect()
         };
         Self {
             playbook,
             signals,
-            history,
+            history: sight.history,
+            process: sight.process,
+            faults: Vec::new(),
             subject: None,
             known: HashMap::new(),
             steps: unanswered(),
             answers: unanswered(),
         }
+    }
+
+    pub fn sight(&self) -> Sight<'a> {
+        Sight { history: self.history, process: self.process }
     }
 
     pub fn set_step(&mut self, id: &str, answer: Option<bool>, choice: Option<&str>) {
@@ -63,6 +74,10 @@ impl<'a> Scope<'a> {
             names.push((root.as_str(), value));
         }
         formula.evaluate(Value::from_pairs(names))
+    }
+
+    pub fn items(&mut self, list: &'a impl LocatedFormula) -> Result<Vec<Value>, Error> {
+        Ok(self.value(list, None)?.try_iter()?.collect())
     }
 
     /// An absent condition holds, and one that fails does not.
@@ -120,15 +135,23 @@ impl<'a> Scope<'a> {
         }
         let mut kept = Vec::new();
         for item in value.try_iter()? {
-            let mut of_item = |located: &'a Option<_>| {
-                located.as_ref().map(|located| self.value(located, Some(&item))).transpose()
+            let is_kept = match &definition.filter {
+                Some(filter) => self.of_item(filter, &item).is_some_and(|holds| holds.is_true()),
+                None => true,
             };
-            if of_item(&definition.filter)?.is_none_or(|holds| holds.is_true()) {
-                kept.push((of_item(&definition.rank)?, item));
+            if is_kept {
+                let rank = definition.rank.as_ref().and_then(|rank| self.of_item(rank, &item));
+                kept.push((rank, item));
             }
         }
         kept.sort_by(|(left, _), (right, _)| right.cmp(left));
         Ok(Value::from(kept.into_iter().map(|(_, item)| item).collect::<Vec<_>>()))
+    }
+
+    /// A formula that fails for one node must not hide what it finds on the others.
+    fn of_item(&mut self, located: &'a impl LocatedFormula, item: &Value) -> Option<Value> {
+        let result = self.value(located, Some(item));
+        result.map_err(|error| self.faults.push(fault(located, error))).ok()
     }
 }
 

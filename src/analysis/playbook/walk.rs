@@ -1,30 +1,31 @@
 //! Walking a playbook: step by step, from the first question to whatever it concludes.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use minijinja::Value;
 use minijinja::value::Serde;
 
-use super::filters::address_of;
-use super::fixes;
-use super::format::{Basis, Branch, Conclusion, Line, Playbook, Step};
+use super::blind_spots::need_behind;
+use super::conclusion::{evidence_of, findings_of};
+use super::format::{Basis, Branch, Playbook, PlaybookScope, Step};
 use super::formula::LocatedFormula;
-use super::need::{self, Coverage, Need};
-use super::outcome::{Answer, Certainty, EvidenceLine, Finding, Severity, Side, StepResult, Walk};
+use super::narrowing::Narrowing;
+use super::need::{self, Coverage, Need, Sight};
+use super::outcome::{Answer, EvidenceLine, Finding, StepResult, Walk};
 use super::scope::{Scope, fault};
 use super::vocabulary::info_field;
 use crate::analysis::history::History;
 use crate::analysis::signals::Signals;
 
-/// A line that repeats for each of a thousand nodes would bury the rest.
-const MOST_REPEATS: usize = 5;
-
 /// Walks any number of playbooks over one moment.
 pub struct Walker<'a> {
     history: &'a History,
     signals: Value,
-    needs: std::collections::BTreeMap<Need, Result<Coverage, String>>,
+    narrowing: OnceCell<Narrowing>,
+    /// By need, and by the process that is being judged.
+    needs: HashMap<(Need, Option<&'a str>), Result<Coverage, String>>,
     fields: HashMap<&'a str, Result<Coverage, String>>,
 }
 
@@ -33,85 +34,113 @@ struct Obstacle {
     missing: Option<Need>,
 }
 
+impl Obstacle {
+    fn new(reason: String) -> Self {
+        Self { reason, missing: None }
+    }
+}
+
 impl<'a> Walker<'a> {
     pub fn new(history: &'a History, signals: &Signals) -> Self {
-        let signals = Value::from(Serde(signals));
-        Self { history, signals, needs: Default::default(), fields: HashMap::new() }
+        Self {
+            history,
+            signals: Value::from(Serde(signals)),
+            narrowing: OnceCell::new(),
+            needs: HashMap::new(),
+            fields: HashMap::new(),
+        }
     }
 
+    /// One walk for each process if the playbook judges processes and there are any, or else one.
+    pub fn walks(&mut self, playbook: &'a Playbook) -> Vec<Walk> {
+        let history = self.history;
+        if playbook.scope == PlaybookScope::Deployment || history.processes.is_empty() {
+            return vec![self.walk(playbook)];
+        }
+        let mut walks = Vec::new();
+        for source in history.processes.keys() {
+            let narrowing = self.narrowing.get_or_init(|| Narrowing::of(&self.signals, history));
+            let sight = Sight { history, process: Some(source) };
+            walks.push(self.walk_in(Scope::new(playbook, narrowing.to(source), sight)));
+        }
+        walks
+    }
+
+    /// Over all the evidence together.
     pub fn walk(&mut self, playbook: &'a Playbook) -> Walk {
-        let signals = self.signals.clone();
-        let mut scope = Scope::new(playbook, &signals, self.history);
+        self.walk_in(Scope::new(playbook, self.signals.clone(), Sight::of(self.history)))
+    }
+
+    fn walk_in(&mut self, mut scope: Scope<'a>) -> Walk {
+        let playbook = scope.playbook;
         let mut walk = Walk {
             playbook: playbook.id().to_owned(),
             title: playbook.title.clone(),
+            process: scope.process.map(str::to_owned),
             ..Walk::default()
         };
-        let (mut next, mut story_start) = (Some(0), 0);
-        while let Some((position, step)) =
-            next.and_then(|next| Some((next, playbook.steps.get(next)?)))
-        {
-            if !scope.holds(step.only_if.as_ref(), None) {
-                next = Some(position + 1);
-                continue;
-            }
-            let result = self.take(playbook, step, &mut scope);
-            let goes_on = result.answer == Answer::Yes || playbook.checklist;
+        let mut taken = Vec::new();
+        let mut story_start = 0;
+        let mut position = 0;
+        while let Some(step) = playbook.steps.get(position) {
+            position += 1;
+            let Some(result) = self.take_if_it_applies(step, &mut scope) else { continue };
             let branch = step.branch(result.answer);
-            next = match &branch.next {
-                Some(id) => playbook.step_position(id.get_ref()),
-                None => (goes_on && branch.conclude.is_none()).then_some(position + 1),
-            };
+            let goes_on =
+                branch.conclude.is_none() && (result.answer == Answer::Yes || playbook.checklist);
+            taken.push(step);
             walk.steps.push(result);
             if let Some(conclusion) =
                 branch.conclude.as_ref().and_then(|id| playbook.conclusion(id.get_ref()))
             {
-                let is_one_of_several = playbook.has_several_findings();
-                // In a checklist, the checks that passed are no part of this finding's story.
-                let passed =
-                    walk.steps.iter().rev().skip(1).position(|step| step.answer != Answer::Yes);
-                if let Some(passed) = passed.filter(|_| is_one_of_several) {
-                    story_start = story_start.max(walk.steps.len() - 1 - passed);
+                if playbook.has_several_findings() {
+                    story_start = story_start.max(start_of_last_story(&walk.steps));
                 }
-                let findings =
-                    conclude_each(playbook, conclusion, &walk.steps[story_start..], &mut scope);
-                let is_one_of_several = is_one_of_several || conclusion.each.is_some();
-                walk.findings
-                    .extend(findings.into_iter().map(|it| Finding { is_one_of_several, ..it }));
+                walk.findings.extend(findings_of(
+                    conclusion,
+                    &walk.steps[story_start..],
+                    &mut scope,
+                ));
                 story_start = walk.steps.len();
             }
+            match &branch.next {
+                Some(id) => position = playbook.step_position(id.get_ref()).unwrap_or(usize::MAX),
+                None if goes_on => {}
+                None => break,
+            }
         }
+        if !walk.findings.iter().any(Finding::is_alarming) {
+            walk.blind_spots = self.blind_spots(&taken, &walk.steps, &scope);
+        }
+        walk.show_faults(scope.faults);
         walk
     }
 
-    fn take<'s>(
-        &mut self,
-        playbook: &'a Playbook,
-        step: &'a Step,
-        scope: &mut Scope<'s>,
-    ) -> StepResult
-    where
-        'a: 's,
-    {
+    /// If its `only_if` is faulty the step is tried, and counts only if that gives a yes. It thus
+    /// hides neither its own finding nor those of the steps after it.
+    fn take_if_it_applies(&mut self, step: &'a Step, scope: &mut Scope<'a>) -> Option<StepResult> {
+        let Some(only_if) = &step.only_if else { return Some(self.take(step, scope)) };
+        match scope.value(only_if, None) {
+            Ok(applies) => applies.is_true().then(|| self.take(step, scope)),
+            Err(error) => {
+                scope.faults.push(fault(only_if, error));
+                Some(self.take(step, scope)).filter(|result| result.answer == Answer::Yes)
+            }
+        }
+    }
+
+    fn take(&mut self, step: &'a Step, scope: &mut Scope<'a>) -> StepResult {
         let id = step.id.get_ref();
-        let coverage = self.coverage(playbook, step);
+        let coverage = self.coverage(step, scope);
         let nodes_covered = match coverage {
             Ok(Coverage::Nodes(count)) => Some(count),
             _ => None,
         };
-        let verdict = coverage.and_then(|_| match &step.when {
-            Some(when) => scope
-                .value(when, None)
-                .map_err(|error| Obstacle { reason: fault(when, error), missing: None }),
-            None => Ok(Value::from(())),
-        });
+        let verdict = coverage.and_then(|_| verdict_of(step, scope));
         let has_evidence = verdict.is_ok();
         let known = verdict.as_ref().ok().filter(|value| !value.is_none() && !value.is_undefined());
-        let entered = self
-            .history
-            .answers
-            .get(&format!("{}.{id}", playbook.id()))
-            .filter(|_| known.is_none());
+        let question_id = format!("{}.{id}", scope.playbook.id());
+        let entered = self.history.answers.get(&question_id).filter(|_| known.is_none());
         let choice = known.and_then(Value::as_str).or(entered.map(String::as_str));
         let truth =
             if step.ask.is_empty() { known.map(Value::is_true) } else { choice.map(|_| true) };
@@ -129,18 +158,18 @@ impl<'a> Walker<'a> {
             .extend(entered.map(|text| EvidenceLine { basis: Basis::Entered, text: text.clone() }));
         let is_asking = known.is_none();
         let obstacle = verdict.err().filter(|_| truth.is_none());
-        let gap =
-            step.needs.iter().find_map(|need| need.gap(self.history)).filter(|_| has_evidence);
+        let cut = step.needs.iter().find_map(|need| need.cut_short(scope.sight()));
+        let cut = cut.filter(|_| has_evidence);
         StepResult {
             id: id.clone(),
-            is_partial: gap.is_some(),
+            is_partial: cut.is_some(),
             question: scope.prose(&step.question, None),
             answer,
             evidence,
             missing: obstacle.as_ref().and_then(|obstacle| obstacle.missing),
             obstacle: obstacle
                 .map(|obstacle| obstacle.reason)
-                .or(gap.filter(|_| answer == Answer::No).map(str::to_owned)),
+                .or(cut.filter(|_| answer == Answer::No).map(str::to_owned)),
             means,
             choices: if is_asking { step.ask.clone() } else { Vec::new() },
             nodes_covered,
@@ -148,22 +177,57 @@ impl<'a> Walker<'a> {
     }
 
     /// What the step says that it needs, and every INFO field that its condition reads by name.
-    fn coverage(&mut self, playbook: &'a Playbook, step: &'a Step) -> Result<Coverage, Obstacle> {
-        let (history, mut least) = (self.history, Coverage::Whole);
+    fn coverage(&mut self, step: &'a Step, scope: &Scope<'a>) -> Result<Coverage, Obstacle> {
+        let mut least = Coverage::Whole;
         for &need in &step.needs {
-            let coverage = self.needs.entry(need).or_insert_with(|| need.check(history)).clone();
+            let coverage = self.check(need, scope.sight());
             least = least.min(coverage.map_err(|reason| Obstacle { reason, missing: Some(need) })?);
         }
-        let paths = step.when.iter().flat_map(|when| playbook.paths_read_by(when.formula()));
-        for field in paths.filter_map(info_field) {
-            let coverage = self
-                .fields
-                .entry(field)
-                .or_insert_with(|| need::check_field(history, field))
-                .clone();
-            least = least.min(coverage.map_err(|reason| Obstacle { reason, missing: None })?);
+        for field in paths_read_by(step, scope.playbook).filter_map(info_field) {
+            let coverage =
+                self.fields.entry(field).or_insert_with(|| need::check_field(self.history, field));
+            least = least.min(coverage.clone().map_err(Obstacle::new)?);
         }
         Ok(least)
+    }
+
+    fn check(&mut self, need: Need, sight: Sight<'a>) -> Result<Coverage, String> {
+        let process = sight.process.filter(|_| need.is_of_the_application());
+        self.needs.entry((need, process)).or_insert_with(|| need.check_within(sight)).clone()
+    }
+
+    /// Of the evidence that the answered steps declare, and of that behind the signals they read.
+    fn blind_spots(
+        &mut self,
+        taken: &[&'a Step],
+        results: &[StepResult],
+        scope: &Scope<'a>,
+    ) -> Vec<String> {
+        let (playbook, sight) = (scope.playbook, scope.sight());
+        // A playbook that declares its needs may well read other signals just in case.
+        let declares_needs = taken.iter().any(|step| !step.needs.is_empty());
+        let mut needs = Vec::new();
+        let mut spots = Vec::new();
+        for (step, result) in taken.iter().zip(results) {
+            if result.answer != Answer::CannotTell {
+                spots.extend(result.nodes_covered.map(|covered| sight.missing_nodes(covered)));
+                needs.extend(&step.needs);
+                needs.extend(paths_read_by(step, playbook).filter_map(need_behind));
+                let reads_errors = step.when.iter().any(|it| playbook.mentions(it, "errorstat_"));
+                needs.extend(reads_errors.then_some(Need::ErrorCounts));
+            }
+        }
+        for need in needs.into_iter().unique() {
+            match self.check(need, sight) {
+                Ok(Coverage::Nodes(covered)) if !declares_needs => {
+                    spots.push(sight.missing_nodes(covered));
+                }
+                Ok(_) => spots.extend(sight.blind_spot(need)),
+                Err(reason) if !declares_needs => spots.push(reason),
+                Err(_) => {}
+            }
+        }
+        spots.into_iter().unique().collect()
     }
 }
 
@@ -177,95 +241,31 @@ impl Step {
     }
 }
 
-fn evidence_of<'a>(line: &'a Line, scope: &mut Scope<'a>) -> Vec<EvidenceLine> {
-    let Some((basis, text)) = line.texts().next() else { return Vec::new() };
-    let mut items = match &line.each {
-        None => vec![None],
-        Some(each) => match scope.value(each, None).and_then(|list| list.try_iter()) {
-            Ok(items) => items.map(Some).collect(),
-            Err(error) => {
-                return vec![EvidenceLine { basis, text: format!("({})", fault(each, error)) }];
-            }
-        },
-    };
-    items.retain(|item| scope.holds(line.when.as_ref(), item.as_ref()));
-    let mut texts =
-        items.iter().take(MOST_REPEATS).map(|item| scope.prose(text, item.as_ref())).collect_vec();
-    if items.len() > MOST_REPEATS {
-        texts.push(format!("and {} more like these", items.len() - MOST_REPEATS));
+/// True, false, a choice, or none for cannot tell.
+fn verdict_of<'a>(step: &'a Step, scope: &mut Scope<'a>) -> Result<Value, Obstacle> {
+    let Some(when) = &step.when else { return Ok(Value::from(())) };
+    let faults_before = scope.faults.len();
+    if let Some(unknown_if) = &step.unknown_if {
+        match scope.value(unknown_if, None) {
+            Ok(is_unknown) if is_unknown.is_true() => return Ok(Value::from(())),
+            Ok(_) => {}
+            Err(error) => scope.faults.push(fault(unknown_if, error)),
+        }
     }
-    texts
-        .into_iter()
-        .filter(|text| !text.is_empty())
-        .map(|text| EvidenceLine { basis, text })
-        .collect()
-}
-
-fn conclude_each<'a>(
-    playbook: &'a Playbook,
-    conclusion: &'a Conclusion,
-    steps: &[StepResult],
-    scope: &mut Scope<'a>,
-) -> Vec<Finding> {
-    let subjects = match &conclusion.each {
-        Some(_) => items_of(&conclusion.each, scope).into_iter().map(Some).collect(),
-        None => vec![None],
-    };
-    let conclude_one = |(number, subject)| {
-        scope.subject = subject;
-        let mut steps = steps.to_vec();
-        let own_evidence = conclusion.evidence.iter().flat_map(|line| evidence_of(line, scope));
-        if let Some(last) = steps.last_mut() {
-            last.evidence.extend(own_evidence);
-        }
-        let mut finding = conclude(playbook, conclusion, &steps, scope);
-        if scope.subject.take().is_some() {
-            finding.conclusion += &format!("-{number}");
-        }
-        if steps.iter().any(|step| step.is_partial) {
-            finding.certainty = finding.certainty.min(Certainty::Likely);
-        }
-        finding
-    };
-    (1..).zip(subjects).map(conclude_one).collect()
-}
-
-fn items_of<'a>(list: &'a Option<impl LocatedFormula>, scope: &mut Scope<'a>) -> Vec<Value> {
-    list.iter().filter_map(|list| scope.value(list, None).ok()?.try_iter().ok()).flatten().collect()
-}
-
-fn conclude<'a>(
-    playbook: &'a Playbook,
-    conclusion: &'a Conclusion,
-    steps: &[StepResult],
-    scope: &mut Scope<'a>,
-) -> Finding {
-    let nodes = items_of(&conclusion.nodes, scope)
-        .into_iter()
-        .filter(|node| !node.is_none())
-        .map(|node| address_of(&node))
-        .unique()
-        .collect();
-    Finding {
-        playbook: playbook.id().to_owned(),
-        conclusion: conclusion.id.get_ref().clone(),
-        // If the playbook is faulty here, the finding is still shown and claims the least.
-        severity: scope.prose(&conclusion.severity, None).parse().unwrap_or(Severity::Warning),
-        certainty: scope.prose(&conclusion.certainty, None).parse().unwrap_or(Certainty::Suspected),
-        side: scope.prose(&conclusion.side, None).parse().unwrap_or(Side::Unknown),
-        nodes,
-        summary: scope.prose(&conclusion.summary, None),
-        cause: scope.optional_prose(&conclusion.cause),
-        trigger: scope.optional_prose(&conclusion.trigger),
-        made_worse_by: scope.optional_prose(&conclusion.made_worse_by),
-        data_loss: scope.optional_prose(&conclusion.data_loss),
-        disproved_by: scope.optional_prose(&conclusion.disproved_by),
-        avoid: scope.optional_prose(&conclusion.avoid),
-        verify: scope.optional_prose(&conclusion.verify),
-        leads_to: items_of(&conclusion.leads_to, scope).iter().map(Value::to_string).collect(),
-        evidence: steps.iter().flat_map(|step| step.evidence.clone()).collect(),
-        fixes: fixes::offered(playbook, conclusion, scope),
-        steps: steps.to_vec(),
-        is_one_of_several: false,
+    let verdict = scope.value(when, None).map_err(|error| Obstacle::new(fault(when, error)))?;
+    // A yes stands although some items could not be judged, but a no does not.
+    match scope.faults.get(faults_before) {
+        Some(fault) if !verdict.is_true() => Err(Obstacle::new(fault.clone())),
+        _ => Ok(verdict),
     }
+}
+
+fn paths_read_by<'a>(step: &'a Step, playbook: &'a Playbook) -> impl Iterator<Item = &'a str> {
+    step.when.iter().flat_map(|when| playbook.paths_read_by(when.formula()))
+}
+
+/// In a checklist, the checks that passed are no part of the story of the finding after them.
+fn start_of_last_story(steps: &[StepResult]) -> usize {
+    let earlier = &steps[..steps.len() - 1];
+    earlier.iter().rposition(|step| step.answer != Answer::Yes).map_or(0, |passed| passed + 1)
 }

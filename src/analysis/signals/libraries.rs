@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lookup::Lookup;
-use crate::analysis::history::History;
+use crate::analysis::history::process::ProcessHistory;
 use crate::evidence::process::Library;
 
 #[derive(Serialize, JsonSchema)]
@@ -17,8 +17,8 @@ pub struct Libraries {
     pub version: Lookup<Option<String>>,
 }
 
-pub fn of(history: &History) -> Libraries {
-    let of_processes = history.processes.values().filter_map(|process| process.libraries.as_ref());
+pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Libraries {
+    let of_processes = processes.into_iter().filter_map(|process| process.libraries.as_ref());
     let mut all: Vec<Library> = of_processes.flatten().cloned().collect();
     all.sort_by_key(|library| {
         (library.name.clone(), library.version.as_deref().map(version_order))

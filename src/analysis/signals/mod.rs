@@ -18,6 +18,7 @@ pub mod mget;
 pub mod node;
 pub mod outliers;
 pub mod pools;
+pub mod processes;
 pub mod replication;
 pub mod series;
 pub mod slow;
@@ -69,6 +70,10 @@ pub struct Signals {
     pub starvation: starvation::Starvation,
     /// What is stored, how it is used, and what samples of it show.
     pub keyspace: keyspace::Keyspace,
+    /// The watched processes.
+    pub processes: Vec<processes::Process>,
+    /// With `scope = "process"`, the one that is being judged; otherwise none.
+    pub process: Option<processes::Process>,
     /// The client libraries that agents found.
     pub libraries: libraries::Libraries,
     /// Applications' connection pools, their waiters and their holders.
@@ -100,7 +105,9 @@ impl Signals {
             event_loops: event_loops::of(history),
             starvation: starvation::of(history),
             keyspace: keyspace::of(history, &nodes),
-            libraries: libraries::of(history),
+            processes: processes::of(history),
+            process: None,
+            libraries: libraries::of(history.processes.values().filter(|it| it.lost.is_none())),
             pools: pools::of(history),
             log_errors: logs::of(history),
             lifetime: lifetime::of(history),

@@ -26,6 +26,7 @@ pub struct Starvation {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Starved {
+    pub source: String,
     pub name: String,
     /// How many seconds the shares cover: up to about 10.
     pub seconds: f64,
@@ -45,7 +46,7 @@ pub struct Starved {
 }
 
 pub fn of(history: &History) -> Starvation {
-    let live = history.processes.values().filter(|process| process.lost.is_none());
+    let live = history.processes.iter().filter(|(_, process)| process.lost.is_none());
     let round_trips =
         history.answering().filter_map(|(_, node)| node.usual_round_trip_ms(history.now));
     Starvation {
@@ -54,7 +55,7 @@ pub fn of(history: &History) -> Starvation {
     }
 }
 
-fn of_process(process: &ProcessHistory) -> Option<Starved> {
+fn of_process((source, process): (&String, &ProcessHistory)) -> Option<Starved> {
     let latest = process.usage.back()?;
     // An agent on a crowded host reads seldom, so there may be too few within the span.
     let within_span = process.usage.iter().filter(|it| it.at >= latest.at - SPAN).count();
@@ -70,6 +71,7 @@ fn of_process(process: &ProcessHistory) -> Option<Starved> {
         Some(ratio(total_ms as f64 / 1000.0, seconds))
     };
     Some(Starved {
+        source: source.clone(),
         name: process.identity.name.clone(),
         seconds,
         cpu_share: share(|usage| usage.cpu_ms),

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::bail;
-
 use super::connection::duration;
 use super::exit::Outcome;
 use super::live::{self, LiveArgs};
@@ -31,9 +29,6 @@ pub async fn run(args: Args) -> Outcome {
         session.record_to(Destination::Named(file.path().to_owned()));
     }
     live::watch(&mut session, Some(args.span)).await?;
-    if let Some(reason) = session.diagnosis.why_nothing_was_read() {
-        bail!(reason);
-    }
     let report =
         if args.output.redact { session.report(true)? } else { Report::of(&session.finish()) };
     args.output.deliver(&report)

@@ -62,7 +62,7 @@ impl LiveArgs {
     }
 }
 
-/// Watches until the time is up or the user interrupts. Fails at once if nothing can be read.
+/// Watches until the time is up or the user interrupts. Ends at once if nothing can be read.
 pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> {
     // The sample that is due as the time runs out is worth the moment that it takes.
     let grace = Duration::from_millis(150);
@@ -82,7 +82,10 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
             () = &mut time_up, if work.is_none() => break,
             () = &mut interrupted => return Ok(()),
         }
-        if let Some(reason) = session.false_start().or_else(|| session.recording()?.failure) {
+        if session.false_start().is_some() {
+            return Ok(());
+        }
+        if let Some(reason) = session.recording().and_then(|status| status.failure) {
             bail!(reason);
         }
     }

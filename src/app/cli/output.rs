@@ -6,11 +6,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::exit::{Outcome, print, tell, usage};
 use crate::evidence::recording::is_recording;
 use crate::report::{Format, Report};
+
+const FOUND: u8 = 1;
+const NOT_ALL_READ: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct OutputArgs {
@@ -45,6 +48,13 @@ impl OutputArgs {
     }
 
     pub fn deliver(&self, report: &Report) -> Outcome {
+        if let Some(reason) = &report.nothing_read {
+            // A program that reads the JSON gets some, whatever has happened.
+            if self.format() == Format::Json {
+                self.write(&report.render(Format::Json)?)?;
+            }
+            bail!("{reason}");
+        }
         let text = report.render(self.format())?;
         self.write(&text)?;
         let screen = rustix::termios::tcgetwinsize(std::io::stdout()).map(|size| size.ws_row);
@@ -64,7 +74,11 @@ impl OutputArgs {
             }
             _ => {}
         }
-        Ok(ExitCode::from(u8::from(report.has_warnings())))
+        Ok(ExitCode::from(match report.has_warnings() {
+            true => FOUND,
+            false if report.unread.is_empty() => 0,
+            false => NOT_ALL_READ,
+        }))
     }
 
     pub fn format(&self) -> Format {

@@ -4,7 +4,7 @@ mod input;
 mod player;
 mod whole_recording;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::playbook::PlaybookSet;
@@ -23,7 +23,7 @@ pub fn report(
     redact: bool,
 ) -> Result<Report> {
     let mut redactor = redact.then(|| Redactor::for_records(input.records())).transpose()?;
-    let mut report = Report::of(&diagnose(input, playbook_set, span, &mut redactor)?);
+    let mut report = Report::of(&diagnose(input, playbook_set, span, &mut redactor));
     report.about.is_redacted = redact;
     Ok(report)
 }
@@ -38,7 +38,7 @@ pub fn comparison(
     let mut redactor = redact.then(|| Redactor::for_records(records)).transpose()?;
     let [before, after] =
         sides.map(|it| diagnose(it, playbook_set.clone(), it.span(), &mut redactor));
-    let mut report = Report::of_two(&before?, &after?);
+    let mut report = Report::of_two(&before, &after);
     report.about.is_redacted = redact;
     Ok(report)
 }
@@ -48,16 +48,11 @@ fn diagnose(
     playbook_set: PlaybookSet,
     span: (Timestamp, Timestamp),
     redactor: &mut Option<Redactor>,
-) -> Result<Diagnosis> {
-    let diagnosis =
-        whole_recording::diagnose_recording(input, playbook_set, span, |record| match redactor {
-            Some(redactor) => Some(redactor.redact(record)),
-            None => Some(record),
-        });
-    if let Some(reason) = diagnosis.why_nothing_was_read() {
-        bail!(reason);
-    }
-    Ok(diagnosis)
+) -> Diagnosis {
+    whole_recording::diagnose_recording(input, playbook_set, span, |record| match redactor {
+        Some(redactor) => Some(redactor.redact(record)),
+        None => Some(record),
+    })
 }
 
 #[cfg(test)]

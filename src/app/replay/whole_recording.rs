@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use super::input::ReplayInput;
 use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::history::WINDOW;
 use crate::analysis::playbook::PlaybookSet;
 use crate::base::clock::Timestamp;
 use crate::base::text::counted;
 use crate::evidence::recording::{Damage, Recording};
 use crate::evidence::{Evidence, Mark, Record};
 
-/// One round in every few is assessed, so that about this many are, and all those near a live event
-/// or an end.
+/// In a long recording only one round in every few is assessed, besides those near an end or near
+/// an event that was seen live.
 const ROUNDS_ASSESSED: i64 = 120;
-const LONGEST_STRIDE: i64 = 30;
 /// A finding is declared over some seconds after it was last seen.
 const BEFORE_AN_EVENT: Duration = Duration::from_secs(13);
 const AFTER_AN_EVENT: Duration = Duration::from_secs(2);
@@ -51,8 +51,10 @@ pub fn diagnose_recording(
                 has_begun = true;
             }
             let round_of = |at| diagnosis.history.round_of(at);
+            // Rates cover a window, so assessments less than a window apart pass over nothing.
+            let longest_stride = (round_of(from + WINDOW) - round_of(from) - 1).max(1);
             let stride =
-                ((round_of(to) - round_of(from)) / ROUNDS_ASSESSED).clamp(1, LONGEST_STRIDE);
+                ((round_of(to) - round_of(from)) / ROUNDS_ASSESSED).clamp(1, longest_stride);
             let is_wanted = round_of(record.at) % stride == 0 || is_near(record.at);
             diagnosis.is_skimming = !(has_begun && is_wanted);
             diagnosis.ingest(record);

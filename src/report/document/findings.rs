@@ -13,7 +13,9 @@ const MOST_RECURRENCES: usize = 10;
 impl<'a> Document<'a> {
     pub(super) fn alarms(&mut self) {
         let alarms = self.report.findings.iter().filter(|it| it.is_alarming());
-        let kind = |it: &&'a ReportedFinding| (&it.finding.playbook, &it.finding.conclusion);
+        let kind = |it: &&'a ReportedFinding| {
+            (&it.finding.playbook, &it.finding.conclusion, &it.application)
+        };
         for reported in alarms.clone().unique_by(kind) {
             let same = alarms.clone().filter(|other| kind(other) == kind(&reported));
             self.alarm(reported, &same.skip(1).collect_vec());
@@ -65,6 +67,7 @@ impl<'a> Document<'a> {
             format!("{} to {}", about.short(it.first_seen), about.short(it.last_seen))
         };
         let again = recurrences.iter().sorted_by_key(|it| it.first_seen).map(span).collect_vec();
+        let pids = reported.pids.iter().map(u32::to_string).collect_vec();
         let side = summary::side(finding.side).to_lowercase();
         self.blocks.push(Block::Finding(finding.severity, finding.summary.clone()));
         self.facts([
@@ -73,7 +76,9 @@ impl<'a> Document<'a> {
             ("Trigger", finding.trigger.clone()),
             ("Made worse by", finding.made_worse_by.clone()),
             ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
+            ("Processes", Some(listed(&pids, 12)).filter(|_| pids.len() > 1)),
             ("When", Some(summary::when(self.report, reported))),
+            ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
             ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
             ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
         ]);

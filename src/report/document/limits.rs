@@ -3,9 +3,11 @@
 use itertools::Itertools;
 
 use super::{Block, Detail, Document};
+use crate::analysis::diagnosis::Verdict;
 use crate::base::consent::Consent;
+use crate::base::text::listed;
 
-impl Document<'_> {
+impl<'a> Document<'a> {
     pub(super) fn further(&mut self) {
         let report = self.report;
         if report.questions.is_empty() && report.consents.is_empty() {
@@ -26,7 +28,7 @@ impl Document<'_> {
                 "`{}--allow {}` would take {} further. {}",
                 if lacks_process { "--pid PID " } else { "" },
                 wanted.allow,
-                crate::base::text::listed(&wanted.playbooks, 6),
+                listed(&wanted.playbooks, 6),
                 wanted.cost
             ));
         }
@@ -53,13 +55,26 @@ impl Document<'_> {
         if verdicts.is_empty() {
             return;
         }
-        let entry = |reason: &String| {
-            let stopped = verdicts.iter().filter(|it| it.reason == *reason);
-            let names = stopped.map(|it| it.playbook.replace('*', "every playbook")).join(", ");
-            format!("{names}: {reason}")
-        };
-        let entries = verdicts.iter().map(|it| &it.reason).unique().map(entry).collect();
+        let mut entries = Vec::new();
+        let has_several = self.report.processes.len() > 1;
+        let cause_of =
+            |it: &'a Verdict| (&it.reason, it.application.as_ref().filter(|_| has_several));
+        for cause @ (reason, application) in verdicts.iter().map(cause_of).unique() {
+            let stopped = verdicts.iter().filter(|it| cause_of(it) == cause).collect_vec();
+            let names = stopped.iter().map(|it| it.playbook.replace('*', "every playbook"));
+            let place = application.map(|name| in_application(name, &stopped)).unwrap_or_default();
+            entries.push(format!("{}{place}: {reason}", names.unique().join(", ")));
+        }
         self.section("Not checked, or only in part");
         self.blocks.push(Block::List(entries));
+    }
+}
+
+/// `, in shop (pid 4242 and pid 4243)`
+fn in_application(name: &str, verdicts: &[&Verdict]) -> String {
+    let pids = verdicts.iter().flat_map(|it| &it.pids).unique().map(|pid| format!("pid {pid}"));
+    match &pids.collect_vec()[..] {
+        [] => format!(", in {name}"),
+        pids => format!(", in {name} ({})", listed(pids, 3)),
     }
 }

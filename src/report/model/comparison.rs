@@ -10,7 +10,7 @@ use super::series::busiest;
 use crate::analysis::diagnosis::{Diagnosis, Episode, Slice, Status};
 use crate::analysis::history::WINDOW;
 use crate::analysis::history::timeline::EventKind;
-use crate::analysis::playbook::outcome::{Answer, Finding, Severity};
+use crate::analysis::playbook::outcome::{Finding, FindingKey, Walk};
 use crate::base::clock::Timestamp;
 use crate::base::text::{command_name, duration, number};
 
@@ -58,6 +58,8 @@ pub struct ComparedFinding {
     pub conclusion: String,
     pub summary: String,
     pub after: FindingChange,
+    #[serde(skip)]
+    key: FindingKey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -113,10 +115,7 @@ impl Comparison {
     }
 
     pub fn change_of(&self, finding: &Finding) -> Option<FindingChange> {
-        let is_it = |it: &&ComparedFinding| {
-            it.playbook == finding.playbook
-                && (!finding.is_one_of_several || it.conclusion == finding.conclusion)
-        };
+        let is_it = |it: &&ComparedFinding| it.key.is_same_fault(&finding.key);
         self.findings.iter().find(is_it).map(|compared| compared.after)
     }
 
@@ -194,7 +193,7 @@ impl Comparison {
 
 fn alarms(diagnosis: &Diagnosis) -> impl Iterator<Item = &Episode> {
     let episodes = diagnosis.findings().into_iter().map(|ranked| ranked.episode);
-    episodes.filter(|episode| episode.finding.severity > Severity::Note)
+    episodes.filter(|episode| episode.finding.is_alarming())
 }
 
 /// A fix is often marked after it has begun to work, so "before" is the time of the incident.
@@ -210,34 +209,40 @@ fn while_it_lasted(of: &Diagnosis, incident: Option<&Episode>, fix: Timestamp) -
 }
 
 fn compare(earlier: &[&Episode], later: &Diagnosis, fix: Timestamp) -> Vec<ComparedFinding> {
-    let fate = |finding: &Finding| {
-        let statuses =
-            alarms(later).filter(|it| it.is_of(finding)).map(|it| it.status).collect_vec();
-        let has_come_back = alarms(later)
-            .any(|it| it.is_of(finding) && it.first_seen > fix && it.was_seen_to_begin);
-        let last_step = later.walk(&finding.playbook).and_then(|walk| walk.steps.last());
-        let could_tell = last_step.is_some_and(|step| step.answer != Answer::CannotTell);
-        let is_silent = |node| later.history.nodes.get(node).is_some_and(|it| !it.is_answering());
-        match () {
-            () if statuses.contains(&Status::Ongoing) || has_come_back => FindingChange::StillThere,
-            () if !could_tell || finding.nodes.iter().any(is_silent) => FindingChange::CannotTell,
-            () => FindingChange::Gone,
-        }
-    };
     let is_new = |it: &&Episode| {
-        it.status == Status::Ongoing && !earlier.iter().any(|old| old.is_of(&it.finding))
+        it.status == Status::Ongoing
+            && !earlier.iter().any(|old| old.finding.key.is_same_fault(&it.finding.key))
     };
-    let old = earlier.iter().map(|episode| (&episode.finding, fate(&episode.finding)));
-    let all = old
-        .chain(alarms(later).filter(is_new).map(|episode| (&episode.finding, FindingChange::New)));
-    all.unique_by(|(finding, _)| (&finding.playbook, &finding.conclusion))
+    let old = earlier.iter().map(|it| (&it.finding, change_in(&it.finding, later, fix)));
+    let new = alarms(later).filter(is_new).map(|it| (&it.finding, FindingChange::New));
+    old.chain(new)
+        .unique_by(|(finding, _)| (&finding.playbook, &finding.conclusion))
         .map(|(finding, after)| ComparedFinding {
             playbook: finding.playbook.clone(),
             conclusion: finding.conclusion.clone(),
             summary: finding.summary.clone(),
             after,
+            key: finding.key.clone(),
         })
         .collect()
+}
+
+fn change_in(finding: &Finding, later: &Diagnosis, fix: Timestamp) -> FindingChange {
+    let mut same = alarms(later).filter(|it| it.finding.key.is_same_fault(&finding.key));
+    if same.any(|it| it.status == Status::Ongoing || it.first_seen > fix && it.was_seen_to_begin) {
+        return FindingChange::StillThere;
+    }
+    // The processes from before the fix have usually ended, and cannot be asked.
+    let has_ended = |walk: &&Walk| {
+        let process = walk.process.as_ref().and_then(|it| later.history.processes.get(it));
+        process.is_some_and(|process| process.lost.is_some())
+    };
+    let walks = later.walks_of(&finding.playbook).filter(|walk| !has_ended(walk)).collect_vec();
+    let could_tell = !walks.is_empty() && walks.into_iter().all(Walk::could_tell);
+    match could_tell && !later.history.has_silent_node_among(&finding.nodes) {
+        true => FindingChange::Gone,
+        false => FindingChange::CannotTell,
+    }
 }
 
 /// Calls a second that do the application's work.

@@ -9,11 +9,13 @@ pub mod waits;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
+use crate::analysis::diagnosis::reach::{self, UnreadSource};
 use crate::analysis::diagnosis::{Diagnosis, Ranked, Status, Verdict};
+use crate::analysis::history::History;
 use crate::analysis::history::timeline::EventKind;
 use crate::analysis::playbook::outcome::{Finding, Severity, StepResult, Walk};
 use crate::base::clock::Timestamp;
-use crate::base::consent::Consent;
+use crate::base::consent::{Consent, Consents};
 use crate::evidence::files::ImportedFile;
 use crate::evidence::server::CallCounts;
 use crate::evidence::verification::Verification;
@@ -26,12 +28,21 @@ pub struct Report {
     /// Before and after a fix, on the real application.
     pub comparison: Option<Comparison>,
     pub timeline: Vec<Event>,
+    /// The servers, processes and files that the user named, and that could not be read.
+    pub unread: Vec<UnreadSource>,
+    /// How far the evidence reaches, such as `servers only`.
+    pub limits_of_sight: Vec<String>,
+    /// Why there was nothing at all to diagnose.
+    #[serde(skip)]
+    pub nothing_read: Option<String>,
     pub ruled_out: Vec<Verdict>,
     pub not_checked: Vec<Verdict>,
     /// What the console would have asked the user.
     pub questions: Vec<Question>,
     /// What the console would have asked leave to do.
     pub consents: Vec<WantedConsent>,
+    /// What the user did allow.
+    pub allowed: Consents,
     pub nodes: Vec<nodes::ReportedNode>,
     pub processes: Vec<processes::ReportedProcess>,
     pub waits: Option<waits::Waits>,
@@ -59,12 +70,24 @@ pub struct About {
 pub struct ReportedFinding {
     #[serde(flatten)]
     pub finding: Finding,
+    /// None, with no pids, for a finding about no process.
+    pub application: Option<String>,
+    pub pids: Vec<u32>,
+    /// How it is now, if it goes on but is milder than at the worst moment, which the rest describes.
+    pub eased: Option<Eased>,
     pub status: Status,
     pub first_seen: Utc,
     pub last_seen: Utc,
     pub was_seen_to_begin: bool,
     /// The playbook of the finding that this one is a symptom of.
     pub symptom_of: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Eased {
+    pub last_at_its_worst: Utc,
+    pub severity: Severity,
+    pub summary: String,
 }
 
 #[derive(Serialize)]
@@ -100,13 +123,21 @@ impl Report {
             is_redacted: false,
         };
         Self {
-            findings: diagnosis.findings().into_iter().map(ReportedFinding::of).collect(),
+            findings: diagnosis
+                .findings()
+                .into_iter()
+                .map(|it| ReportedFinding::of(&it, history))
+                .collect(),
+            unread: reach::unread_sources(history),
+            limits_of_sight: reach::limits_of_sight(history),
+            nothing_read: diagnosis.why_nothing_was_read(),
             comparison: Comparison::around_the_fix(diagnosis),
             timeline: timeline(diagnosis, &about),
             ruled_out: diagnosis.ruled_out(),
             not_checked: diagnosis.not_checked(),
             questions: questions(diagnosis),
             consents: consents(diagnosis),
+            allowed: history.consents.clone(),
             nodes: nodes::of(diagnosis),
             processes: processes::of(history),
             waits: waits::Waits::of(diagnosis),
@@ -143,6 +174,7 @@ impl Report {
         report.about.from = report.about.from.min(earlier.about.from);
         report.about.to = report.about.to.max(earlier.about.to);
         let waits = earlier.waits.or(report.waits);
+        report.nothing_read = earlier.nothing_read.or(report.nothing_read);
         Self { comparison: Some(comparison), series: earlier.series, waits, ..report }
     }
 
@@ -153,12 +185,24 @@ impl Report {
 
 impl ReportedFinding {
     pub fn is_alarming(&self) -> bool {
-        self.finding.severity > Severity::Note
+        self.finding.is_alarming()
     }
 
-    fn of(Ranked { episode, cause }: Ranked) -> Self {
+    fn of(ranked: &Ranked, history: &History) -> Self {
+        let Ranked { episode, cause, processes } = ranked;
+        let eased = episode.eased().map(|(at, latest)| Eased {
+            last_at_its_worst: Utc(at),
+            severity: latest.severity,
+            summary: latest.summary.clone(),
+        });
         Self {
-            finding: Finding::clone(&episode.finding),
+            finding: Finding {
+                summary: ranked.summary(history),
+                ..Finding::clone(&episode.finding)
+            },
+            application: ranked.application().map(str::to_owned),
+            pids: processes.iter().filter_map(|process| process.pid).sorted().collect(),
+            eased,
             status: episode.status,
             first_seen: Utc(episode.first_seen),
             last_seen: Utc(episode.last_seen),
@@ -200,8 +244,10 @@ fn timeline(diagnosis: &Diagnosis, about: &About) -> Vec<Event> {
     let events = events.map(|it| Event { at: Utc(it.at), kind: it.kind, text: it.text.clone() });
     let left_out = format!("{} events from the middle are left out", timeline.left_out);
     let is_watched = about.target.is_some();
+    let gap = diagnosis.history.gaps.of_everything();
+    let gap = gap.map(|gap| own(Utc(gap.from), &format!("Nothing was read {gap}")));
     (is_watched.then(|| own(about.from, "The evidence begins")).into_iter())
-        .chain(events)
+        .chain(events.merge_by(gap, |event, gap| event.at <= gap.at))
         .chain((timeline.left_out > 0).then(|| own(about.to, &left_out)))
         .chain(is_watched.then(|| own(about.to, "The evidence ends")))
         .collect()
@@ -218,6 +264,7 @@ fn questions(diagnosis: &Diagnosis) -> Vec<Question> {
         question: step.question.clone(),
         choices: step.choices.clone(),
     })
+    .unique_by(|question| question.id.clone())
     .collect()
 }
 

@@ -8,11 +8,13 @@ use ratatui::text::{Line, Span};
 use super::mix;
 use super::playbook::Walkthrough;
 use super::playbooks::{Playbooks, Selection};
+use crate::analysis::diagnosis::reach;
 use crate::analysis::diagnosis::{Episode, Ranked, Status, Verdict};
+use crate::analysis::history::History;
 use crate::analysis::playbook::need::Need;
 use crate::analysis::playbook::outcome::Severity;
 use crate::app::console::keys::Action;
-use crate::app::console::look::{self, ACCENT, BAD, FAINT, GOOD, PLAIN, STRONG};
+use crate::app::console::look::{self, ACCENT, BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::{Cursor, Page, clipped, put, rule};
 use crate::base::text;
@@ -43,7 +45,7 @@ impl View for Findings {
         let mut lines = preamble(scene, &findings, area.width);
         let mut end_of_selected = 0;
         for (index, ranked) in findings.iter().enumerate() {
-            lines.extend(entry(ranked, index == selected, area.width));
+            lines.extend(entry(ranked, &scene.diagnosis.history, index == selected, area.width));
             end_of_selected = if index == selected { lines.len() } else { end_of_selected };
         }
         let has_traffic = !scene.diagnosis.signals.nodes.is_empty();
@@ -113,9 +115,7 @@ impl View for Findings {
 }
 
 fn key(episode: &Episode) -> String {
-    let finding = &episode.finding;
-    let topic = if finding.is_one_of_several { finding.conclusion.as_str() } else { "" };
-    format!("{}/{topic}/{}", finding.playbook, episode.first_seen.0)
+    format!("{:?}/{}", episode.finding.key, episode.first_seen.0)
 }
 
 /// What is wrong with the sources themselves and, if nothing is alarming, what that does and does not mean.
@@ -140,10 +140,9 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
         };
         page.hanging(lead(), &format!("{}{more}", first.detail), PLAIN);
     }
-    for (source, process) in &history.processes {
-        process.lost.iter().for_each(|reason| {
-            _ = page.hanging(lead(), &format!("{source} is lost: {reason}"), PLAIN)
-        });
+    let unread = reach::unread_sources(history);
+    for it in unread.iter().filter(|it| !history.nodes.contains_key(&it.source)) {
+        page.hanging(lead(), &format!("{} cannot be read: {}", it.source, it.reason), PLAIN);
     }
     let denied = history
         .nodes
@@ -156,32 +155,39 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
     if !denied.is_empty() {
         page.hanging(lead(), &format!("Cannot ask for {}.", text::listed(&denied, 6)), PLAIN);
     }
-    if findings.iter().all(|ranked| ranked.episode.finding.severity == Severity::Note) {
-        let is_warming_up = history.start.is_some()
-            && !history.is_complete
-            && Need::Rates.check(history).is_err()
-            && history.now.seconds_since(history.began.unwrap_or_default()) < 5.0;
-        let (headline, style, advice) = match is_warming_up || scene.diagnosis.walks.is_empty() {
-            true => {
-                ("Taking the first samples…", STRONG, "The playbooks need two seconds of them.")
-            }
-            false if history.processes.is_empty() && scene.is_live => (
-                "No incident found in what could be checked.",
-                GOOD.bold(),
-                "The application has not been looked at: a watches it. w starts from what you see.",
-            ),
-            false => (
-                "No incident found in what could be checked.",
-                GOOD.bold(),
-                "w starts from what you see.",
-            ),
-        };
-        page.say(headline, style).text(advice).gap();
+    if !findings.iter().any(|ranked| ranked.episode.finding.is_alarming()) {
+        say_what_silence_means(scene, !unread.is_empty(), &mut page);
     }
     page.lines
 }
 
-fn entry(Ranked { episode, cause }: &Ranked, is_selected: bool, width: u16) -> Vec<Line<'static>> {
+fn say_what_silence_means(scene: Scene, has_unread_source: bool, page: &mut Page) {
+    let history = &scene.diagnosis.history;
+    let is_warming_up = history.start.is_some()
+        && !history.is_complete
+        && Need::Rates.check(history).is_err()
+        && history.now.seconds_since(history.began.unwrap_or_default()) < 5.0;
+    if is_warming_up || scene.diagnosis.walks.is_empty() {
+        page.say("Taking the first samples…", STRONG);
+        page.text("The playbooks need two seconds of them.").gap();
+        return;
+    }
+    match &reach::limits_of_sight(history)[..] {
+        _ if has_unread_source => {
+            page.say("Not everything could be read: this is no all-clear.", WARY)
+        }
+        [] => page.say("No incident found in what could be checked.", GOOD.bold()),
+        limits => page.say(&format!("No incident found ({}).", limits.join("; ")), GOOD.bold()),
+    };
+    match history.processes.is_empty() && scene.is_live {
+        true => page.text("Press a to watch the application too, or w to start from what you see."),
+        false => page.text("Press w to start from what you see."),
+    }
+    .gap();
+}
+
+fn entry(ranked: &Ranked, history: &History, is_selected: bool, width: u16) -> Vec<Line<'static>> {
+    let Ranked { episode, cause, .. } = ranked;
     let finding = &episode.finding;
     let is_past = episode.status == Status::Ended;
     let label = match cause {
@@ -198,10 +204,21 @@ fn entry(Ranked { episode, cause }: &Ranked, is_selected: bool, width: u16) -> V
     ];
     let mut page = Page::new(width);
     let leads_a_story = finding.severity > Severity::Note && cause.is_none() && !is_past;
-    page.hanging(lead, &finding.summary, if leads_a_story || is_selected { STRONG } else { PLAIN });
+    page.hanging(
+        lead,
+        &ranked.summary(history),
+        if leads_a_story || is_selected { STRONG } else { PLAIN },
+    );
     if finding.severity > Severity::Note && (is_selected || cause.is_none()) {
         let indent = || vec![Span::raw(" ".repeat(29))];
         page.hanging(indent(), &format!("{}, {}", finding.playbook, when(episode)), FAINT);
+        if let Some((_, latest)) = episode.eased() {
+            page.hanging(
+                indent(),
+                &format!("Now a {}: {}", latest.severity, latest.summary),
+                PLAIN,
+            );
+        }
         if let Some(fix) = finding.fixes.first().filter(|_| is_selected && !is_past) {
             page.hanging(indent(), &format!("Fix: {}", fix.title), ACCENT);
         }

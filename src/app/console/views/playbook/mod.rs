@@ -8,7 +8,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::verify;
 use crate::analysis::diagnosis::Status;
 use crate::analysis::playbook::need::Need;
-use crate::analysis::playbook::outcome::{Finding, StepResult};
+use crate::analysis::playbook::outcome::{Finding, FindingKey, StepResult, Walk};
 use crate::app::console::keys::Action;
 use crate::app::console::view::{Effect, Hint, Question, Scene, View};
 use crate::app::console::widgets::{Scroll, explain_emptiness, put};
@@ -21,8 +21,8 @@ const OUTLINE_WIDTH: u16 = 50;
 
 pub struct Walkthrough {
     playbook: String,
-    /// In a checklist, the one finding that was opened.
-    conclusion: Option<String>,
+    /// The one finding that was opened, of the several that a playbook may have.
+    finding: Option<FindingKey>,
     position: usize,
     scroll: Scroll,
 }
@@ -31,34 +31,26 @@ impl Walkthrough {
     pub fn of(playbook: &str) -> Self {
         Self {
             playbook: playbook.to_owned(),
-            conclusion: None,
+            finding: None,
             position: 0,
             scroll: Scroll::default(),
         }
     }
 
     pub fn of_finding(finding: &Finding) -> Self {
-        Self {
-            conclusion: finding.is_one_of_several.then(|| finding.conclusion.clone()),
-            ..Self::of(&finding.playbook)
-        }
+        Self { finding: Some(finding.key.clone()), ..Self::of(&finding.playbook) }
     }
 
     /// The pages, and whether they show the past because the finding is no longer there.
     fn leaves<'a>(&self, scene: Scene<'a>) -> (Vec<WalkthroughPage<'a>>, bool) {
-        let is_wanted = |finding: &Finding| {
-            finding.playbook == self.playbook
-                && self.conclusion.as_ref().is_none_or(|id| *id == finding.conclusion)
-        };
-        let episode = scene
-            .diagnosis
-            .findings()
-            .into_iter()
-            .map(|ranked| ranked.episode)
-            .find(|episode| is_wanted(&episode.finding));
-        let Some(walk) = scene.diagnosis.walk(&self.playbook) else { return (Vec::new(), false) };
+        let mut episodes = scene.diagnosis.findings().into_iter().map(|ranked| ranked.episode);
+        let episode = episodes.find(|episode| match &self.finding {
+            Some(opened) => episode.finding.key == *opened,
+            None => episode.finding.playbook == self.playbook,
+        });
+        let Some(walk) = self.most_telling_walk(scene) else { return (Vec::new(), false) };
         let (steps, findings): (_, Vec<&Finding>) = match episode {
-            Some(episode) if !episode.finding.is_one_of_several || self.conclusion.is_some() => {
+            Some(episode) if episode.finding.key.topic.is_none() || self.finding.is_some() => {
                 (&episode.finding.steps, vec![&episode.finding])
             }
             _ => (&walk.steps, walk.findings.iter().collect()),
@@ -71,6 +63,12 @@ impl Walkthrough {
         }
         leaves.extend(findings.is_empty().then_some(WalkthroughPage::Nothing(walk)));
         (leaves, episode.is_some_and(|episode| episode.status != Status::Ongoing))
+    }
+
+    /// Of one walk for each process: one that found something, or else one that could not tell.
+    fn most_telling_walk<'a>(&self, scene: Scene<'a>) -> Option<&'a Walk> {
+        let walks = scene.diagnosis.walks.iter().filter(|walk| walk.playbook == self.playbook);
+        walks.min_by_key(|walk| (walk.findings.is_empty(), walk.is_ruled_out()))
     }
 
     fn current<'a>(&self, scene: Scene<'a>) -> Option<(WalkthroughPage<'a>, bool)> {

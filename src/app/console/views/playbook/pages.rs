@@ -166,9 +166,7 @@ fn describe_nothing(walk: &Walk, page: &mut Page) {
         return;
     }
     page.gap().say("Not checked: this is not the same as healthy.", WARY).gap();
-    for step in walk.steps.iter().filter(|step| step.answer == Answer::CannotTell) {
-        page.say(&step.question, STRONG)
-            .text(step.obstacle.as_deref().or(step.means.as_deref()).unwrap_or("It has no answer."))
-            .gap();
+    for reason in walk.reasons_for_doubt() {
+        page.hanging(vec![Span::raw("- ")], &reason, PLAIN);
     }
 }

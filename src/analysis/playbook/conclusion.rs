@@ -1,0 +1,135 @@
+//! From a playbook's conclusion to its findings, with every sentence filled in.
+
+use itertools::Itertools;
+use minijinja::Value;
+use minijinja::value::ValueKind;
+
+use super::filters::address_of;
+use super::fixes;
+use super::format::{Conclusion, Line};
+use super::formula::LocatedFormula;
+use super::narrowing::source_of;
+use super::outcome::{
+    Certainty, EvidenceLine, Finding, FindingKey, ProcessName, Severity, Side, StepResult,
+};
+use super::scope::{Scope, fault};
+
+/// A line that repeats for each of a thousand nodes would bury the rest.
+const MOST_REPEATS: usize = 5;
+/// The parts of an item that say which one it is, and that do not change while it lasts.
+const IDENTIFYING_PARTS: [&str; 6] = ["source", "address", "kind", "key", "prefix", "name"];
+
+/// One, or one for each item of its `each`.
+pub fn findings_of<'a>(
+    conclusion: &'a Conclusion,
+    steps: &[StepResult],
+    scope: &mut Scope<'a>,
+) -> Vec<Finding> {
+    let Some(each) = &conclusion.each else { return vec![conclude(conclusion, steps, scope)] };
+    let subjects = match scope.items(each) {
+        Ok(subjects) => subjects,
+        Err(error) => {
+            scope.faults.push(fault(each, error));
+            return vec![conclude(conclusion, steps, scope)];
+        }
+    };
+    let mut findings: Vec<Finding> = Vec::new();
+    for (number, subject) in (1..).zip(subjects) {
+        let mut topic = format!("{} {}", conclusion.id, identity_of(&subject));
+        if findings.iter().any(|earlier| earlier.key.topic.as_ref() == Some(&topic)) {
+            topic += &format!(" {number}");
+        }
+        scope.subject = Some(subject);
+        let mut finding = conclude(conclusion, steps, scope);
+        finding.conclusion += &format!("-{number}");
+        finding.key.topic = Some(topic);
+        findings.push(finding);
+    }
+    scope.subject = None;
+    findings
+}
+
+fn identity_of(item: &Value) -> String {
+    if item.kind() != ValueKind::Map {
+        return item.to_string();
+    }
+    let parts = IDENTIFYING_PARTS.iter().filter_map(|part| item.get_attr(part).ok());
+    parts.filter(|part| !part.is_undefined()).join(" ")
+}
+
+fn conclude<'a>(
+    conclusion: &'a Conclusion,
+    steps: &[StepResult],
+    scope: &mut Scope<'a>,
+) -> Finding {
+    let playbook = scope.playbook;
+    let mut steps = steps.to_vec();
+    if let Some(last) = steps.last_mut() {
+        last.evidence.extend(conclusion.evidence.iter().flat_map(|line| evidence_of(line, scope)));
+    }
+    let nodes = items_of(&conclusion.nodes, scope).into_iter().filter(|node| !node.is_none());
+    // If the playbook is faulty here, the finding is still shown and claims the least.
+    let certainty =
+        scope.prose(&conclusion.certainty, None).parse().unwrap_or(Certainty::Suspected);
+    let is_partial = steps.iter().any(|step| step.is_partial);
+    Finding {
+        key: FindingKey {
+            playbook: playbook.id().to_owned(),
+            topic: playbook.has_several_findings().then(|| conclusion.id.get_ref().clone()),
+            process: scope.process.map(str::to_owned),
+        },
+        playbook: playbook.id().to_owned(),
+        conclusion: conclusion.id.get_ref().clone(),
+        severity: scope.prose(&conclusion.severity, None).parse().unwrap_or(Severity::Warning),
+        certainty: if is_partial { certainty.min(Certainty::Likely) } else { certainty },
+        side: scope.prose(&conclusion.side, None).parse().unwrap_or(Side::Unknown),
+        nodes: nodes.map(|node| address_of(&node)).unique().collect(),
+        processes: processes_of(conclusion, scope),
+        summary: scope.prose(&conclusion.summary, None),
+        cause: scope.optional_prose(&conclusion.cause),
+        trigger: scope.optional_prose(&conclusion.trigger),
+        made_worse_by: scope.optional_prose(&conclusion.made_worse_by),
+        data_loss: scope.optional_prose(&conclusion.data_loss),
+        disproved_by: scope.optional_prose(&conclusion.disproved_by),
+        avoid: scope.optional_prose(&conclusion.avoid),
+        verify: scope.optional_prose(&conclusion.verify),
+        leads_to: items_of(&conclusion.leads_to, scope).iter().map(Value::to_string).collect(),
+        evidence: steps.iter().flat_map(|step| step.evidence.clone()).collect(),
+        fixes: fixes::offered(conclusion, scope),
+        steps,
+    }
+}
+
+/// Those that the conclusion names, or else the one that is being judged.
+fn processes_of<'a>(conclusion: &'a Conclusion, scope: &mut Scope<'a>) -> Vec<ProcessName> {
+    let history = scope.history;
+    let named = items_of(&conclusion.processes, scope);
+    let named = named.iter().filter_map(|item| source_of(item, history));
+    let judged = scope.process.filter(|_| conclusion.processes.is_none()).map(str::to_owned);
+    named.chain(judged).unique().filter_map(|source| ProcessName::of(&source, history)).collect()
+}
+
+fn items_of<'a>(list: &'a Option<impl LocatedFormula>, scope: &mut Scope<'a>) -> Vec<Value> {
+    list.as_ref().and_then(|list| scope.items(list).ok()).unwrap_or_default()
+}
+
+pub fn evidence_of<'a>(line: &'a Line, scope: &mut Scope<'a>) -> Vec<EvidenceLine> {
+    let Some((basis, text)) = line.texts().next() else { return Vec::new() };
+    let mut items = match &line.each {
+        None => vec![None],
+        Some(each) => match scope.items(each) {
+            Ok(items) => items.into_iter().map(Some).collect(),
+            Err(error) => {
+                return vec![EvidenceLine { basis, text: format!("({})", fault(each, error)) }];
+            }
+        },
+    };
+    items.retain(|item| scope.holds(line.when.as_ref(), item.as_ref()));
+    let mut texts =
+        items.iter().take(MOST_REPEATS).map(|item| scope.prose(text, item.as_ref())).collect_vec();
+    if items.len() > MOST_REPEATS {
+        texts.push(format!("and {} more like these", items.len() - MOST_REPEATS));
+    }
+    texts.retain(|text| !text.is_empty());
+    texts.into_iter().map(|text| EvidenceLine { basis, text }).collect()
+}
