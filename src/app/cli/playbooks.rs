@@ -1,6 +1,6 @@
 //! `rediag playbooks`, and the flags that choose playbooks for the other commands.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,7 +9,8 @@ use itertools::Itertools;
 use super::exit::{Outcome, print, usage};
 use crate::analysis::playbook::vocabulary::SIGNALS;
 use crate::analysis::playbook::{Mistake, Playbook, PlaybookSet};
-use crate::base::text::{counted, printable_lines};
+use crate::app::cases::{self, Case};
+use crate::base::text::{counted, printable, printable_lines};
 use crate::evidence::Mark;
 
 #[derive(clap::Args)]
@@ -29,6 +30,8 @@ enum Action {
     Check { dir: PathBuf },
     /// List the signals that a playbook can read
     Signals,
+    /// Run the playbooks over a folder of recorded cases, and compare with what each expects
+    Test { dir: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -75,9 +78,38 @@ pub fn run(args: Args) -> Outcome {
             };
             SIGNALS.paths("").into_iter().map(line).collect()
         }
+        Some(Action::Test { dir }) => return test(&dir, &playbook_set),
     };
     print(&printable_lines(&text))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A case that cannot be tried does not keep the others from running.
+fn test(folder: &Path, playbook_set: &PlaybookSet) -> Outcome {
+    let files = cases::find(folder).map_err(|error| usage(format!("{error:#}")))?;
+    let mut failed = 0;
+    let mut mistakes = Vec::new();
+    for file in &files {
+        let case = Case::read(file, playbook_set, |text| answer(text, playbook_set));
+        let line = match case.and_then(|case| case.differences(playbook_set)) {
+            Ok(differences) if differences.is_empty() => format!("ok      {}", file.display()),
+            Ok(differences) => {
+                failed += 1;
+                format!("FAILED  {}: {}", file.display(), differences.join("; "))
+            }
+            Err(error) => {
+                mistakes.push(format!("{}: {error:#}", file.display()));
+                format!("BAD     {}", file.display())
+            }
+        };
+        print(&(printable(&line) + "\n"))?;
+    }
+    let passed = files.len() - failed - mistakes.len();
+    print(&format!("{passed} of {} passed.\n", counted(files.len(), "case")))?;
+    if !mistakes.is_empty() {
+        return Err(usage(mistakes.join("\nrediag: ")));
+    }
+    Ok(ExitCode::from(u8::from(failed > 0)))
 }
 
 pub fn playbook_set(folders: &[PathBuf]) -> Result<PlaybookSet> {
