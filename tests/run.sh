@@ -1,8 +1,14 @@
 #!/usr/bin/env bash
 # Installs what the tests need on Debian or Ubuntu, then runs the format check, the linters and
 # every test. Arguments go to `cargo test`.
+#
+# With --quick it installs nothing, and runs only the tests that need no server and no JVM.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+if [[ ${1:-} == --quick ]]; then
+  exec cargo test --locked --lib --test quick "${@:2}"
+fi
 
 packages=(
   build-essential
@@ -36,7 +42,7 @@ if ! cargo clippy --version >/dev/null || ! cargo fmt --version >/dev/null; then
 fi
 
 cargo fmt --check
-shellcheck .ci/run tests/*.sh assets/*.sh
+shellcheck .ci/run tests/*.sh
 cargo clippy --locked --all-targets --all-features -- --deny warnings
 RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
 # The tests mostly wait for servers, so more of them can run at once than there are cores.

@@ -100,6 +100,9 @@ impl Bench {
             fs::copy(format!("{PROJECT}/assets/demo/{demo}.rediag"), at(&format!("{name}.rediag")))
                 .unwrap();
         }
+        symlink(format!("{PROJECT}/tests/cases/failed-save"), at("cases")).unwrap();
+        fs::copy(format!("{PROJECT}/playbooks/failed-save.toml"), at("mine/failed-save.toml"))
+            .unwrap();
         symlink(REDIAG, at("bin/rediag")).unwrap();
         for (name, script) in OWN_HOST_ONLY {
             fs::write(at("bin").join(name), format!("#!/bin/sh\n{script}\n")).unwrap();

@@ -16,7 +16,7 @@ use crate::app::replay::Player;
 use crate::experiments::lab::servers::server_program;
 use crate::experiments::lab::{SCENARIOS, Variant, scenario};
 
-/// `assets/record.sh` makes these again.
+/// `tests/record.sh demos` makes these again.
 const RECORDINGS: [(&str, &[u8]); 3] = [
     ("topology-storm", include_bytes!("../../../assets/demo/topology-storm.rediag")),
     ("cross-slot-mget", include_bytes!("../../../assets/demo/cross-slot-mget.rediag")),

@@ -9,5 +9,6 @@ pub mod pool_answers;
 pub mod pool_app;
 pub mod program;
 pub mod pty;
+pub mod recording;
 pub mod relay;
 pub mod traffic;

@@ -76,8 +76,16 @@ pub fn report(files: &[impl AsRef<std::path::Path>]) -> Value {
 fn report_of(command: Command) -> Value {
     let run = Run::of(command);
     let report = run.json();
-    assert_eq!(run.status, i32::from(!alarms(&report).is_empty()), "{run:?}");
+    assert_eq!(run.status, exit_status_for(&report), "{run:?}");
     report
+}
+
+fn exit_status_for(report: &Value) -> i32 {
+    if !alarms(report).is_empty() {
+        return 1;
+    }
+    let has_unread = report["unread"].as_array().is_some_and(|unread| !unread.is_empty());
+    if has_unread { 3 } else { 0 }
 }
 
 /// Checks again and again until the report is as expected.
