@@ -24,6 +24,7 @@ mod recording;
 mod report;
 mod sampling;
 mod scenarios;
+mod silence;
 mod topology_storm;
 mod triage;
 mod verify;

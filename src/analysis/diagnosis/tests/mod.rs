@@ -3,6 +3,7 @@
 
 mod episodes;
 mod look_alikes;
+mod silence;
 
 use super::{Diagnosis, Status};
 use crate::analysis::playbook::PlaybookSet;
@@ -19,7 +20,19 @@ const IDLE: &str = "role:master\nconnected_clients:5\nmaxclients:10000\nrejected
 
 /// `samples` gives every node's sample for each second.
 fn watched(seconds: u64, samples: impl Fn(u64) -> Vec<NodeSample>) -> Diagnosis {
-    let mut diagnosis = Diagnosis::new(PlaybookSet::built_in().unwrap());
+    let diagnosis = watched_by(PlaybookSet::built_in().unwrap(), seconds, samples);
+    let findings = diagnosis.findings().into_iter().map(|it| it.episode.finding.clone());
+    let everything = format!("{:?} {:?}", diagnosis.walks, findings.collect::<Vec<_>>());
+    assert!(!everything.contains("playbook is faulty"), "{everything}");
+    diagnosis
+}
+
+fn watched_by(
+    playbook_set: PlaybookSet,
+    seconds: u64,
+    samples: impl Fn(u64) -> Vec<NodeSample>,
+) -> Diagnosis {
+    let mut diagnosis = Diagnosis::new(playbook_set);
     let mut take = |second: u64, evidence| {
         diagnosis.ingest(Record { at: Timestamp(second as i64 * 1000), evidence });
     };
@@ -33,9 +46,6 @@ fn watched(seconds: u64, samples: impl Fn(u64) -> Vec<NodeSample>) -> Diagnosis 
     for second in 0..=seconds {
         samples(second).into_iter().for_each(|it| take(second, Evidence::Node(Box::new(it))));
     }
-    let findings = diagnosis.findings().into_iter().map(|it| it.episode.finding.clone());
-    let everything = format!("{:?} {:?}", diagnosis.walks, findings.collect::<Vec<_>>());
-    assert!(!everything.contains("playbook is faulty"), "{everything}");
     diagnosis
 }
 
