@@ -1,4 +1,4 @@
-//! Errors of Redis clients in an application's log. Nothing of a line is kept but kind, node and time.
+//! The errors in an application's log. Nothing of a line is kept but kind, type, node and time.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,9 @@ use crate::base::clock::Timestamp;
 pub struct LogErrors {
     pub kind: ErrorKind,
     pub library: Option<String>,
+    /// The exception's class, the error's code or both, for an error that no rule knows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     pub node: Option<String>,
     pub count: u64,
     /// The first and the last, if the log gives times.
@@ -39,17 +42,44 @@ pub enum ErrorKind {
     Loading,
     ReadOnly,
     ClusterDown,
+    NoReplicas,
+    SlotMoving,
+    ProtectedMode,
     Denied,
+    NoScript,
+    WrongType,
     CrossSlot,
     Redirected,
+    /// A cluster client was sent to a node that is not in its view of the cluster.
+    UnknownNode,
+    /// What answered spoke HTTP.
+    NotRedis,
+    /// A reply did not fit its command, or began in the middle of another.
+    OutOfStep,
     BlockedEventLoop,
+    SubscriptionsFull,
     PoolWait,
     QueueFull,
     ConnectFailed,
     Timeout,
+    /// A client's own measurement, and not a failure.
+    SlowRoundTrips,
     ConnectionLost,
-    /// A cluster client used up its attempts, and does not say on what.
+    /// A timeout or a lost connection; the client does not say which.
+    ReadFailed,
+    /// A client used up its attempts, and does not say on what.
     GaveUp,
     /// A pool gave no connection, and the log does not say whether it was full or could not connect.
     NoConnection,
+    /// It is about Redis, but no rule knows it.
+    Unrecognised,
+    /// Nothing shows that it is about Redis.
+    Other,
+}
+
+impl ErrorKind {
+    /// Whether a rule knows what it means.
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unrecognised | Self::Other)
+    }
 }

@@ -46,6 +46,7 @@ const BUILT_IN: &[(&str, &str)] = embedded![
     "slow-subscriber",
     "connection-churn",
     "round-trips",
+    "replies-out-of-step",
     "client-errors",
     "past-trouble",
     "hygiene",

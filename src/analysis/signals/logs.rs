@@ -1,6 +1,7 @@
 //! The errors that applications logged, by kind.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -15,11 +16,14 @@ const MOST_PERIODS: usize = 8;
 /// All errors of one kind.
 #[derive(Serialize, JsonSchema)]
 pub struct LoggedErrors {
-    /// `pool_wait`, `timeout`, `connect_failed`, `out_of_memory` and so on.
+    /// `pool_wait`, `timeout`, `connect_failed`, `out_of_memory` and so on. Errors that no rule
+    /// knows are `unrecognised` if they are about Redis, and otherwise `other`.
     pub kind: String,
     pub count: u64,
     /// The client libraries that raised them, where the log says.
     pub libraries: Vec<String>,
+    /// The types of errors that no rule knows, the commonest first.
+    pub types: Vec<TypeErrors>,
     /// The nodes that they name, the most often named first.
     pub nodes: Vec<NodeErrors>,
     /// When the first was logged; none if the log has no times.
@@ -34,6 +38,13 @@ pub struct LoggedErrors {
 #[derive(Serialize, JsonSchema)]
 pub struct NodeErrors {
     pub address: String,
+    pub count: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct TypeErrors {
+    /// An exception's class or an error's code; none where the log gives neither.
+    pub name: Option<String>,
     pub count: u64,
 }
 
@@ -55,9 +66,9 @@ pub fn of(history: &History) -> Vec<LoggedErrors> {
 }
 
 fn summed(series: &[&LogErrors]) -> LoggedErrors {
-    let named = series.iter().filter_map(|it| Some((it.node.clone()?, it.count)));
-    let nodes =
-        named.into_grouping_map().sum().into_iter().sorted().sorted_by_key(|it| Reverse(it.1));
+    let nodes = commonest(series.iter().filter_map(|it| Some((it.node.clone()?, it.count))));
+    let unknown = series.iter().filter(|it| !it.kind.is_known());
+    let types = commonest(unknown.map(|it| (it.class.clone(), it.count)));
     let ends = series.iter().filter_map(|it| it.span).flat_map(<[Timestamp; 2]>::from);
     let span = ends.minmax().into_option();
     let (period_seconds, periods) = span.map(|span| periods(series, span)).unwrap_or_default();
@@ -65,12 +76,21 @@ fn summed(series: &[&LogErrors]) -> LoggedErrors {
         kind: series[0].kind.to_string(),
         count: series.iter().map(|it| it.count).sum(),
         libraries: series.iter().filter_map(|it| it.library.clone()).unique().collect(),
+        types: types.map(|(name, count)| TypeErrors { name, count }).collect(),
         nodes: nodes.map(|(address, count)| NodeErrors { address, count }).collect(),
         first: span.map(|(first, _)| first.rfc3339()),
         last: span.map(|(_, last)| last.rfc3339()),
         periods,
         period_seconds,
     }
+}
+
+/// The counts summed by name, the largest first.
+fn commonest<Name: Ord + Hash>(
+    counts: impl Iterator<Item = (Name, u64)>,
+) -> std::vec::IntoIter<(Name, u64)> {
+    let sums = counts.into_grouping_map().sum();
+    sums.into_iter().sorted().sorted_by_key(|(_, count)| Reverse(*count))
 }
 
 fn periods(series: &[&LogErrors], (first, last): (Timestamp, Timestamp)) -> (i64, Vec<Period>) {

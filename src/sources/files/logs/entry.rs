@@ -1,7 +1,10 @@
-//! One entry of a log: a message, and the stack trace and causes below it. It counts once.
+//! What one entry of a log says. It counts once, however many lines it has.
 
-use super::phrases::{self, Context, Meaning, SPRING};
-use crate::base::connect::address;
+use std::ops::Range;
+
+use super::layout::{is_dotnet_heading, starts_with_exception};
+use super::phrases::{self, Context, Level, Library, Meaning};
+use super::words::{class_ending_at, leading_address, stands_alone};
 use crate::evidence::logs::ErrorKind;
 
 #[derive(Default)]
@@ -9,64 +12,26 @@ pub struct Entry {
     /// The best kind that each [`Context`] would allow.
     kinds: [Option<ErrorKind>; 3],
     context: Context,
-    pub library: Option<&'static str>,
+    level: Option<Level>,
+    library: Option<&'static Library>,
     pub node: Option<String>,
-    trace: Trace,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Trace {
-    /// An exception may still follow.
-    #[default]
-    Awaited,
-    /// In a Python traceback, which quotes source code and names its exception last.
-    Quoting,
-    Seen,
-}
-
-pub enum Place {
-    /// Part of the entry, with nothing to read in it.
-    Filler,
-    Continuation,
-    NextEntry,
+    /// That of the last exception, which is the deepest cause.
+    class: Option<String>,
+    code: Option<String>,
+    /// An exception has a line of its own, or a stack trace.
+    has_exception: bool,
+    has_failure: bool,
 }
 
 impl Entry {
-    /// Indentation is no guide, because collectors and tickets change it.
-    pub fn place(&mut self, line: &str, has_time: bool) -> Place {
-        let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-        if line.is_empty() || starts(&["at ", "... "]) {
-            return Place::Filler;
-        }
-        if starts(&["Caused by", "Suppressed:"]) {
-            return Place::Continuation;
-        }
-        if starts(&["During handling of the above", "The above exception was"]) {
-            self.trace = Trace::Awaited;
-            return Place::Filler;
-        }
-        let trace = match line {
-            _ if starts(&["Traceback (most"]) => Trace::Quoting,
-            _ if starts_with_exception(line) => Trace::Seen,
-            _ if self.trace == Trace::Quoting && (!has_time || is_like_source(line)) => {
-                return Place::Filler;
-            }
-            _ => Trace::Awaited,
-        };
-        let before = std::mem::replace(&mut self.trace, trace);
-        let is_own_trace = trace != Trace::Awaited && before != Trace::Seen;
-        if is_own_trace { Place::Continuation } else { Place::NextEntry }
-    }
-
-    /// Makes way for the entry whose first line was just placed.
-    pub fn take(&mut self) -> Self {
-        std::mem::replace(self, Self { trace: self.trace, ..Self::default() })
-    }
-
-    /// Says whether the line has an error in it.
+    /// Says whether the entry may now be an error.
     pub fn read(&mut self, line: &str) -> bool {
-        let (mut has_error, mut is_dialling) = (false, false);
-        for (meaning, phrase, after) in phrases::in_line(line) {
+        let (mut has_error, mut is_dialling, mut class) = (false, false, None);
+        if is_dotnet_heading(line) && line.starts_with(['f', 'c']) {
+            self.level = Some(Level::Error);
+        }
+        for (meaning, place) in phrases::in_line(line) {
+            let after = &line[place.end..];
             match meaning {
                 Meaning::Error(kind, context) => {
                     // Go words a timeout in connecting as it does any other.
@@ -74,28 +39,116 @@ impl Entry {
                     let best = &mut self.kinds[context as usize];
                     *best = Some(best.map_or(kind, |best| best.min(kind)));
                     has_error = true;
-                    if phrase.starts_with("redis: ") {
-                        self.library = Some("go-redis");
-                    } else if phrase.ends_with([' ']) {
+                    if line[place].ends_with(' ') && kind != ErrorKind::OutOfStep {
                         self.note_node(after);
                     }
                 }
-                Meaning::Client(library) => {
-                    self.context = Context::NearClient;
-                    self.library = self.library.filter(|&known| known != SPRING).or(Some(library));
-                }
+                Meaning::Client(library) => self.note_client(library),
+                Meaning::Frame(_) => {}
                 Meaning::Mention => self.note_mention(),
-                Meaning::Address => {
-                    is_dialling |= phrase.starts_with("dial");
+                Meaning::Address => self.note_node(after),
+                Meaning::Dialling => {
+                    is_dialling = true;
                     self.note_node(after);
+                }
+                Meaning::Level(level) => {
+                    if self.level.is_none() && stands_alone(line, place) {
+                        self.level = Some(level);
+                    }
+                }
+                // Only the first, since what follows it is the message and may hold data.
+                Meaning::ClassEnding => class = class.or_else(|| class_ending_at(line, place)),
+                Meaning::ServerCode => {
+                    if self.note_code(line, place) {
+                        self.note_client(None);
+                    }
+                }
+                Meaning::SystemCode => _ = self.note_code(line, place),
+                Meaning::Failure => {
+                    self.has_failure |=
+                        stands_alone(line, place) && !phrases::starts_with_nothing(after);
                 }
             }
         }
-        has_error
+        if let Some(class) = class {
+            self.class = Some(class.to_owned());
+            self.has_exception |= starts_with_exception(line);
+        }
+        has_error || self.is_failure()
     }
 
+    /// An exception that was thrown inside a client is that client's, whatever its class.
+    pub fn read_top_frame(&mut self, line: &str) {
+        self.has_exception |= self.class.is_some();
+        for (meaning, _) in phrases::in_line(line) {
+            if let Meaning::Frame(library) = meaning {
+                self.note_client(Some(library));
+            }
+        }
+    }
+
+    /// None if it is no error.
     pub fn kind(&self) -> Option<ErrorKind> {
-        self.kinds[..=self.context as usize].iter().flatten().min().copied()
+        let known = self.kinds[..=self.context as usize].iter().flatten().min().copied();
+        if known.is_some() || !self.is_failure() {
+            return known;
+        }
+        Some(if self.is_about_redis() { ErrorKind::Unrecognised } else { ErrorKind::Other })
+    }
+
+    pub fn has_error_level(&self) -> bool {
+        self.level == Some(Level::Error)
+    }
+
+    pub fn library(&self) -> Option<&'static str> {
+        self.library.map(|library| library.name.as_str())
+    }
+
+    /// The class, the code, or both.
+    pub fn error_type(&self) -> Option<String> {
+        match (&self.class, &self.code) {
+            (Some(class), Some(code)) => Some(format!("{class} ({code})")),
+            (class, code) => class.clone().or_else(|| code.clone()),
+        }
+    }
+
+    fn is_failure(&self) -> bool {
+        let has_type = self.class.is_some() || self.code.is_some();
+        match self.level {
+            _ if self.has_exception => true,
+            Some(Level::Error) => true,
+            Some(Level::Warning) => has_type || (self.has_failure && self.is_about_redis()),
+            Some(Level::Calm) => false,
+            None => has_type || self.has_failure,
+        }
+    }
+
+    /// A mere mention, such as a thread's name, does not outweigh the class of some other library.
+    fn is_about_redis(&self) -> bool {
+        let has_foreign_class = self
+            .class
+            .as_deref()
+            .is_some_and(|class| class != "Error" && !class.to_ascii_lowercase().contains("redis"));
+        match self.context {
+            Context::NearClient => true,
+            Context::NearMention => !has_foreign_class,
+            Context::Anywhere => false,
+        }
+    }
+
+    fn note_client(&mut self, library: Option<&'static Library>) {
+        self.context = Context::NearClient;
+        if library.is_some() && self.library.is_none_or(|known| known.wraps_another) {
+            self.library = library;
+        }
+    }
+
+    fn note_code(&mut self, line: &str, place: Range<usize>) -> bool {
+        let is_code = stands_alone(line, place.clone());
+        if is_code {
+            self.code = Some(line[place].to_owned());
+        }
+        is_code
     }
 
     fn note_mention(&mut self) {
@@ -110,42 +163,4 @@ impl Entry {
             self.note_mention();
         }
     }
-}
-
-/// `java.net.ConnectException: ...`, `socket.timeout: ...` or `OSError`.
-fn starts_with_exception(line: &str) -> bool {
-    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._$".contains(byte);
-    let (name, rest) = line.split_at(line.bytes().take_while(in_name).count());
-    let endings = ["Exception", "Error", ".timeout", ".Empty", "Throwable"];
-    (rest.is_empty() || rest.starts_with(':')) && endings.iter().any(|end| name.ends_with(end))
-}
-
-/// Tells a traceback that was cut off, with the log going on, from one with times in its margin.
-fn is_like_source(line: &str) -> bool {
-    !["ERROR", "WARN", "INFO"].iter().any(|level| line.contains(level))
-}
-
-/// From `host:6379`, `[host/10.0.0.1:6379]`, `host/<unresolved>:6379` or `redis://user:word@host:6379`.
-fn leading_address(text: &str) -> Option<String> {
-    let word =
-        &text[..text.bytes().position(|byte| b" ,\";?".contains(&byte)).unwrap_or(text.len())];
-    // Go gives both ends of a connection, and its JSON escapes the arrow.
-    let after = |arrow: &[u8]| {
-        Some(word.as_bytes().windows(arrow.len()).position(|it| it == arrow)? + arrow.len())
-    };
-    let peer = &word[after(b"->").or_else(|| after(b"-\\u003e")).unwrap_or(0)..];
-    let word = peer.split('\\').next()?.rsplit('@').next()?;
-    let (host, after) = word.trim_end_matches([':', '.', ']', ')']).rsplit_once(':')?;
-    let port = after.split('/').next()?.parse().ok()?;
-    let host = host
-        .strip_suffix("/<unresolved>")
-        .unwrap_or(host)
-        .rsplit('/')
-        .next()?
-        .trim_matches(['[', ']']);
-    let in_host = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte);
-    let is_host = (1..=253).contains(&host.len()) && host.bytes().all(in_host);
-    // Otherwise `user:42`, the key, would pass for an address.
-    let is_plausible = !host.contains(':') || host.parse::<std::net::Ipv6Addr>().is_ok();
-    (is_host && is_plausible && port >= 1024).then(|| address::join(host, port))
 }

@@ -1,12 +1,15 @@
-//! Application logs: the Redis clients' errors, counted by kind, node and time.
+//! Application logs: their errors, counted by kind, node and time.
 
 mod entry;
+mod layout;
 mod phrases;
+mod words;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use entry::{Entry, Place};
+use entry::Entry;
+use layout::{Layout, Place};
 use regex::Regex;
 
 use super::found::Found;
@@ -16,7 +19,7 @@ use crate::base::clock::Timestamp;
 use crate::base::text::counted;
 use crate::evidence::logs::{ErrorKind, LogErrors, interval_lengths};
 
-/// These two keep memory constant. Past them nodes go unnamed, and intervals get longer.
+/// These two keep memory constant. Past them nodes and types go unnamed, and intervals get longer.
 const MOST_SERIES: usize = 2048;
 const MOST_INTERVALS: usize = 256;
 /// So many lines are searched for a time, to tell a log without errors from any other text.
@@ -26,10 +29,17 @@ const SAMPLED_LINES: u64 = 200;
 static SERVER_LINE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("^[0-9]+:[MSCX] [0-9]{2} [A-Z]").expect("the pattern is valid"));
 
-type SeriesKey = (ErrorKind, Option<&'static str>, Option<String>);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SeriesKey {
+    kind: ErrorKind,
+    library: Option<&'static str>,
+    class: Option<String>,
+    node: Option<String>,
+}
 
 #[derive(Default)]
 pub struct LogImporter {
+    layout: Layout,
     entry: Entry,
     entry_time: Option<WrittenTime>,
     /// The start of the entry's first line. Few entries are errors, so its time is read later.
@@ -39,6 +49,7 @@ pub struct LogImporter {
     lines: u64,
     sampled_with_time: u64,
     has_stack_trace: bool,
+    has_error_levels: bool,
     is_servers_own: bool,
 }
 
@@ -54,9 +65,12 @@ struct Series {
 impl TextImporter for LogImporter {
     fn take(&mut self, line: &Line) -> bool {
         let time_inside = |text| time::inside(text, line.file_time);
-        match self.entry.place(line.text, line.time.is_some()) {
-            Place::Filler => {
-                self.has_stack_trace |= line.text.ends_with(')');
+        match self.layout.place(line.text, line.time.is_some()) {
+            place @ (Place::Filler | Place::TopFrame) => {
+                self.has_stack_trace |= line.text.starts_with("at ") && line.text.ends_with(')');
+                if matches!(place, Place::TopFrame) {
+                    self.entry.read_top_frame(line.text);
+                }
                 return true;
             }
             Place::Continuation => self.entry_time = self.entry_time.or(line.time),
@@ -83,16 +97,14 @@ impl TextImporter for LogImporter {
 
     fn finish(mut self: Box<Self>, found: &mut Found) {
         self.count_entry();
-        let total: u64 = self.series.values().map(|series| series.count).sum();
-        let is_timed = self.sampled_with_time * 2 > self.lines.min(SAMPLED_LINES);
-        let is_log = found.kinds.is_empty() && (is_timed || self.has_stack_trace);
-        if total == 0 && is_log && self.is_servers_own {
-            return found
-                .problems
-                .push("it is a server's own log, and only applications' are read".to_owned());
-        }
-        if total == 0 && !is_log {
-            return;
+        if !self.series.keys().any(|key| key.kind.is_known()) {
+            if !self.is_like_a_log(found) {
+                return;
+            }
+            if self.is_servers_own {
+                let problem = "it is a server's own log, and only applications' are read";
+                return found.problems.push(problem.to_owned());
+            }
         }
         let assumed = match self.lacks {
             Lacks::Nothing => "",
@@ -100,19 +112,49 @@ impl TextImporter for LogImporter {
             Lacks::Year => ", its times taken as UTC in the file's year",
             Lacks::Date => ", its times taken as UTC on the file's date",
         };
-        let errors = counted(total as usize, "Redis client error");
-        found.recognise("application log", format!("{errors}{assumed}"));
+        found.recognise("application log", format!("{}{assumed}", self.totals()));
         found.log_errors = Some(self.series.into_iter().map(summarised).collect());
     }
 }
 
 impl LogImporter {
+    /// Any prose can have the word "failed", so that alone does not make a log.
+    fn is_like_a_log(&self, found: &Found) -> bool {
+        let is_timed = self.sampled_with_time * 2 > self.lines.min(SAMPLED_LINES);
+        if !found.kinds.is_empty() {
+            return is_timed && !self.series.is_empty();
+        }
+        let has_exceptions = self.series.keys().any(|key| key.class.is_some());
+        is_timed || self.has_stack_trace || has_exceptions || self.has_error_levels
+    }
+
+    fn totals(&self) -> String {
+        let (mut of_redis, mut others) = (0, 0);
+        for (key, series) in &self.series {
+            let total = if key.kind == ErrorKind::Other { &mut others } else { &mut of_redis };
+            *total += series.count as usize;
+        }
+        let of_redis = counted(of_redis, "Redis client error");
+        match others {
+            0 => of_redis,
+            _ => format!("{of_redis} and {}", counted(others, "other error")),
+        }
+    }
+
     fn count_entry(&mut self) {
-        let entry = self.entry.take();
+        let entry = std::mem::take(&mut self.entry);
         let Some(kind) = entry.kind() else { return };
-        let mut key = (kind, entry.library, entry.node);
+        self.has_error_levels |= entry.has_error_level();
+        let mut key = SeriesKey {
+            kind,
+            library: entry.library(),
+            class: if kind.is_known() { None } else { entry.error_type() },
+            // Any other error's address would be some other server's.
+            node: entry.node.filter(|_| kind != ErrorKind::Other),
+        };
         if self.series.len() >= MOST_SERIES && !self.series.contains_key(&key) {
-            key.2 = None;
+            key.node = None;
+            key.class = None;
         }
         let series = self.series.entry(key).or_default();
         series.count += 1;
@@ -144,13 +186,15 @@ impl Series {
     }
 }
 
-fn summarised(((kind, library, node), series): (SeriesKey, Series)) -> LogErrors {
+fn summarised((key, series): (SeriesKey, Series)) -> LogErrors {
+    let SeriesKey { kind, library, class, node } = key;
     let Series { count, span, interval_seconds, intervals } = series;
     let timed = |(start, count): (i64, u64)| (Timestamp(start * 1000), count);
     let over_time = intervals.into_iter().map(timed).collect();
     LogErrors {
         kind,
         library: library.map(str::to_owned),
+        class,
         node,
         count,
         span,

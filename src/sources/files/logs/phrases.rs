@@ -1,12 +1,13 @@
-//! What the clients and the servers say when something fails, in the words of their sources.
+//! The phrases of `assets/log-phrases.toml`, all of which are searched for in one pass over a line.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use serde::Deserialize;
 
-use crate::evidence::logs::ErrorKind::{self, *};
-use Context::{Anywhere, NearClient, NearMention};
-use Meaning::{Address, Client, Error, Mention};
+use crate::evidence::logs::ErrorKind;
 
 /// How much must show that an error is about Redis, and not about a database or an HTTP call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,135 +18,122 @@ pub enum Context {
     NearClient,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Calm,
+    Warning,
+    Error,
+}
+
 #[derive(Clone, Copy)]
 pub enum Meaning {
     Error(ErrorKind, Context),
-    Client(&'static str),
+    /// None where several libraries use the name.
+    Client(Option<&'static Library>),
+    /// It counts only in the top frame of a stack trace.
+    Frame(&'static Library),
     Mention,
     /// The node's address follows. It follows many errors too.
     Address,
+    Dialling,
+    Level(Level),
+    ClassEnding,
+    ServerCode,
+    SystemCode,
+    Failure,
 }
 
-/// This wraps the others, so its name is given only when theirs is not.
-pub const SPRING: &str = "Spring Data Redis";
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Library {
+    pub name: String,
+    /// Its name is given only when that of the library inside it is not.
+    #[serde(default)]
+    pub wraps_another: bool,
+    names: Vec<String>,
+    #[serde(default)]
+    frames: Vec<String>,
+}
 
-#[rustfmt::skip]
-const PHRASES: &[(Meaning, &[&str])] = &[
-    (Client("Jedis"), &["redis.clients.jedis.exceptions", "JedisConnectionException",
-        "JedisException", "JedisDataException", "JedisCluster"]),
-    (Client("Lettuce"), &["io.lettuce.core", "i.l.c", "com.lambdaworks.redis", "ConnectionWatchdog",
-        "RedisCommandTimeoutException"]),
-    (Client("Redisson"), &["org.redisson", "o.redisson"]),
-    (Client("redis-py"), &["redis.exceptions."]),
-    (Client("go-redis"), &["go-redis"]),
-    (Client(SPRING), &["org.springframework.data.redis", "RedisConnectionFailureException"]),
-    (Mention, &["redis", "Redis", "REDIS", "valkey", "Valkey"]),
-    (Address, &["connect to ", "connecting to ", "reading from ", "Redis node: ", "addr=redis://",
-        "addr=rediss://", " R:", "dial tcp ", "read tcp ", "write tcp "]),
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Phrases {
+    mentions: Vec<String>,
+    clients: Vec<String>,
+    addresses: Vec<String>,
+    dialling: Vec<String>,
+    class_endings: Vec<String>,
+    server_codes: Vec<String>,
+    system_codes: Vec<String>,
+    failures: Vec<String>,
+    nothing: Vec<String>,
+    levels: BTreeMap<Level, Vec<String>>,
+    library: Vec<Library>,
+    errors: BTreeMap<ErrorKind, ErrorPhrases>,
+}
 
-    // The servers' replies. redis-py leaves out their first word.
-    (Error(OutOfMemory, Anywhere), &["command not allowed when used memory"]),
-    (Error(FailedSave, Anywhere), &["is configured to save RDB snapshots", "MISCONF Errors writing",
-        "is configured to persist data to AOF"]),
-    (Error(BusyScript, Anywhere), &["is busy running a script", "is busy running a module"]),
-    (Error(MaxClients, Anywhere), &["max number of clients reached",
-        "max number of clients + cluster"]),
-    (Error(Loading, Anywhere), &["is loading the dataset in memory"]),
-    (Error(ReadOnly, Anywhere), &["t write against a read only"]),
-    (Error(ClusterDown, Anywhere), &["CLUSTERDOWN ", "Hash slot not served",
-        "Link with MASTER is down"]),
-    (Error(Denied, Anywhere), &["NOAUTH ", "NOPERM ", "invalid username-password pair"]),
-    (Error(CrossSlot, Anywhere), &["t hash to the same slot"]),
-    (Error(Redirected, NearMention), &[": MOVED ", "\"MOVED "]),
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ErrorPhrases {
+    anywhere: Vec<String>,
+    near_mention: Vec<String>,
+    near_client: Vec<String>,
+}
 
-    // The JDK and commons-pool2, under any of the Java clients.
-    (Error(PoolWait, NearClient), &["Timeout waiting for idle object", "Pool exhausted"]),
-    (Error(ConnectFailed, NearClient), &["Connection refused", "onnect timed out",
-        "No route to host", "UnknownHostException", "ConnectTimeoutException"]),
-    (Error(Timeout, NearClient), &["Read timed out"]),
-    (Error(ConnectionLost, NearClient), &["Connection reset", "Broken pipe"]),
+struct Search {
+    automaton: AhoCorasick,
+    /// By the number of the phrase.
+    meanings: Vec<Meaning>,
+}
 
-    // Jedis.
-    (Error(PoolWait, Anywhere), &["resource since the pool is exhausted"]),
-    (Error(NoConnection, Anywhere), &["Could not get a resource from the pool"]),
-    (Error(ConnectFailed, NearClient), &["Failed to connect to ", "Failed connecting to host ",
-        "Failed to create socket"]),
-    (Error(ConnectFailed, Anywhere), &["No reachable node in cluster", "All sentinels down",
-        "Could not initialize cluster slots cache"]),
-    (Error(ConnectionLost, NearClient), &["Unexpected end of stream",
-        "server has closed the connection", "read from a broken connection"]),
-    (Error(GaveUp, Anywhere), &["No more cluster attempts left", "Too many Cluster redirections",
-        "Cluster retry deadline exceeded"]),
-    (Error(CrossSlot, Anywhere), &["Keys must belong to same hashslot",
-        "because keys have different slots"]),
-
-    // Lettuce.
-    (Error(Timeout, NearClient), &["Command timed out"]),
-    (Error(ConnectFailed, NearClient), &["Unable to connect to ", "Cannot reconnect to ",
-        "Connection initialization timed out", "Unable to establish a connection"]),
-    (Error(ConnectionLost, NearClient), &["Connection disconnected", "Currently not connected",
-        "Connection closed prematurely"]),
-    (Error(ConnectionLost, Anywhere), &["Reconnecting, last destination was "]),
-    (Error(QueueFull, NearClient), &["Request queue size exceeded", "Command buffer size exceeded",
-        "Internal stack size exceeded"]),
-
-    // Spring Data Redis.
-    (Error(Timeout, Anywhere), &["Redis command timed out"]),
-    (Error(ConnectFailed, Anywhere), &["Unable to connect to Redis"]),
-    (Error(NoConnection, Anywhere), &["Cannot get Jedis connection"]),
-    (Error(GaveUp, Anywhere), &["Cannot follow Cluster Redirects"]),
-
-    // Redisson.
-    (Error(Timeout, Anywhere), &["Redis server response timeout"]),
-    (Error(Timeout, NearClient), &["Command execution timeout"]),
-    (Error(PoolWait, NearClient), &["Unable to acquire connection!"]),
-    (Error(BlockedEventLoop, Anywhere), &["t been written into connection!",
-        "t be invoked from async/rx/reactive listeners"]),
-    (Error(ConnectionLost, NearClient), &["Unable to write command into connection",
-        "Channel has been closed!"]),
-    (Error(ClusterDown, NearClient), &["t been discovered yet", "Not all slots covered"]),
-    (Error(ConnectFailed, NearClient), &["t connect to servers!"]),
-
-    // redis-py.
-    (Error(PoolWait, NearClient), &["Error: Too many connections", "Error: No connection available"]),
-    (Error(ConnectFailed, Anywhere), &["Error 111 connecting to ", "Error 110 connecting to ",
-        "Error 113 connecting to ", "Error -2 connecting to ", "Error -3 connecting to ",
-        "Error 61 connecting to ", "Redis Cluster cannot be connected"]),
-    (Error(ConnectFailed, NearMention), &["Timeout connecting to server"]),
-    (Error(Timeout, NearMention), &["Timeout reading from ", "Timeout writing to socket"]),
-    (Error(ConnectionLost, NearMention), &["Connection closed by server",
-        "Error while reading from ", "while writing to socket"]),
-    (Error(ClusterDown, NearClient), &["ClusterDownError", "not covered by the cluster",
-        "No master found for"]),
-    (Error(Redirected, NearClient), &["MovedError"]),
-    (Error(GaveUp, NearClient), &["TTL exhausted"]),
-    (Error(Denied, NearClient), &["AuthenticationError", "NoPermissionError"]),
-
-    // go-redis, which passes on the errors of Go's `net`.
-    (Error(PoolWait, Anywhere), &["redis: connection pool timeout",
-        "redis: connection pool exhausted"]),
-    (Error(ConnectFailed, Anywhere), &["redis: connection pool: failed to dial",
-        "redis: all sentinels specified"]),
-    (Error(ConnectFailed, NearMention), &["connect: connection refused", "connect: no route to host",
-        ": no such host"]),
-    (Error(Timeout, NearMention), &[": i/o timeout"]),
-    (Error(ConnectionLost, NearMention), &[": connection reset by peer", "write: broken pipe"]),
-    (Error(ClusterDown, Anywhere), &["redis: cluster has no nodes"]),
-];
-
-static SEARCH: LazyLock<(AhoCorasick, Vec<Meaning>)> = LazyLock::new(|| {
-    let each = |&(meaning, phrases): &(Meaning, &'static [&str])| {
-        phrases.iter().map(move |phrase| (phrase, meaning))
-    };
-    let (phrases, meanings): (Vec<&&str>, _) = PHRASES.iter().flat_map(each).unzip();
-    let mut builder = AhoCorasick::builder();
-    builder.match_kind(MatchKind::Standard).kind(Some(AhoCorasickKind::DFA)).prefilter(false);
-    (builder.build(phrases).expect("the phrases are few"), meanings)
+static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../../assets/log-phrases.toml")).expect("tests read it")
 });
+static SEARCH: LazyLock<Search> = LazyLock::new(|| Search::of(&PHRASES));
 
-/// The meaning of each phrase in the line, with the phrase and the text after it.
-pub fn in_line(line: &str) -> impl Iterator<Item = (Meaning, &str, &str)> {
-    let (search, meanings) = &*SEARCH;
-    let found = search.find_overlapping_iter(line);
-    found.map(|it| (meanings[it.pattern().as_usize()], &line[it.range()], &line[it.end()..]))
+/// The meaning and the place of each phrase in the line, in the order of their ends.
+pub fn in_line(line: &str) -> impl Iterator<Item = (Meaning, Range<usize>)> {
+    let Search { automaton, meanings } = &*SEARCH;
+    automaton.find_overlapping_iter(line).map(|it| (meanings[it.pattern().as_usize()], it.range()))
+}
+
+/// Whether the text after `err=` or the like says that there was none.
+pub fn starts_with_nothing(text: &str) -> bool {
+    text.is_empty() || PHRASES.nothing.iter().any(|word| text.starts_with(word))
+}
+
+impl Search {
+    fn of(phrases: &'static Phrases) -> Self {
+        let mut groups = vec![
+            (Meaning::Mention, &phrases.mentions),
+            (Meaning::Client(None), &phrases.clients),
+            (Meaning::Address, &phrases.addresses),
+            (Meaning::Dialling, &phrases.dialling),
+            (Meaning::ClassEnding, &phrases.class_endings),
+            (Meaning::ServerCode, &phrases.server_codes),
+            (Meaning::SystemCode, &phrases.system_codes),
+            (Meaning::Failure, &phrases.failures),
+        ];
+        for (&level, words) in &phrases.levels {
+            groups.push((Meaning::Level(level), words));
+        }
+        for library in &phrases.library {
+            groups.push((Meaning::Client(Some(library)), &library.names));
+            groups.push((Meaning::Frame(library), &library.frames));
+        }
+        for (&kind, errors) in &phrases.errors {
+            groups.push((Meaning::Error(kind, Context::Anywhere), &errors.anywhere));
+            groups.push((Meaning::Error(kind, Context::NearMention), &errors.near_mention));
+            groups.push((Meaning::Error(kind, Context::NearClient), &errors.near_client));
+        }
+        let (mut texts, mut meanings) = (Vec::new(), Vec::new());
+        for (meaning, group) in groups {
+            texts.extend(group);
+            meanings.resize(texts.len(), meaning);
+        }
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::Standard).kind(Some(AhoCorasickKind::DFA)).prefilter(false);
+        Self { automaton: builder.build(texts).expect("the phrases are few"), meanings }
+    }
 }

@@ -55,9 +55,70 @@ fn an_entry_counts_once_as_its_cause() {
     );
 }
 
+/// Each kind, type and count.
+fn types(log: &str) -> Vec<(ErrorKind, String, u64)> {
+    errors(log).into_iter().map(|it| (it.kind, it.class.unwrap_or_default(), it.count)).collect()
+}
+
 #[test]
-fn the_same_words_about_other_systems_do_not_count() {
-    assert_eq!(found_in(OTHER_SYSTEMS.as_bytes()).log_errors, Some(Vec::new()));
+fn the_same_words_about_other_systems_are_not_laid_to_redis() {
+    assert_eq!(types(OTHER_SYSTEMS), [(Other, "java.net.SocketTimeoutException".into(), 1)]);
+}
+
+#[test]
+fn an_error_that_no_rule_knows_is_counted_once_by_its_type() {
+    #[rustfmt::skip]
+    let cases = [
+        ("ERROR failed\nredis.clients.jedis.exceptions.JedisDataException: ERR SecretError\n\tat a.B.c(B.java:1)",
+            Unrecognised, "redis.clients.jedis.exceptions.JedisDataException"),
+        ("ReplyError: NOGROUP No such key 'secret'\n    at parseError (/app/parser.js:1:2) {\n  code: 'EPIPE'\n}",
+            Unrecognised, "ReplyError (NOGROUP)"),
+        ("Redis::CommandError (ERR syntax error):\n\tfrom /app/a.rb:1:in `BadError'",
+            Unrecognised, "Redis::CommandError"),
+        ("PHP Fatal error:  Uncaught Predis\\Response\\ServerException: ERR x\n#0 /a.php(3): OnError()",
+            Unrecognised, "Predis\\Response\\ServerException"),
+        ("fail: Shop.Cart[0]\n  could not save\n  StackExchange.Redis.RedisServerException: ERR x\n   at A.B()",
+            Unrecognised, "StackExchange.Redis.RedisServerException"),
+        ("2026/03/01 03:12:43 redis lpush failed: EOF", Unrecognised, ""),
+        ("Traceback (most recent call last):\n  File \"a.py\", line 1\n    raise OtherError()\nKeyError: 'secret'",
+            Other, "KeyError"),
+        (r#"{"level":"error","msg":"for secret\norg.postgresql.util.PSQLException: x"}"#,
+            Other, "org.postgresql.util.PSQLException"),
+        ("Error: connect ECONNREFUSED 10.0.0.9:5432", Other, "Error (ECONNREFUSED)"),
+        ("level=error msg=\"payment declined\"", Other, ""),
+        ("WARN user:secret:PaymentException: no", Other, "PaymentException"),
+        ("ERROR x\njava.lang.ClassCastException: java.lang.Long cannot be cast to java.util.List\n\tat a.B.c(B.java:1)",
+            Other, "java.lang.ClassCastException"),
+    ];
+    for (entry, kind, class) in cases {
+        assert_eq!(types(&format!("{entry}\n").repeat(3)), [(kind, class.into(), 3)], "{entry}");
+    }
+}
+
+#[test]
+fn a_log_without_errors_is_quiet_whatever_words_it_has() {
+    let log = r#"2026-03-01 03:12:40 INFO registered GlobalExceptionHandler, which retries IOException
+2026-03-01 03:12:40 INFO connected to Redis; level for netty is ERROR
+2026-03-01 03:12:41 WARN the cache is cold
+2026-03-01 03:12:42 GET /ERROR 200 err=<nil> MAX_ERROR=3 onError: retry
+2026-03-01 03:12:43 batch done, failed: 0, error: none
+2026-03-01 03:12:44 {"lastError":null,"HasError":false,"error":""}
+"#;
+    assert_eq!(found_in(log.as_bytes()).log_errors, Some(Vec::new()));
+    assert_eq!(found_in(b"We failed to restart it.\n").log_errors, None);
+}
+
+#[test]
+fn no_part_of_a_password_is_taken_for_a_node() {
+    for password in
+        ["48213?xyz", "48213,x", "48213;x", "48213\"x", "48213\\x", "48213/x", "48213 x"]
+    {
+        let line = format!(
+            "RedisConnectionException: Unable to connect to redis://app:{password}@cache:7001"
+        );
+        let (_, _, node) = only_error(&line);
+        assert_eq!(node, if password.contains(' ') { "" } else { "cache:7001" }, "{password}");
+    }
 }
 
 #[test]
@@ -83,6 +144,35 @@ fn each_library_gives_its_kind_and_its_node() {
         ("get: read tcp 10.0.0.5:41234->10.0.0.1:6379: i/o timeout", Timeout, "", "10.0.0.1:6379"),
         ("redis get: dial tcp 10.0.0.1:7001: i/o timeout", ConnectFailed, "", "10.0.0.1:7001"),
         ("set failed: OOM command not allowed when used memory > 'maxmemory'.", OutOfMemory, "", ""),
+        ("io.lettuce.core.RedisException: Connection to 10.0.0.1:7001 not allowed. This partition is not \
+            known in the cluster view.", UnknownNode, "Lettuce", ""),
+        ("io.lettuce.core.RedisException: Cannot determine a partition for slot 7.", ClusterDown, "Lettuce", ""),
+        ("io.lettuce.core.RedisConnectionException: Cannot provide redisAddress using sentinel for masterId a",
+            ClusterDown, "Lettuce", ""),
+        ("io.lettuce.core.RedisException: Connection is closed", ConnectionLost, "Lettuce", ""),
+        ("JedisConnectionException: Attempting to write to a broken connection.", ConnectionLost, "Jedis", ""),
+        ("JedisConnectionException: Unknown reply: H", NotRedis, "Jedis", ""),
+        ("org.redisson.client.RedisTimeoutException: Unable to acquire connection for subscription after 3 attempts.",
+            SubscriptionsFull, "Redisson", ""),
+        ("set: NOREPLICAS Not enough good replicas to write.", NoReplicas, "", ""),
+        ("redis.exceptions.NoScriptError: No matching script. Please use EVAL.", NoScript, "redis-py", ""),
+        ("redis.exceptions.InvalidResponse: Protocol Error: b'lue'", OutOfStep, "redis-py", ""),
+        ("mget: TRYAGAIN Multiple keys request during rehashing of slot", SlotMoving, "", ""),
+        ("ping: DENIED Redis is running in protected mode because protected mode is enabled",
+            ProtectedMode, "", ""),
+        ("redis get: context deadline exceeded", Timeout, "", ""),
+        ("[ioredis] Unhandled error event: Error: connect ECONNREFUSED 10.0.0.1:7001",
+            ConnectFailed, "ioredis", "10.0.0.1:7001"),
+        ("Error: Command timed out\n    at Timeout._onTimeout (/app/node_modules/ioredis/built/Command.js:1:2)",
+            Timeout, "ioredis", ""),
+        ("SocketClosedUnexpectedlyError: Socket closed unexpectedly", ConnectionLost, "node-redis", ""),
+        ("RedisClient::ReadTimeoutError (Waited 1.0 seconds (redis://cache:7001))", Timeout, "redis-rb", "cache:7001"),
+        ("PHP Fatal error:  Uncaught RedisException: read error on connection to cache:7001 in /a.php:3",
+            ReadFailed, "phpredis", "cache:7001"),
+        ("Predis\\Connection\\ConnectionException: Connection refused [tcp://cache:7001]",
+            ConnectFailed, "Predis", "cache:7001"),
+        ("StackExchange.Redis.RedisTimeoutException: Timeout performing GET (5000ms), serverEndpoint: cache:7001, mc: 1",
+            Timeout, "StackExchange.Redis", "cache:7001"),
     ];
     for (line, kind, library, node) in cases {
         assert_eq!(only_error(line), (kind, library.into(), node.into()), "{line}");
@@ -100,6 +190,11 @@ proptest! {
             let counted: u64 = errors.iter().filter(|it| it.kind == kind).map(|it| it.count).sum();
             prop_assert_eq!(counted as usize, order.iter().filter(|&&own| own == at).count());
         }
+    }
+
+    #[test]
+    fn any_line_can_be_read(line in r#"(Error|Exception|ERROR|connect to |at |é|::|[a:.@"\\ \n]){0,12}"#) {
+        errors(&line);
     }
 
     #[test]
