@@ -228,6 +228,17 @@ impl Finding {
         self.severity > Severity::Note
     }
 
+    /// What happened, under the labels that the console and the report both give it.
+    pub fn story(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let parts = [
+            ("Cause", &self.cause),
+            ("Trigger", &self.trigger),
+            ("Made worse by", &self.made_worse_by),
+            ("Disproved by", &self.disproved_by),
+        ];
+        parts.into_iter().filter_map(|(label, text)| Some((label, text.as_deref()?)))
+    }
+
     pub fn weight(&self) -> (Severity, Certainty) {
         (self.severity, self.certainty)
     }

@@ -21,7 +21,9 @@ pub fn standings<Group: Copy + PartialEq>(figures: &[(Group, f64)], least: f64) 
             None => groups.push((group, vec![figure])),
         }
     }
-    groups.iter_mut().for_each(|(_, members)| members.sort_by(f64::total_cmp));
+    for (_, members) in groups.iter_mut() {
+        members.sort_by(f64::total_cmp);
+    }
     let standing = |&(group, figure): &(Group, f64)| {
         let members =
             groups.iter().find(|(own, _)| *own == group).map_or(&[][..], |(_, members)| members);

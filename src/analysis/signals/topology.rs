@@ -138,55 +138,75 @@ fn on_node(node: &Node, everywhere: f64) -> LookupsOnNode {
 }
 
 fn suspects(history: &History, on_primaries: &Usage, lookups_per_second: f64) -> Vec<Suspect> {
-    let nodes = || history.answering().map(|(_, node)| node);
-    let over_time = |nodes: &mut dyn Iterator<Item = &NodeHistory>, commands: &[&str]| {
-        series::of(history, nodes, ROUNDS_COMPARED, |interval| {
-            series::calls_per_second(interval, commands)
-        })
-    };
-    let lookups = over_time(&mut nodes(), &LOOKUPS);
-    let mismatch =
-        |commands: &[&str]| (lookups_per_second / on_primaries.calls(commands)).ln().abs().exp();
+    let all_nodes = history.answering().map(|(_, node)| node).collect_vec();
+    let mut primaries = all_nodes.clone();
+    primaries.retain(|node| node.role() != Some(Role::Replica));
+    let lookups = calls_over_time(history, &all_nodes, &LOOKUPS);
 
-    let names = on_primaries
-        .commands()
-        .filter(|rate| rate.per_second > 0.0)
-        .map(|rate| rate.name)
-        .collect_vec();
-    let could_trigger = |name: &&str| {
-        let family = name.split('|').next().unwrap_or_default();
-        !LOOKUPS.contains(&family) && !COMPANIONS.contains(&family)
-    };
-    let mut candidates =
-        names.iter().map(String::as_str).filter(could_trigger).map(|name| vec![name]).collect_vec();
-    // Only those that matter by themselves, or a stray PTTL would be named beside PSETEX.
-    let matters =
-        |name: &&str| on_primaries.calls(&[name]) >= 0.1 * on_primaries.calls(&KNOWN_TRIGGERS);
-    let together = KNOWN_TRIGGERS.into_iter().filter(matters).collect_vec();
-    if together.len() > 1 && on_primaries.calls(&together) > 0.0 {
-        candidates.push(together);
-    }
-    let is_known = |commands: &[&str]| KNOWN_TRIGGERS.contains(&commands[0]);
+    let served = on_primaries.commands().filter(|rate| rate.per_second > 0.0);
+    let served = served.map(|rate| rate.name).collect_vec();
+    let mut candidates = possible_triggers(&served, on_primaries);
     candidates.sort_by(|left, right| {
-        is_known(right).cmp(&is_known(left)).then(mismatch(left).total_cmp(&mismatch(right)))
+        let [left_off, right_off] =
+            [left, right].map(|it| mismatch(lookups_per_second, on_primaries.calls(it)));
+        is_known_trigger(right).cmp(&is_known_trigger(left)).then(left_off.total_cmp(&right_off))
     });
 
-    let suspect = |commands: Vec<&str>| {
-        let calls =
-            over_time(&mut nodes().filter(|node| node.role() != Some(Role::Replica)), &commands);
+    let mut suspects = Vec::new();
+    for commands in candidates.into_iter().take(MOST_SUSPECTS) {
+        let per_second = on_primaries.calls(&commands);
+        let calls = calls_over_time(history, &primaries, &commands);
         let (correlation, points) = series::correlation(&lookups, &calls);
-        Suspect {
+        suspects.push(Suspect {
             command: commands.iter().map(|name| command_name(name)).join(" and "),
-            is_known_trigger: is_known(&commands),
-            per_second: on_primaries.calls(&commands),
-            lookups_per_call: ratio(lookups_per_second, on_primaries.calls(&commands)),
-            mismatch: mismatch(&commands),
+            is_known_trigger: is_known_trigger(&commands),
+            per_second,
+            lookups_per_call: ratio(lookups_per_second, per_second),
+            mismatch: mismatch(lookups_per_second, per_second),
             correlation: correlation.unwrap_or(0.0),
             points,
             swing: series::swing(&lookups).max(series::swing(&calls)),
+        });
+    }
+    suspects
+}
+
+/// Each command by itself, and the known triggers together.
+fn possible_triggers<'a>(served: &'a [String], on_primaries: &Usage) -> Vec<Vec<&'a str>> {
+    let mut candidates = Vec::new();
+    for name in served {
+        let family = name.split('|').next().unwrap_or_default();
+        if !LOOKUPS.contains(&family) && !COMPANIONS.contains(&family) {
+            candidates.push(vec![name.as_str()]);
         }
-    };
-    candidates.into_iter().take(MOST_SUSPECTS).map(suspect).collect()
+    }
+    // Only those that matter by themselves, or a stray PTTL would be named beside PSETEX.
+    let least = 0.1 * on_primaries.calls(&KNOWN_TRIGGERS);
+    let mut together = KNOWN_TRIGGERS.to_vec();
+    together.retain(|name| on_primaries.calls(&[name]) >= least);
+    if together.len() > 1 && on_primaries.calls(&together) > 0.0 {
+        candidates.push(together);
+    }
+    candidates
+}
+
+fn is_known_trigger(commands: &[&str]) -> bool {
+    KNOWN_TRIGGERS.contains(&commands[0])
+}
+
+/// The larger of the two rates, divided by the smaller.
+fn mismatch(lookups_per_second: f64, calls_per_second: f64) -> f64 {
+    (lookups_per_second / calls_per_second).ln().abs().exp()
+}
+
+fn calls_over_time(
+    history: &History,
+    nodes: &[&NodeHistory],
+    commands: &[&str],
+) -> Vec<Option<f64>> {
+    series::of(history, nodes.iter().copied(), ROUNDS_COMPARED, |interval| {
+        series::calls_per_second(interval, commands)
+    })
 }
 
 fn senders(history: &History, serving: &[LookupsOnNode]) -> Vec<Sender> {

@@ -70,6 +70,8 @@ pub async fn replay(args: ReplayArgs) -> Outcome {
     let (playbook_set, answers) = args.playbooks.load()?;
     args.screen.look()?;
     let mut player = Player::open(&args.files, playbook_set)?;
-    answers.into_iter().for_each(|answer| player.mark(answer));
+    for answer in answers {
+        player.mark(answer);
+    }
     args.screen.show(Source::replay(player), None, pin!(interruption()?)).await
 }

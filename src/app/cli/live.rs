@@ -57,7 +57,9 @@ impl LiveArgs {
             interval: self.interval,
         };
         let mut session = Session::start(sources, playbook_set).map_err(usage)?;
-        answers.into_iter().for_each(|answer| session.mark(answer));
+        for answer in answers {
+            session.mark(answer);
+        }
         Ok(session)
     }
 }

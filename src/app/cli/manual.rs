@@ -59,7 +59,9 @@ pub fn man(program: Command) -> Outcome {
         rest.control("TP", []).text([bold(key)]).text([roman(help)]);
     }
     rest.control("SH", ["EXAMPLES"]).control("nf", []);
-    EXAMPLES.lines().skip(1).for_each(|line| _ = rest.text([roman(line)]));
+    for line in EXAMPLES.lines().skip(1) {
+        rest.text([roman(line)]);
+    }
     rest.control("fi", []).to_writer(&mut page)?;
     print(&String::from_utf8(page)?)?;
     Ok(ExitCode::SUCCESS)

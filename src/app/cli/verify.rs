@@ -91,7 +91,9 @@ pub async fn run(args: Args) -> Outcome {
     };
     let figures = Figures { threads, batch_size, pool_size, sequential };
     let plan = Plan::new(&args.playbook, figures, &limits).map_err(usage)?;
-    plan.statement().iter().for_each(|line| tell(textwrap::fill(line, 80)));
+    for line in plan.statement().iter() {
+        tell(textwrap::fill(line, 80));
+    }
     if !args.allow.contains(&Consent::Write) {
         return Err(usage("nothing was sent; add --allow write to put this load on the servers"));
     }

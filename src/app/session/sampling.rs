@@ -67,7 +67,8 @@ impl Sampling {
     pub fn stop(&mut self) {
         // A run that was cut short has answered none of its reasons.
         self.progress().and_then(|progress| self.runs.remove(&progress.what));
-        (self.running, self.is_stopped) = (None, true);
+        self.running = None;
+        self.is_stopped = true;
         self.requested.clear();
     }
 

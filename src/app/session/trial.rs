@@ -78,7 +78,8 @@ impl Session {
             Progress::Step(doing, done) => (trial.doing, trial.done) = (doing, done),
             Progress::Round(round) => trial.rounds[round.side as usize].push(round),
             Progress::Finished(outcome) => {
-                (trial.run, trial.halt) = (None, outcome.as_ref().err().cloned());
+                trial.run = None;
+                trial.halt = outcome.as_ref().err().cloned();
                 let playbook = trial.plan.playbook();
                 let notice = |halt| Mark::Notice(format!("Verifying {playbook}: {halt}"));
                 let halted = |halt| Evidence::Mark(notice(halt));

@@ -7,7 +7,9 @@ use crate::base::text::printable;
 pub fn escape(name: &[u8]) -> String {
     let mut text = String::with_capacity(name.len());
     let in_hex = |text: &mut String, bytes: &[u8]| {
-        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+        for byte in bytes.iter() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
     };
     for chunk in name.utf8_chunks() {
         for character in chunk.valid().split_inclusive(|_| true) {

@@ -90,7 +90,9 @@ mod tests {
         let traffic_gate = GatedTraffic::new(Gate::allowing([Consent::Write].into()));
         let mut batch = Batch::default();
         let cluster = |subcommand| Command::new("CLUSTER").arg(subcommand);
-        [Command::get("a"), Command::get("b"), cluster("NODES")].iter().for_each(|c| batch.push(c));
+        for c in [Command::get("a"), Command::get("b"), cluster("NODES")].iter() {
+            batch.push(c);
+        }
         assert_eq!(traffic_gate.admit("node:1", &batch), Ok(()));
         batch.push(&cluster("RESET"));
         assert!(traffic_gate.admit("node:1", &batch).is_err());

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use itertools::Itertools;
 
 use super::health::{Baseline, ERROR_WINDOW, Reading, Work};
 use super::progress::Halt;
@@ -46,26 +45,25 @@ impl Guard {
     pub async fn survey(routes: &Routes, memory: f64, connections: usize) -> Result<Self, Halt> {
         let primaries = routes.primaries.iter().map(|node| (node, true));
         let nodes = primaries.chain(routes.replicas.iter().map(|node| (node, false)));
-        let survey = async |(node, is_primary): (&Node, bool)| match Watched::survey(
-            node,
-            is_primary,
-            memory,
-            connections,
-        )
-        .await
-        {
-            Err(why) if is_primary => Err(Halt::Refused(why)),
-            other => Ok(other.ok()),
-        };
-        let surveyed = join_all(nodes.map(survey)).await;
-        let watched = surveyed.into_iter().filter_map(Result::transpose).try_collect()?;
+        let surveys = nodes.map(async |(node, is_primary)| {
+            (is_primary, Watched::survey(node, is_primary, memory, connections).await)
+        });
+        let mut watched = Vec::new();
+        for (is_primary, survey) in join_all(surveys).await {
+            match survey {
+                Ok(node) => watched.push(node),
+                Err(why) if is_primary => return Err(Halt::Refused(why)),
+                Err(_) => {}
+            }
+        }
         Ok(Self { watched, checked: Instant::now(), span: Duration::ZERO })
     }
 
     /// Takes new readings, and stops the run if any node has got worse.
     pub async fn check(&mut self) -> Result<(), Halt> {
         let checks = join_all(self.watched.iter_mut().map(Watched::check)).await;
-        (self.span, self.checked) = (self.checked.elapsed(), Instant::now());
+        self.span = self.checked.elapsed();
+        self.checked = Instant::now();
         checks.into_iter().collect::<Result<_, _>>().map_err(Halt::Stopped)
     }
 
@@ -79,44 +77,48 @@ impl Guard {
                 *counted.entry(name.clone()).or_default() += work.calls as u64;
             }
         }
-        // Before 7.0 subcommands are counted under their command.
-        let as_counted = |(name, calls): (String, u64)| match name.split_once('|') {
-            Some((command, _)) if counted.contains_key(command) => (command.to_owned(), calls),
-            _ => (name, calls),
-        };
-        let own =
-            sent.into_iter().map(as_counted).filter(|(name, calls)| *calls > 0 && name != "info");
-        let own: CallCounts = own.into_grouping_map().sum().into_iter().collect();
+        let mut own = CallCounts::new();
+        for (name, calls) in sent.into_iter().filter(|(name, calls)| *calls > 0 && name != "info") {
+            // Before 7.0 subcommands are counted under their command.
+            let as_counted = match name.split_once('|') {
+                Some((command, _)) if counted.contains_key(command) => command.to_owned(),
+                _ => name,
+            };
+            *own.entry(as_counted).or_default() += calls;
+        }
         let primaries = self.watched.iter().filter(|watched| watched.is_primary);
         let socket_reads = primaries.map(|watched| watched.socket_reads).sum();
-        Traffic { socket_reads, server_time: self.server_time(&own), span: self.span, counted, own }
-    }
-
-    fn server_time(&self, own: &CallCounts) -> Duration {
-        let on_node = |watched: &Watched| {
-            let of_command = |(name, calls): (&String, &u64)| {
-                let work = watched.work.get(name)?;
-                Some(work.microseconds * (*calls as f64 / work.calls).min(1.0))
-            };
-            own.iter().filter_map(of_command).sum::<f64>() as u64
-        };
-        Duration::from_micros(self.watched.iter().map(on_node).max().unwrap_or(0))
+        let server_time = self.watched.iter().map(|it| it.time_spent_on(&own)).max();
+        let server_time = server_time.unwrap_or_default();
+        Traffic { socket_reads, server_time, span: self.span, counted, own }
     }
 
     /// The node that can best bear topology lookups: not one that a real storm is hitting, and a
     /// replica if possible.
     pub fn calmest_node(&self) -> &str {
-        let burden = |watched: &&Watched| {
-            let lookups = watched.work.iter().filter(|(name, _)| is_lookup(name));
-            let lookups: f64 = lookups.map(|(_, work)| work.calls).sum();
-            // A few lookups are any client's routine.
-            ((lookups / 5.0) as u64, watched.is_primary)
-        };
-        self.watched.iter().min_by_key(burden).map_or("", |watched| watched.node.address())
+        // A few lookups are any client's routine.
+        let calmest = self.watched.iter().min_by_key(|it| (it.lookups() / 5, it.is_primary));
+        calmest.map_or("", |watched| watched.node.address())
     }
 }
 
 impl Watched {
+    /// At most: as if all of these calls had come to this node.
+    fn time_spent_on(&self, own: &CallCounts) -> Duration {
+        let mut microseconds = 0.0;
+        for (name, &calls) in own {
+            if let Some(work) = self.work.get(name) {
+                microseconds += work.microseconds * (calls as f64 / work.calls).min(1.0);
+            }
+        }
+        Duration::from_micros(microseconds as u64)
+    }
+
+    fn lookups(&self) -> u64 {
+        let lookups = self.work.iter().filter(|(name, _)| is_lookup(name));
+        lookups.map(|(_, work)| work.calls).sum::<f64>() as u64
+    }
+
     async fn survey(
         node: &Node,
         is_primary: bool,

@@ -35,7 +35,9 @@ pub struct Work {
 impl Reading {
     pub async fn of(node: &Node) -> Result<Self, Error> {
         let mut batch = Batch::default();
-        SECTIONS.iter().for_each(|section| batch.push(&Command::new("INFO").arg(section)));
+        for section in SECTIONS.iter() {
+            batch.push(&Command::new("INFO").arg(section));
+        }
         let started = Instant::now();
         let mut replies = node.send(batch).wait().await?;
         let (taken, mut text) = (Instant::now(), String::new());

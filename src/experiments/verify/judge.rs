@@ -45,7 +45,9 @@ impl Default for Tally {
 
 impl Tally {
     pub fn add(&mut self, round: &Round, traffic: Traffic) {
-        round.latencies.iter().for_each(|latency| self.nanoseconds += latency.as_nanos() as u64);
+        for latency in round.latencies.iter() {
+            self.nanoseconds += latency.as_nanos() as u64;
+        }
         self.medians.push(round.median());
         self.running += round.running;
         self.errors += round.errors;
@@ -53,7 +55,9 @@ impl Tally {
         self.deadlocks += usize::from(round.stuck > 0);
         let Traffic { counted, own, span, socket_reads, .. } = &mut self.traffic;
         for (totals, more) in [(counted, traffic.counted), (own, traffic.own)] {
-            more.into_iter().for_each(|(name, calls)| *totals.entry(name).or_default() += calls);
+            for (name, calls) in more {
+                *totals.entry(name).or_default() += calls;
+            }
         }
         *socket_reads += traffic.socket_reads;
         *span += traffic.span;

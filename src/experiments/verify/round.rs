@@ -93,7 +93,8 @@ async fn drive(
         if standstill.is_some() && standstill == last_standstill {
             return callers.len() as u64;
         }
-        (next_check, last_standstill) = (Instant::now() + STANDSTILL_CHECK, standstill);
+        next_check = Instant::now() + STANDSTILL_CHECK;
+        last_standstill = standstill;
     }
     0
 }

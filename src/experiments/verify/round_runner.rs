@@ -169,7 +169,8 @@ impl<'a> RoundRunner<'a> {
         let operations = round.calls_begun() as f64 * self.plan.operations_per_call();
         let traffic = self.check_and_rest(started, operations).await?;
         let (time, calls) = &mut self.server_time[side as usize];
-        (*time, *calls) = (*time + traffic.server_time, *calls + round.calls_begun());
+        *time = *time + traffic.server_time;
+        *calls = *calls + round.calls_begun();
         if let Some(error) = &round.last_error {
             self.failed_rounds += 1;
             if self.failed_rounds > MOST_FAILED_ROUNDS {
@@ -207,7 +208,9 @@ impl<'a> RoundRunner<'a> {
         self.guard.check().await?;
         let mut own = self.traffic_gate.sent();
         let earlier = std::mem::replace(&mut self.sent_at_last_check, own.clone());
-        own.iter_mut().for_each(|(name, calls)| *calls -= earlier.get(name).unwrap_or(&0));
+        for (name, calls) in own.iter_mut() {
+            *calls -= earlier.get(name).unwrap_or(&0);
+        }
         let traffic = self.guard.traffic(own);
         let rested = paid_at(started, operations, self.plan.rate, traffic.server_time);
         match timeout_at(rested, self.cancelled.wait_for(|cancelled| *cancelled)).await {

@@ -35,7 +35,9 @@ impl<'a> Document<'a> {
                 continue;
             }
             self.blocks.push(Block::Subsection(title));
-            finding.cause.iter().for_each(|cause| self.say(cause));
+            if let Some(cause) = &finding.cause {
+                self.say(cause);
+            }
             let evidence = finding.evidence.iter().map(|it| format!("[{}] {}", it.basis, it.text));
             self.blocks.push(Block::List(evidence.collect()));
             for fix in &finding.fixes {
@@ -70,18 +72,16 @@ impl<'a> Document<'a> {
         let pids = reported.pids.iter().map(u32::to_string).collect_vec();
         let side = summary::side(finding.side).to_lowercase();
         self.blocks.push(Block::Finding(finding.severity, finding.summary.clone()));
-        self.facts([
-            ("Symptom of", reported.symptom_of.clone()),
-            ("Cause", finding.cause.clone()),
-            ("Trigger", finding.trigger.clone()),
-            ("Made worse by", finding.made_worse_by.clone()),
+        let symptom_of = ("Symptom of", reported.symptom_of.clone());
+        let story = finding.story().map(|(label, text)| (label, Some(text.to_owned())));
+        self.facts([symptom_of].into_iter().chain(story).chain([
             ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
             ("Processes", Some(listed(&pids, 12)).filter(|_| pids.len() > 1)),
             ("When", Some(summary::when(self.report, reported))),
             ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
             ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
             ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
-        ]);
+        ]));
         for (fix, number) in finding.fixes.iter().zip(1..) {
             self.blocks.push(Block::Subsection(format!("Fix {number}: {}", fix.title)));
             self.fix(fix);
@@ -92,11 +92,12 @@ impl<'a> Document<'a> {
         }
         self.blocks.push(Block::Subsection("How we know".to_owned()));
         self.blocks.push(Block::Steps(&finding.steps));
-        self.facts([("Disproved by", finding.disproved_by.clone())]);
     }
 
     fn fix(&mut self, fix: &Fix) {
-        fix.text.iter().for_each(|text| self.say(text));
+        if let Some(text) = &fix.text {
+            self.say(text);
+        }
         self.blocks.extend(fix.copy.clone().map(Block::Code));
         let undo = if fix.undo_is_a_command() { "Put back what was read:" } else { &fix.undo };
         self.facts([("Risk", Some(fix.risk.clone())), ("Undo", Some(undo.to_owned()))]);

@@ -122,7 +122,7 @@ impl<'a> Document<'a> {
     }
 
     /// Those that have a text.
-    fn facts<const N: usize>(&mut self, facts: [(&str, Option<String>); N]) {
+    fn facts<'l>(&mut self, facts: impl IntoIterator<Item = (&'l str, Option<String>)>) {
         let known = facts.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?)));
         let known: Vec<_> = known.collect();
         self.blocks.extend((!known.is_empty()).then_some(Block::Facts(known)));

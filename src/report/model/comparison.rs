@@ -121,31 +121,33 @@ impl Comparison {
 
     /// The verdict in a sentence.
     pub fn sentence(&self) -> String {
-        let named = |fate| {
-            let found = self.findings.iter().filter(|it| it.after == fate);
-            found.map(|it| it.playbook.as_str()).unique().join(", ")
-        };
-        let (gone, new) = (named(FindingChange::Gone), named(FindingChange::New));
+        let gone = self.playbooks_that_are(FindingChange::Gone);
+        let unchecked = self.playbooks_that_are(FindingChange::CannotTell);
         match self.verdict {
             Verdict::Fixed => format!("After the fix {gone} is gone, and traffic held up."),
             Verdict::NotFixed => {
-                format!("Still there after the fix: {}.", named(FindingChange::StillThere))
-            }
-            Verdict::Replaced => format!("New since the fix: {new}."),
-            Verdict::NothingToFix => "Nothing was found before the fix, or after it.".to_owned(),
-            Verdict::Unproved
-                if gone.is_empty() || !named(FindingChange::CannotTell).is_empty() =>
-            {
                 format!(
-                    "Not proved: {} could not be checked after the fix.",
-                    named(FindingChange::CannotTell)
+                    "Still there after the fix: {}.",
+                    self.playbooks_that_are(FindingChange::StillThere)
                 )
+            }
+            Verdict::Replaced => {
+                format!("New since the fix: {}.", self.playbooks_that_are(FindingChange::New))
+            }
+            Verdict::NothingToFix => "Nothing was found before the fix, or after it.".to_owned(),
+            Verdict::Unproved if gone.is_empty() || !unchecked.is_empty() => {
+                format!("Not proved: {unchecked} could not be checked after the fix.")
             }
             Verdict::Unproved if self.traffic_fell => {
                 format!("Not proved: {gone} is gone, but the traffic fell too.")
             }
             Verdict::Unproved => format!("Not proved: {gone} is gone, but no traffic was seen."),
         }
+    }
+
+    fn playbooks_that_are(&self, change: FindingChange) -> String {
+        let found = self.findings.iter().filter(|it| it.after == change);
+        found.map(|it| it.playbook.as_str()).unique().join(", ")
     }
 
     fn of(earlier: &[&Episode], before: Option<Slice>, later: &Diagnosis, fix: Timestamp) -> Self {
@@ -158,14 +160,7 @@ impl Comparison {
         let traffic_fell =
             before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| has_fallen(a, b));
         let is_idle = traffic_after.is_none_or(|calls| calls < 0.5);
-        let has = |fate| findings.iter().any(|compared| compared.after == fate);
-        let verdict = match () {
-            () if has(FindingChange::StillThere) => Verdict::NotFixed,
-            () if has(FindingChange::New) => Verdict::Replaced,
-            () if findings.is_empty() => Verdict::NothingToFix,
-            () if has(FindingChange::CannotTell) || traffic_fell || is_idle => Verdict::Unproved,
-            () => Verdict::Fixed,
-        };
+        let verdict = verdict(&findings, traffic_fell || is_idle);
         let mut warnings = Vec::new();
         if let Some((was, is)) = traffic_before.zip(traffic_after).filter(|_| traffic_fell) {
             warnings.push(format!(
@@ -188,6 +183,21 @@ impl Comparison {
         let measures = measures(before.as_ref(), after.as_ref());
         let (before, after) = (span(&before), span(&after));
         Self { verdict, findings, before, after, measures, traffic_fell, warnings }
+    }
+}
+
+fn verdict(findings: &[ComparedFinding], lacks_traffic: bool) -> Verdict {
+    let changes = findings.iter().map(|compared| compared.after).collect_vec();
+    if changes.contains(&FindingChange::StillThere) {
+        Verdict::NotFixed
+    } else if changes.contains(&FindingChange::New) {
+        Verdict::Replaced
+    } else if changes.is_empty() {
+        Verdict::NothingToFix
+    } else if changes.contains(&FindingChange::CannotTell) || lacks_traffic {
+        Verdict::Unproved
+    } else {
+        Verdict::Fixed
     }
 }
 

@@ -16,7 +16,9 @@ pub fn folded(line: &str, width: usize) -> Vec<String> {
             Some(last) if last.is_empty() => *last += word,
             Some(last) if last.width() + word.width() + 3 <= width => *last += &format!(" {word}"),
             last => {
-                last.into_iter().for_each(|last| *last += " \\");
+                if let Some(last) = last {
+                    *last += " \\";
+                }
                 lines.push(format!("  {word}"));
             }
         }

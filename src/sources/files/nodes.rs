@@ -11,7 +11,17 @@ use crate::evidence::Evidence;
 use crate::evidence::server::{Deployment, DeploymentKind, NodeSample, SlowEntry};
 use crate::evidence::server_output::info::Info;
 
-type Clock<'a> = &'a dyn Fn(&PastedInfo) -> Option<Timestamp>;
+/// What can say when an INFO was taken.
+#[derive(Clone, Copy)]
+enum Clock {
+    Server,
+    /// Before Redis 6.2 there is only the uptime, which needs a guess at when the server started.
+    Uptime {
+        started_ms: Option<f64>,
+    },
+    /// A time that a terminal or a log put before the text.
+    Margin,
+}
 
 struct PastedInfo {
     file: usize,
@@ -85,23 +95,8 @@ fn in_time_order(
     infos: Vec<PastedInfo>,
     files: &mut [Found],
 ) -> Vec<(Option<Timestamp>, PastedInfo)> {
-    let number = |pasted: &PastedInfo, field| {
-        pasted.info.number(field).filter(|it| (0.0..1e16).contains(it))
-    };
-    let by_clock =
-        |it: &PastedInfo| Some(Timestamp((number(it, "server_time_usec")? / 1e3) as i64));
-    // Before Redis 6.2 there is only the uptime, which gives times relative to the last reply.
-    let last = infos.iter().filter_map(|it| Some((number(it, "uptime_in_seconds")?, it.file)));
-    let last = last.max_by(|one, other| one.0.total_cmp(&other.0));
-    let started = last.map(|(uptime, file)| files[file].file_time.0 as f64 - uptime * 1e3);
-    let by_uptime = |it: &PastedInfo| {
-        Some(Timestamp((started? + number(it, "uptime_in_seconds")? * 1e3) as i64))
-    };
-    let by_margin = |it: &PastedInfo| it.margin_time;
-    let clocks: [Clock; 3] = [&by_clock, &by_uptime, &by_margin];
-    let clock = clocks.into_iter().rev().max_by_key(|clock| infos.iter().filter_map(clock).count());
-
-    let timed = infos.into_iter().map(|pasted| (clock.and_then(|clock| clock(&pasted)), pasted));
+    let clock = best_clock(&infos, files);
+    let timed = infos.into_iter().map(|pasted| (pasted.time_by(clock), pasted));
     let mut timed: Vec<_> = timed.sorted_by_key(|(at, _)| *at).collect();
     let untimed = timed.iter().filter(|(at, _)| at.is_none()).count();
     for (_, unused) in timed.drain(..untimed.min(timed.len().saturating_sub(1))) {
@@ -112,20 +107,54 @@ fn in_time_order(
     timed
 }
 
-/// A counter that one reply lacks would seem to have grown from nothing in the next.
+/// The one that dates most of the replies and, among equals, the most exact.
+fn best_clock(infos: &[PastedInfo], files: &[Found]) -> Clock {
+    // The last reply is taken to be as old as its file.
+    let uptimes = infos.iter().filter_map(|it| Some((it.number("uptime_in_seconds")?, it.file)));
+    let last = uptimes.max_by(|one, other| one.0.total_cmp(&other.0));
+    let started_ms = last.map(|(uptime, file)| files[file].file_time.0 as f64 - uptime * 1e3);
+    let least_exact_first = [Clock::Margin, Clock::Uptime { started_ms }, Clock::Server];
+    let best = least_exact_first
+        .into_iter()
+        .max_by_key(|&clock| infos.iter().filter_map(|it| it.time_by(clock)).count());
+    best.unwrap_or(Clock::Server)
+}
+
+impl PastedInfo {
+    fn time_by(&self, clock: Clock) -> Option<Timestamp> {
+        let milliseconds = match clock {
+            Clock::Server => self.number("server_time_usec")? / 1e3,
+            Clock::Uptime { started_ms } => started_ms? + self.number("uptime_in_seconds")? * 1e3,
+            Clock::Margin => return self.margin_time,
+        };
+        Some(Timestamp(milliseconds as i64))
+    }
+
+    fn number(&self, field: &str) -> Option<f64> {
+        self.info.number(field).filter(|it| (0.0..1e16).contains(it))
+    }
+
+    fn has_command_counts(&self) -> bool {
+        self.info.fields().any(|(name, _)| name.starts_with("cmdstat_"))
+    }
+}
+
+/// A counter that one reply lacks would seem to have grown from nothing in the next, so a section
+/// is kept only if every reply has the whole of it.
 fn comparable_texts(infos: &[(Option<Timestamp>, PastedInfo)]) -> Vec<String> {
-    let all = |has: fn(&PastedInfo) -> bool| {
-        infos.len() < 2 || infos.iter().all(|(_, it)| has(it) && !it.is_cut)
-    };
-    let sections = [
-        ("cmdstat_", all(|it| it.info.fields().any(|(name, _)| name.starts_with("cmdstat_")))),
-        ("errorstat_", all(|it| it.has_error_counts)),
-    ];
-    let is_kept =
-        |name: &str| sections.iter().all(|(prefix, kept)| *kept || !name.starts_with(prefix));
-    let text = |(_, pasted): &(_, PastedInfo)| {
-        let kept = pasted.info.fields().filter(|(name, _)| is_kept(name));
-        kept.flat_map(|(name, value)| [name, ":", value, "\n"]).collect()
-    };
-    infos.iter().map(text).collect()
+    let mut dropped = Vec::new();
+    if infos.len() > 1 {
+        if infos.iter().any(|(_, it)| it.is_cut || !it.has_command_counts()) {
+            dropped.push("cmdstat_");
+        }
+        if infos.iter().any(|(_, it)| it.is_cut || !it.has_error_counts) {
+            dropped.push("errorstat_");
+        }
+    }
+    infos.iter().map(|(_, pasted)| text_without(&pasted.info, &dropped)).collect()
+}
+
+fn text_without(info: &Info, prefixes: &[&str]) -> String {
+    let kept = info.fields().filter(|(name, _)| !prefixes.iter().any(|it| name.starts_with(it)));
+    kept.flat_map(|(name, value)| [name, ":", value, "\n"]).collect()
 }

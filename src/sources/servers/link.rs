@@ -139,7 +139,9 @@ impl Link {
         let replies = connection.send_packed_commands(&pipeline, 0, commands.len()).await?;
         let round_trip = started.elapsed();
         self.ledger.enter_request(pipeline.get_packed_pipeline().len());
-        names.iter().zip(&replies).for_each(|(name, reply)| self.ledger.enter_reply(name, reply));
+        for (name, reply) in names.iter().zip(&replies) {
+            self.ledger.enter_reply(name, reply);
+        }
         Ok((replies, round_trip))
     }
 }

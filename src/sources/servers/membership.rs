@@ -83,7 +83,8 @@ impl Membership {
     }
 
     pub async fn share_silence(&mut self, contact: &Contact) {
-        (self.replication_peers, self.recorded_view) = (None, None);
+        self.replication_peers = None;
+        self.recorded_view = None;
         let sighting = Sighting::Silent { dialled: contact.dialled.clone() };
         let _ = contact.shared.sightings.send(sighting).await;
     }

@@ -50,7 +50,8 @@ impl NodeWatcher {
                 match self.patient_round().await {
                     Ok(Round::Sample(at, sample)) => self.succeed(at, sample).await,
                     Ok(Round::NothingToRecord) => {
-                        (self.failure, self.backoff) = (None, Duration::ZERO);
+                        self.failure = None;
+                        self.backoff = Duration::ZERO;
                         self.retry_at = Instant::now() + BETWEEN_QUESTIONS_TO_A_SENTINEL;
                     }
                     Ok(Round::NotNeeded) => return,
@@ -115,7 +116,8 @@ impl NodeWatcher {
     async fn succeed(&mut self, at: Timestamp, mut sample: Box<NodeSample>) {
         sample.route =
             route::to(&sample.address, &self.sampler.contact.dialled, &self.shared.dialer);
-        (self.failure, self.backoff) = (None, Duration::ZERO);
+        self.failure = None;
+        self.backoff = Duration::ZERO;
         let round_trip = Duration::from_micros(sample.round_trip_us.unwrap_or(0));
         push_bounded(&mut self.round_trips, round_trip, 3);
         let _ = self.shared.sink.send(Record { at, evidence: Evidence::Node(sample) }).await;

@@ -80,7 +80,9 @@ impl Roster {
     pub fn add_seed(&mut self, address: String) -> Vec<Change> {
         let changes = self.admit([address.clone()]);
         let added = self.members.get_mut(&address).filter(|_| !changes.is_empty());
-        added.into_iter().for_each(|member| member.is_seed = true);
+        if let Some(member) = added {
+            member.is_seed = true;
+        }
         changes
     }
 
@@ -140,7 +142,8 @@ impl Roster {
         let announced = identity.announced.clone().filter(|_| member.is_seed);
         let name = announced.unwrap_or_else(|| dialled.to_owned());
         member.may_leave &= member.name == name && !member.is_seed;
-        (member.name, member.identity) = (name.clone(), identity);
+        member.name = name.clone();
+        member.identity = identity;
         // The seed's connection works, which the announced address may not, so the seed stays.
         let mut changes = vec![Change::Described];
         if name != dialled {

@@ -24,7 +24,9 @@ impl Pulse {
 
     /// The rest between two rounds is no silence.
     pub fn restart(&self) {
-        self.lock().iter_mut().for_each(|last| *last = Instant::now());
+        for last in self.lock().iter_mut() {
+            *last = Instant::now();
+        }
     }
 
     pub fn stop(&self) {

@@ -44,7 +44,9 @@ fn watched_by(
     let nodes = first.into_iter().map(|sample| sample.address).collect();
     take(0, Evidence::Deployment(Deployment { kind, nodes }));
     for second in 0..=seconds {
-        samples(second).into_iter().for_each(|it| take(second, Evidence::Node(Box::new(it))));
+        for it in samples(second) {
+            take(second, Evidence::Node(Box::new(it)));
+        }
     }
     diagnosis
 }

@@ -122,7 +122,9 @@ fn groups(scene: Scene<'_>) -> Vec<Group<'_>> {
     let group = |(key, parts): (String, Vec<_>)| {
         let mut members = parts.iter().map(|(_, part): &(_, &ClientGroup)| *part);
         let mut sum = members.next()?.clone();
-        members.for_each(|part| absorb(&mut sum, part));
+        for part in members {
+            absorb(&mut sum, part);
+        }
         Some(Group { key, sum, parts })
     };
     parts

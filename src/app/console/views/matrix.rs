@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -11,6 +11,7 @@ use unicode_width::UnicodeWidthStr;
 use super::command::{CommandDetail, Measure};
 use super::node::NodeDetail;
 use crate::analysis::history::node::{NodeHistory, Role};
+use crate::analysis::signals::Signals;
 use crate::analysis::signals::outliers::{Standing, standings};
 use crate::analysis::signals::usage::Usage;
 use crate::app::console::keys::Action;
@@ -40,6 +41,41 @@ struct CommandColumn<'a> {
     total: f64,
     /// By node, for the nodes that have rates.
     cells: HashMap<&'a str, (f64, Standing)>,
+}
+
+impl<'a> CommandColumn<'a> {
+    fn of(name: String, signals: &'a Signals, measure: Measure) -> Self {
+        let nodes = signals.nodes.iter().filter(|node| node.seconds > 0.0).collect_vec();
+        let figures =
+            nodes.iter().map(|it| (it.role, figure(&it.usage, &name, measure))).collect_vec();
+        let standings = standings(&figures, measure.noise());
+        let mut cells = HashMap::new();
+        for (node, (_, figure), standing) in izip!(nodes, figures, standings) {
+            cells.insert(node.address.as_str(), (figure, standing));
+        }
+        Self { total: figure(&signals.total.on_all_nodes, &name, measure), name, cells }
+    }
+
+    fn has_a_high_node(&self) -> bool {
+        self.cells.values().any(|(_, standing)| *standing == Standing::High)
+    }
+
+    fn is_odd_on(&self, address: &str) -> bool {
+        self.cells.get(address).is_some_and(|(_, standing)| *standing != Standing::Ordinary)
+    }
+
+    /// A node with no figure sorts first, as the one most in need of a look.
+    fn sort_key_of(&self, address: &str) -> f64 {
+        self.cells.get(address).map_or(f64::INFINITY, |(figure, _)| *figure)
+    }
+
+    fn width(&self) -> usize {
+        self.name.width().clamp(6, 16) + 2
+    }
+}
+
+fn figure(usage: &Usage, command: &str, measure: Measure) -> f64 {
+    measure.of(&if command == ALL { usage.overall() } else { usage.command(command) })
 }
 
 impl View for Matrix {
@@ -101,7 +137,10 @@ impl View for Matrix {
         match (action, self.rows.key()) {
             (Action::Left, _) => self.columns.act(Action::Up),
             (Action::Right, _) => self.columns.act(Action::Down),
-            (Action::Measure, _) => (self.measure, self.order) = (self.measure.other(), Vec::new()),
+            (Action::Measure, _) => {
+                self.measure = self.measure.other();
+                self.order.clear();
+            }
             (Action::Sort, _) => {
                 self.sorted_by =
                     Some(command).filter(|command| self.sorted_by.as_ref() != Some(command))
@@ -140,40 +179,33 @@ impl View for Matrix {
 impl Matrix {
     fn command_columns<'a>(&mut self, scene: Scene<'a>, filter: &str) -> Vec<CommandColumn<'a>> {
         let (signals, measure) = (&scene.diagnosis.signals, self.measure);
-        let nodes = signals.nodes.iter().filter(|node| node.seconds > 0.0).collect_vec();
-        let column = |name: String| {
-            let figure = |usage: &Usage| {
-                measure.of(&if name == ALL { usage.overall() } else { usage.command(&name) })
-            };
-            let figures = nodes.iter().map(|node| (node.role, figure(&node.usage))).collect_vec();
-            let cells =
-                figures.iter().map(|(_, figure)| *figure).zip(standings(&figures, measure.noise()));
-            let cells = nodes.iter().map(|node| node.address.as_str()).zip(cells).collect();
-            CommandColumn { total: figure(&signals.total.on_all_nodes), name, cells }
-        };
         let commands =
             signals.total.on_all_nodes.commands().filter(|rate| matches(filter, &rate.name));
         let busiest = commands
             .sorted_by(|left, right| measure.of(right).total_cmp(&measure.of(left)))
             .take(MOST_COLUMNS);
-        let mut columns = busiest.map(|rate| column(rate.name)).collect_vec();
-        let place =
-            |column: &CommandColumn| self.order.iter().position(|name| *name == column.name);
-        let has_outgrown_its_place =
-            columns.iter().tuple_combinations().any(|(larger, smaller)| {
-                larger.total > 2.0 * smaller.total + measure.noise()
-                    && place(larger).is_none_or(|own| Some(own) > place(smaller))
-            });
-        if !has_outgrown_its_place {
-            columns.sort_by_key(|column| place(column).unwrap_or(usize::MAX));
+        let mut columns =
+            busiest.map(|it| CommandColumn::of(it.name, signals, measure)).collect_vec();
+        if !self.is_order_outgrown(&columns) {
+            columns.sort_by_key(|column| self.place_of(column).unwrap_or(usize::MAX));
         }
         self.order = columns.iter().map(|column| column.name.clone()).collect();
         // So that what is odd is never off the screen.
-        columns.sort_by_key(|column| {
-            !column.cells.values().any(|(_, standing)| *standing == Standing::High)
-        });
-        columns.insert(0, column(ALL.to_owned()));
+        columns.sort_by_key(|column| !column.has_a_high_node());
+        columns.insert(0, CommandColumn::of(ALL.to_owned(), signals, measure));
         columns
+    }
+
+    fn place_of(&self, column: &CommandColumn) -> Option<usize> {
+        self.order.iter().position(|name| *name == column.name)
+    }
+
+    /// Whether a column stands behind one of less than half its size.
+    fn is_order_outgrown(&self, largest_first: &[CommandColumn]) -> bool {
+        largest_first.iter().tuple_combinations().any(|(larger, smaller)| {
+            larger.total > 2.0 * smaller.total + self.measure.noise()
+                && self.place_of(larger).is_none_or(|own| Some(own) > self.place_of(smaller))
+        })
     }
 
     fn sorted_nodes<'a>(
@@ -192,19 +224,13 @@ impl Matrix {
         if let Some(column) =
             columns.iter().find(|column| Some(&column.name) == self.sorted_by.as_ref())
         {
-            let figure = |address: &str| {
-                column.cells.get(address).map_or(f64::INFINITY, |(figure, _)| *figure)
-            };
-            nodes.sort_by(|(left, _), (right, _)| figure(right).total_cmp(&figure(left)));
+            nodes.sort_by(|(left, _), (right, _)| {
+                column.sort_key_of(right).total_cmp(&column.sort_key_of(left))
+            });
         } else {
-            let is_odd = |address: &str| {
-                columns
-                    .iter()
-                    .filter_map(|column| column.cells.get(address))
-                    .any(|(_, standing)| *standing != Standing::Ordinary)
-            };
             nodes.sort_by_cached_key(|(address, node)| {
-                (node.is_answering(), !is_odd(address), node.role() == Some(Role::Replica))
+                let is_odd = columns.iter().any(|column| column.is_odd_on(address));
+                (node.is_answering(), !is_odd, node.role() == Some(Role::Replica))
             });
         }
         nodes
@@ -216,21 +242,24 @@ impl Matrix {
         columns: &'c [CommandColumn],
         room: usize,
     ) -> Vec<(&'c CommandColumn<'c>, usize)> {
-        let width = |column: &CommandColumn| column.name.width().clamp(6, 16) + 2;
         let selected = self.columns.position();
         self.first_column = self.first_column.min(selected);
         while self.first_column < selected
-            && columns[self.first_column..=selected].iter().map(width).sum::<usize>() > room
+            && columns[self.first_column..=selected].iter().map(CommandColumn::width).sum::<usize>()
+                > room
         {
             self.first_column += 1;
         }
+        let mut fitting = Vec::new();
         let mut used = 0;
-        let sized = columns[self.first_column..].iter().map(|column| (column, width(column)));
-        let fits = |(_, width): &(_, usize)| {
-            used += width;
-            used <= room
-        };
-        sized.take_while(fits).collect()
+        for column in &columns[self.first_column..] {
+            used += column.width();
+            if used > room {
+                break;
+            }
+            fitting.push((column, column.width()));
+        }
+        fitting
     }
 
     fn heading(&self, columns: &[(&CommandColumn, usize)], name_width: usize) -> Line<'static> {

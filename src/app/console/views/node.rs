@@ -162,7 +162,9 @@ impl View for NodeDetail {
 
 fn description(node: &NodeHistory, width: u16) -> Page {
     let mut page = Page::new(width);
-    node.failure.iter().for_each(|failure| _ = page.say(failure, BAD));
+    if let Some(failure) = &node.failure {
+        page.say(failure, BAD);
+    }
     let Some(read) = &node.info else { return page };
     let info = &read.value;
     let limit = info

@@ -45,9 +45,17 @@ impl Page {
         self.hanging(vec![Span::styled(padded(label, 11), FAINT)], text, style)
     }
 
+    /// The same, for labels of a few words.
+    pub fn wide_field(&mut self, label: &str, text: &str, style: Style) -> &mut Self {
+        self.hanging(vec![Span::styled(padded(label, 15), FAINT)], text, style)
+    }
+
     /// Text to copy. Nothing stands before it, so that selecting it with the mouse takes only it.
     pub fn code(&mut self, code: &str) -> &mut Self {
-        code.lines().fold(self, |page, line| page.say(line, ACCENT))
+        for line in code.lines() {
+            self.say(line, ACCENT);
+        }
+        self
     }
 
     pub fn hanging(&mut self, lead: Vec<Span<'static>>, text: &str, style: Style) -> &mut Self {

@@ -57,7 +57,9 @@ impl HoldAndBorrow<'_> {
         }
         for (_, connection, keys) in &held {
             let mut batch = Batch::default();
-            keys.iter().for_each(|key| batch.push(&Command::get(key)));
+            for key in keys.iter() {
+                batch.push(&Command::get(key));
+            }
             let mut replies = connection.send(batch).wait().await?;
             keys.iter().try_for_each(|_| replies.next_reply().map(drop))?;
         }

@@ -65,15 +65,20 @@ impl TextImporter for PasteImporter {
         if let Some(node) = prompt::node_in(line.text) {
             // The sections of one node's INFO may be asked for one by one.
             let first_to_close = usize::from(node == self.prompt);
-            (first_to_close..self.blocks.len()).for_each(|index| self.close(index));
-            (self.prompt, self.is_prompt_fresh) = (node, true);
+            for index in first_to_close..self.blocks.len() {
+                self.close(index);
+            }
+            self.prompt = node;
+            self.is_prompt_fresh = true;
             return false;
         }
         (0..self.blocks.len()).any(|index| self.offer(index, line))
     }
 
     fn finish(mut self: Box<Self>, found: &mut Found) {
-        (0..self.blocks.len()).for_each(|index| self.close(index));
+        for index in 0..self.blocks.len() {
+            self.close(index);
+        }
         self.pastes.sort_by_key(|(order, _)| *order);
         found.pastes = self.pastes.into_iter().map(|(_, paste)| paste).collect();
         let described = found.pastes.iter().map(|paste| (describe(&paste.reply), paste.is_cut));

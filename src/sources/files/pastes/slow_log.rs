@@ -49,7 +49,9 @@ impl Block for SlowLogBlock {
         if may_end && head(&self.items[start..]).is_some() {
             let next = self.items.split_off(start);
             self.close_entry();
-            (self.items, self.in_entry, self.is_numbered) = (next, true, is_numbered);
+            self.items = next;
+            self.in_entry = true;
+            self.is_numbered = is_numbered;
         } else if !self.in_entry {
             self.items.drain(..self.items.len().saturating_sub(HEAD - 1));
             self.items.retain(|_| is_number);

@@ -42,7 +42,7 @@ impl Walkthrough {
     }
 
     /// The pages, and whether they show the past because the finding is no longer there.
-    fn leaves<'a>(&self, scene: Scene<'a>) -> (Vec<WalkthroughPage<'a>>, bool) {
+    fn all_pages<'a>(&self, scene: Scene<'a>) -> (Vec<WalkthroughPage<'a>>, bool) {
         let mut episodes = scene.diagnosis.findings().into_iter().map(|ranked| ranked.episode);
         let episode = episodes.find(|episode| match &self.finding {
             Some(opened) => episode.finding.key == *opened,
@@ -55,14 +55,14 @@ impl Walkthrough {
             }
             _ => (&walk.steps, walk.findings.iter().collect()),
         };
-        let mut leaves: Vec<WalkthroughPage> = steps.iter().map(WalkthroughPage::Step).collect();
+        let mut all: Vec<WalkthroughPage> = steps.iter().map(WalkthroughPage::Step).collect();
         for finding in &findings {
-            leaves.push(WalkthroughPage::Conclusion(finding));
-            leaves.extend(finding.fixes.iter().map(WalkthroughPage::Fix));
-            leaves.extend(finding.verify.as_deref().map(WalkthroughPage::Verify));
+            all.push(WalkthroughPage::Conclusion(finding));
+            all.extend(finding.fixes.iter().map(WalkthroughPage::Fix));
+            all.extend(finding.verify.as_deref().map(WalkthroughPage::Verify));
         }
-        leaves.extend(findings.is_empty().then_some(WalkthroughPage::Nothing(walk)));
-        (leaves, episode.is_some_and(|episode| episode.status != Status::Ongoing))
+        all.extend(findings.is_empty().then_some(WalkthroughPage::Nothing(walk)));
+        (all, episode.is_some_and(|episode| episode.status != Status::Ongoing))
     }
 
     /// Of one walk for each process: one that found something, or else one that could not tell.
@@ -72,13 +72,14 @@ impl Walkthrough {
     }
 
     fn current<'a>(&self, scene: Scene<'a>) -> Option<(WalkthroughPage<'a>, bool)> {
-        let (leaves, _) = self.leaves(scene);
-        let position = self.position.min(leaves.len().checked_sub(1)?);
-        Some((leaves[position], position + 1 == leaves.len()))
+        let (all, _) = self.all_pages(scene);
+        let position = self.position.min(all.len().checked_sub(1)?);
+        Some((all[position], position + 1 == all.len()))
     }
 
     fn turn_to(&mut self, position: usize) {
-        (self.position, self.scroll) = (position, Scroll::default());
+        self.position = position;
+        self.scroll = Scroll::default();
     }
 
     /// What Enter offers on a step that could not tell.
@@ -119,19 +120,19 @@ impl Walkthrough {
 
 impl View for Walkthrough {
     fn title(&self, scene: Scene) -> String {
-        let (leaves, is_past) = self.leaves(scene);
+        let (all, is_past) = self.all_pages(scene);
         let title = scene
             .diagnosis
             .playbook_set
             .get(&self.playbook)
             .map_or(self.playbook.as_str(), |playbook| &playbook.title);
         let past = if is_past { " (as it was; it is not seen now)" } else { "" };
-        format!("{title}: {}{past}", pages::place(&leaves, self.position))
+        format!("{title}: {}{past}", pages::place(&all, self.position))
     }
 
     fn draw(&mut self, scene: Scene, area: Rect, frame: &mut Buffer) {
-        let (leaves, _) = self.leaves(scene);
-        let Some(last) = leaves.len().checked_sub(1) else {
+        let (all, _) = self.all_pages(scene);
+        let Some(last) = all.len().checked_sub(1) else {
             return explain_emptiness(
                 "This playbook has not run yet.",
                 "It runs on the first sample.",
@@ -144,21 +145,17 @@ impl View for Walkthrough {
         let [outline, sheet] =
             Layout::horizontal([Constraint::Length(outline_width), Constraint::Fill(1)])
                 .areas(area);
-        put(pages::outline(&leaves, position, outline.width.saturating_sub(3)), outline, frame);
-        let needs_the_user = matches!(leaves[position], WalkthroughPage::Step(step) if self.question(step, scene).is_some());
-        let page = pages::page(
-            leaves[position],
-            leaves.get(position + 1).copied(),
-            needs_the_user,
-            sheet.width,
-        );
+        put(pages::outline(&all, position, outline.width.saturating_sub(3)), outline, frame);
+        let needs_the_user = matches!(all[position], WalkthroughPage::Step(step) if self.question(step, scene).is_some());
+        let page =
+            pages::page(all[position], all.get(position + 1).copied(), needs_the_user, sheet.width);
         self.scroll.draw(page.lines, sheet, frame);
     }
 
     fn act(&mut self, action: Action, scene: Scene) -> Option<Effect> {
-        let ((leaf, is_last), (leaves, _)) = (self.current(scene)?, self.leaves(scene));
-        let position = self.position.min(leaves.len() - 1);
-        match (action, leaf) {
+        let ((current, is_last), (all, _)) = (self.current(scene)?, self.all_pages(scene));
+        let position = self.position.min(all.len() - 1);
+        match (action, current) {
             // Nobody should go on without having been shown the rest of the page.
             (Action::Open, _) if self.scroll.has_more_below() => self.scroll.act(Action::PageDown),
             (Action::Open, WalkthroughPage::Step(step)) if self.question(step, scene).is_some() => {
@@ -174,8 +171,9 @@ impl View for Walkthrough {
             (Action::Open | Action::Right, _) if !is_last => self.turn_to(position + 1),
             (Action::Left, _) => self.turn_to(position.saturating_sub(1)),
             (Action::First, _) => self.turn_to(0),
-            (Action::Last, _) => self
-                .turn_to(leaves.iter().position(|leaf| !matches!(leaf, WalkthroughPage::Step(_)))?),
+            (Action::Last, _) => self.turn_to(
+                all.iter().position(|current| !matches!(current, WalkthroughPage::Step(_)))?,
+            ),
             (Action::Copy, WalkthroughPage::Fix(fix)) => {
                 let text = fix
                     .copy
@@ -190,8 +188,8 @@ impl View for Walkthrough {
     }
 
     fn hints(&self, scene: Scene) -> Vec<Hint> {
-        let Some((leaf, is_last)) = self.current(scene) else { return Vec::new() };
-        let enter = match leaf {
+        let Some((current, is_last)) = self.current(scene) else { return Vec::new() };
+        let enter = match current {
             _ if self.scroll.has_more_below() => "more",
             WalkthroughPage::Step(step) if self.question(step, scene).is_some() => "answer",
             WalkthroughPage::Verify(_) if verify::is_offered(&self.playbook, scene) => {
@@ -201,7 +199,7 @@ impl View for Walkthrough {
             _ if is_last => "export",
             _ => "next",
         };
-        let own = match leaf {
+        let own = match current {
             WalkthroughPage::Fix(_) => Some((Action::Copy, "copy")),
             WalkthroughPage::Verify(_) => Some((Action::FixDeployed, "fix deployed")),
             _ => None,

@@ -30,32 +30,32 @@ impl WalkthroughPage<'_> {
 }
 
 /// `step 2 of 5`, `fix 1 of 3`.
-pub fn place(leaves: &[WalkthroughPage], position: usize) -> String {
-    let position = position.min(leaves.len().saturating_sub(1));
-    let Some(leaf) = leaves.get(position) else { return "waiting".to_owned() };
-    let alike = |leaves: &[WalkthroughPage]| {
-        leaves
+pub fn place(pages: &[WalkthroughPage], position: usize) -> String {
+    let position = position.min(pages.len().saturating_sub(1));
+    let Some(current) = pages.get(position) else { return "waiting".to_owned() };
+    let alike = |pages: &[WalkthroughPage]| {
+        pages
             .iter()
-            .filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(leaf))
+            .filter(|other| std::mem::discriminant(*other) == std::mem::discriminant(current))
             .count()
     };
-    match leaf {
+    match current {
         WalkthroughPage::Step(_) => {
-            format!("step {} of {}", alike(&leaves[..=position]), alike(leaves))
+            format!("step {} of {}", alike(&pages[..=position]), alike(pages))
         }
         WalkthroughPage::Fix(_) => {
-            format!("fix {} of {}", alike(&leaves[..=position]), alike(leaves))
+            format!("fix {} of {}", alike(&pages[..=position]), alike(pages))
         }
         WalkthroughPage::Conclusion(_) | WalkthroughPage::Nothing(_) => "conclusion".to_owned(),
         WalkthroughPage::Verify(_) => "verify".to_owned(),
     }
 }
 
-pub fn outline(leaves: &[WalkthroughPage], position: usize, width: u16) -> Vec<Line<'static>> {
+pub fn outline(pages: &[WalkthroughPage], position: usize, width: u16) -> Vec<Line<'static>> {
     let mut page = Page::new(width);
     page.gap();
-    for (index, leaf) in leaves.iter().enumerate() {
-        let answer = match leaf {
+    for (index, current) in pages.iter().enumerate() {
+        let answer = match current {
             WalkthroughPage::Step(step) if step.answer == Answer::CannotTell => "?".to_owned(),
             WalkthroughPage::Step(step) => step.answer.to_string(),
             _ => String::new(),
@@ -63,7 +63,7 @@ pub fn outline(leaves: &[WalkthroughPage], position: usize, width: u16) -> Vec<L
         let (mark, style) = if index == position { (">", STRONG) } else { (" ", FAINT) };
         page.hanging(
             vec![Span::styled(format!("{mark} {answer:<4}"), style)],
-            &leaf.headline(),
+            &current.headline(),
             style,
         );
     }
@@ -71,20 +71,25 @@ pub fn outline(leaves: &[WalkthroughPage], position: usize, width: u16) -> Vec<L
 }
 
 pub fn page(
-    leaf: WalkthroughPage,
+    current: WalkthroughPage,
     next: Option<WalkthroughPage>,
     needs_the_user: bool,
     width: u16,
 ) -> Page {
     let mut page = Page::new(width);
-    match leaf {
+    match current {
         WalkthroughPage::Step(step) => describe_step(step, &mut page),
         WalkthroughPage::Conclusion(finding) => describe_finding(finding, &mut page),
         WalkthroughPage::Fix(fix) => describe_fix(fix, &mut page),
         WalkthroughPage::Verify(how) => {
             let on_the_application = "Once the fix is out, press d and keep watching. The report then compares the \
                                       application before and after.";
-            page.gap().say(&leaf.headline(), STRONG).gap().text(how).gap().text(on_the_application);
+            page.gap()
+                .say(&current.headline(), STRONG)
+                .gap()
+                .text(how)
+                .gap()
+                .text(on_the_application);
         }
         WalkthroughPage::Nothing(walk) => describe_nothing(walk, &mut page),
     }
@@ -95,7 +100,7 @@ pub fn page(
             ACCENT,
         ),
         Some(next) => page.gap().field("Next", &next.headline(), ACCENT),
-        None if matches!(leaf, WalkthroughPage::Nothing(_)) => &mut page,
+        None if matches!(current, WalkthroughPage::Nothing(_)) => &mut page,
         None => page.gap().field("Next", "Export the report.", ACCENT),
     };
     page
@@ -118,7 +123,9 @@ fn describe_step(step: &StepResult, page: &mut Page) {
         &format!("{}{because}{partly}", step.answer.to_string().to_uppercase()),
         style,
     );
-    step.means.iter().for_each(|means| _ = page.field("Means", means, PLAIN));
+    if let Some(means) = &step.means {
+        page.field("Means", means, PLAIN);
+    }
 }
 
 fn describe_finding(finding: &Finding, page: &mut Page) {
@@ -130,23 +137,28 @@ fn describe_finding(finding: &Finding, page: &mut Page) {
     );
     page.say(&finding.summary, STRONG).say(&weight, look::of_severity(finding.severity)).gap();
     let nodes = (!finding.nodes.is_empty()).then(|| text::listed(&finding.nodes, 4));
-    for (label, text, style) in [
-        ("Nodes", &nodes, PLAIN),
-        ("Cause", &finding.cause, PLAIN),
-        ("Trigger", &finding.trigger, PLAIN),
-        ("Worsened", &finding.made_worse_by, PLAIN),
-        ("Data lost", &finding.data_loss, PLAIN),
-        ("Disproof", &finding.disproved_by, PLAIN),
-        ("Beware", &finding.avoid, WARY),
-    ] {
-        text.iter().for_each(|text| _ = page.field(label, text, style));
+    if let Some(nodes) = nodes {
+        page.wide_field("Nodes", &nodes, PLAIN);
+    }
+    for (label, text) in finding.story() {
+        page.wide_field(label, text, PLAIN);
+    }
+    if let Some(data_loss) = &finding.data_loss {
+        page.wide_field("Was data lost?", data_loss, PLAIN);
+    }
+    if let Some(avoid) = &finding.avoid {
+        page.wide_field("Avoid", avoid, WARY);
     }
 }
 
 fn describe_fix(fix: &Fix, page: &mut Page) {
     page.gap().say(&fix.title, STRONG);
-    fix.text.iter().for_each(|text| _ = page.text(text));
-    fix.copy.iter().for_each(|copy| _ = page.gap().code(copy));
+    if let Some(text) = &fix.text {
+        page.text(text);
+    }
+    if let Some(copy) = &fix.copy {
+        page.gap().code(copy);
+    }
     page.gap().field("Risk", &fix.risk, PLAIN);
     if fix.undo_is_a_command() {
         page.field("Undo", "Put back what was read:", PLAIN).code(&fix.undo);
@@ -158,11 +170,9 @@ fn describe_fix(fix: &Fix, page: &mut Page) {
 fn describe_nothing(walk: &Walk, page: &mut Page) {
     if walk.is_ruled_out() {
         page.gap().say("Ruled out.", GOOD.bold()).gap();
-        walk.steps
-            .last()
-            .and_then(|step| step.means.as_ref())
-            .into_iter()
-            .for_each(|means| _ = page.text(means));
+        if let Some(means) = walk.steps.last().and_then(|step| step.means.as_ref()) {
+            page.text(means);
+        }
         return;
     }
     page.gap().say("Not checked: this is not the same as healthy.", WARY).gap();

@@ -73,7 +73,9 @@ impl View for TrialPage {
             }
             (trial, Some(result)) => {
                 draw_result(result, area.width, &mut page);
-                trial.into_iter().for_each(|trial| draw_graphs(trial, area.width, &mut page));
+                if let Some(trial) = trial {
+                    draw_graphs(trial, area.width, &mut page);
+                }
             }
             _ => _ = page.gap().text("There was no result yet at the moment that is shown."),
         }
