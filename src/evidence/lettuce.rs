@@ -1,4 +1,4 @@
-//! What an agent saw of Lettuce's connections at one moment.
+//! The released `lettuce` message: the commands in flight on shared connections at one moment.
 
 use serde::{Deserialize, Serialize};
 

@@ -15,6 +15,7 @@ pub mod redact;
 pub mod server;
 pub mod server_output;
 pub mod verification;
+pub mod waits;
 
 use serde::{Deserialize, Serialize};
 

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lettuce::InFlight;
+use super::waits::{ResourceSample, WaitGraph};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Message {
@@ -14,8 +17,12 @@ pub enum Message {
     Pools {
         pools: Vec<Pool>,
     },
+    Waits(WaitGraph),
+    Resources(ResourceSample),
+    /// The released form of `waits`, which has only pools.
     Holders(Holders),
-    Lettuce(super::lettuce::InFlight),
+    /// The released form of `resources`.
+    Lettuce(InFlight),
     /// Something could not be done; `reason` says why, and how to get it another way.
     Unavailable {
         what: String,
@@ -30,6 +37,26 @@ pub enum Message {
     },
 }
 
+impl Message {
+    /// Itself or, if it has a released form too, both forms, so that any console can read one.
+    /// The newer comes first, after which a console that knows it passes over the older.
+    pub fn in_both_forms(self) -> Vec<Self> {
+        match self {
+            Self::Holders(holders) => Self::Waits(holders.into()).in_both_forms(),
+            Self::Lettuce(look) => Self::Resources(look.into()).in_both_forms(),
+            Self::Waits(graph) => {
+                let released = Self::Holders((&graph).into());
+                vec![Self::Waits(graph), released]
+            }
+            Self::Resources(sample) => {
+                let released = Self::Lettuce((&sample).into());
+                vec![Self::Resources(sample), released]
+            }
+            other => vec![other],
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Identity {
@@ -38,7 +65,7 @@ pub struct Identity {
     pub host: Option<String>,
     /// The program or main class, never its arguments.
     pub name: String,
-    /// Such as `JVM 17.0.9`.
+    /// Such as `JVM 17.0.9`. Its first word selects the rules by which stacks are read.
     pub runtime: Option<String>,
 }
 
@@ -73,17 +100,30 @@ pub struct ThreadDump {
     pub truncated: bool,
 }
 
+impl ThreadDump {
+    pub fn count(&self) -> usize {
+        self.groups.iter().map(|group| group.threads.len()).sum()
+    }
+}
+
 /// Threads with one state, one stack and one thing that they wait for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ThreadGroup {
     pub threads: Vec<String>,
-    /// As `java.lang.Thread.State` spells it.
+    /// `RUNNABLE`, `BLOCKED` (on a lock), `WAITING` or `TIMED_WAITING`.
     pub state: String,
-    /// Innermost first: `com.shop.Cache.get(Cache.java:88)`.
+    /// Innermost first, as the runtime writes them.
     pub frames: Vec<String>,
     /// The address of the lock or condition that they wait for.
     pub waiting_on: Option<String>,
+}
+
+impl ThreadGroup {
+    /// They wait, with no limit, for a lock or another thread.
+    pub fn waits_for_ever(&self) -> bool {
+        matches!(self.state.as_str(), "BLOCKED" | "WAITING")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

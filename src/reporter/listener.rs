@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 
 use super::registry::SharedRegistry;
+use crate::evidence::process::Message;
 use crate::evidence::protocol;
 
 pub struct Listener {
@@ -61,9 +62,41 @@ fn accept(socket: &UnixListener, registry: &Weak<SharedRegistry>) {
 
 fn answer(mut stream: &UnixStream, registry: &Weak<SharedRegistry>) -> Option<()> {
     for line in BufReader::new(stream).lines() {
-        let question = serde_json::from_str(&line.ok()?).ok()?;
-        let message = registry.upgrade()?.lock().answer(question);
+        let line = line.ok()?;
+        let message = match serde_json::from_str(&line) {
+            Ok(question) => registry.upgrade()?.lock().answer(question),
+            Err(_) => not_understood(&line),
+        };
         stream.write_all(&protocol::line(&message)).ok()?;
     }
     Some(())
+}
+
+/// A later agent may ask more than this version knows, and it waits for one line in reply.
+fn not_understood(question: &str) -> Message {
+    let question: serde_json::Value = serde_json::from_str(question).unwrap_or_default();
+    Message::Unavailable {
+        what: question["type"].as_str().unwrap_or("question").to_owned(),
+        reason: "the application's reporter does not know that question".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_question_is_answered_and_so_is_the_next() {
+        let (mut agent, application) = UnixStream::pair().unwrap();
+        agent.write_all(b"{\"type\":\"moods\"}\n{\"type\":\"pools\"}\n").unwrap();
+        agent.shutdown(std::net::Shutdown::Write).unwrap();
+        let registry = Arc::default();
+        answer(&application, &Arc::downgrade(&registry));
+        drop(application);
+
+        let lines = BufReader::new(agent).lines().map_while(Result::ok);
+        let answers: Vec<Message> = lines.map(|it| serde_json::from_str(&it).unwrap()).collect();
+        assert!(matches!(&answers[0], Message::Unavailable { what, .. } if what == "moods"));
+        assert_eq!(answers[1], Message::Pools { pools: Vec::new() });
+    }
 }

@@ -68,7 +68,7 @@ fn any_process_is_measured_and_none_but_a_jvm_is_signalled() {
     let process = &report["processes"][0];
     assert_eq!((&process["name"], &process["usage"]["threads"]), (&json!("bash"), &json!(1)));
     assert!(process["usage"]["resident_bytes"].as_u64().unwrap() > 100_000);
-    assert_says(entry(&report, "not_checked", "pool-leak").unwrap(), "not a JVM");
+    assert_says(entry(&report, "not_checked", "pool-leak").unwrap(), "cannot look inside");
     assert!(!report.to_string().contains("hunter2") && shell.try_wait().unwrap().is_none());
 }
 

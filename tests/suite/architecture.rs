@@ -14,9 +14,9 @@ const MAY_USE: [(&str, &[&str]); 10] = [
     ("runtime", &["base", "evidence"]),
     ("sources", &["base", "evidence", "client", "runtime"]),
     ("analysis", &["base", "evidence", "runtime"]),
-    ("report", &["base", "evidence", "analysis"]),
+    ("report", &["base", "evidence", "runtime", "analysis"]),
     ("experiments", &["base", "evidence", "client", "reporter", "sources", "analysis"]),
-    ("app", &["base", "evidence", "sources", "analysis", "report", "experiments"]),
+    ("app", &["base", "evidence", "runtime", "sources", "analysis", "report", "experiments"]),
 ];
 
 struct SourceFile {
@@ -80,6 +80,59 @@ fn the_terminal_and_the_calendar_each_have_one_user() {
         for (library, owner) in [("ratatui::", "app/console"), ("chrono::", "base/clock.rs")] {
             let is_allowed = file.path.starts_with(owner) || !file.code.contains(library);
             assert!(is_allowed, "{:?} uses {library}", file.path);
+        }
+    }
+}
+
+#[test]
+fn the_analysis_uses_only_the_pure_part_of_a_runtime() {
+    let uses = Regex::new(r"\bcrate::runtime\b(::stack\b)?").unwrap();
+    for file in source_files(Path::new("")) {
+        let may_read_processes =
+            file.path.starts_with("runtime") || file.path.starts_with("sources");
+        let is_pure = uses.captures_iter(&file.code).all(|found| found.get(1).is_some());
+        assert!(may_read_processes || is_pure, "{:?} uses more than runtime::stack", file.path);
+    }
+    let input_or_output = Regex::new(r"std::(fs|io|net|process|time)|\bProcess\b").unwrap();
+    for file in source_files(Path::new("runtime")) {
+        let mut parts = file.path.iter().map(|part| part.to_str().unwrap());
+        if parts.any(|part| ["stack.rs", "stack", "clients"].contains(&part)) {
+            assert!(!input_or_output.is_match(&file.code), "{:?} is not pure", file.path);
+        }
+    }
+}
+
+#[test]
+fn a_runtime_is_private_to_its_folder() {
+    let public = Regex::new(r"(?m)^pub(?:\(.*\))? mod (\w+);").unwrap();
+    let registry = fs::read_to_string(source_folder().join("runtime/mod.rs")).unwrap();
+    let modules: Vec<String> = public.captures_iter(&registry).map(|it| it[1].to_owned()).collect();
+    assert_eq!(modules, ["dumps", "process", "reader", "stack"]);
+}
+
+#[test]
+fn only_the_jvms_folder_knows_java() {
+    // These know names that Java leaves elsewhere: in logs, in cached values and in recordings.
+    // The experiments imitate Java's libraries, and say so.
+    let exempt = [
+        "runtime/jvm",
+        "sources/files/logs",
+        "sources/keyspace/classes",
+        "evidence/redact/stand_ins.rs",
+        "experiments",
+    ];
+    let java = Regex::new(
+        r"\bjava\b|libjvm|jvm::|LockSupport|GenericObjectPool|io\.(netty|lettuce)|redis\.clients|org\.redisson",
+    )
+    .unwrap();
+    for file in source_files(Path::new("")) {
+        if exempt.iter().any(|folder| file.path.starts_with(folder)) {
+            continue;
+        }
+        for line in file.code.lines().filter(|line| !line.trim_start().starts_with("//")) {
+            let is_registration =
+                file.path == Path::new("runtime/mod.rs") && line.contains("&jvm::");
+            assert!(is_registration || !java.is_match(line), "{:?} knows Java: {line}", file.path);
         }
     }
 }

@@ -77,6 +77,26 @@ fn pausing_looks_back_while_sampling_goes_on() {
 }
 
 #[test]
+fn a_refresh_is_asked_only_of_the_process_in_view() {
+    let (server, folder) = (Server::start(&[]).unwrap(), tempfile::tempdir().unwrap());
+    let heard = |name: &str| folder.path().join(name);
+    let mut arguments = vec![server.address(), "--allow".to_owned(), "attach".to_owned()];
+    for name in ["cart", "shop"] {
+        let hello = serde_json::json!({"type": "hello", "name": name});
+        // The last command keeps the shell, and so the agent's output, open.
+        let agent = format!("echo '{hello}'; cat > {}; true", heard(name).display());
+        arguments.extend(["--agent".to_owned(), agent]);
+    }
+    let snapshots =
+        |name| std::fs::read_to_string(heard(name)).unwrap_or_default().matches("snapshot").count();
+    let mut console = Console::open(&arguments);
+    console.press("4").wait_for("cart (agent 1), 1 of 2").press(RIGHT).wait_for("shop (agent 2)");
+    console.press("r").wait_until("the request arrives", |_| snapshots("shop") == 1);
+    console.press("r").wait_until("another arrives", |_| snapshots("shop") == 2);
+    assert_eq!(snapshots("cart"), 0);
+}
+
+#[test]
 fn a_note_reaches_the_timeline_and_the_summary_the_clipboard() {
     let server = Server::start(&[]).unwrap();
     let mut console = Console::open(&[server.address()]);

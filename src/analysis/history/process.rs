@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::Timed;
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
-use crate::evidence::lettuce::InFlight;
-use crate::evidence::process::{Holders, Identity, Library, Message, Pool, ThreadDump, Usage};
+use crate::evidence::process::{Identity, Library, Message, Pool, ThreadDump, Usage};
+use crate::evidence::waits::{ResourceSample, WaitGraph};
+use crate::runtime::stack::Language;
 
 const SAMPLES_KEPT: usize = 120;
 const DUMPS_KEPT: usize = 6;
@@ -16,18 +17,23 @@ const DUMPS_KEPT: usize = 6;
 #[derive(Clone, Default)]
 pub struct ProcessHistory {
     pub identity: Identity,
+    /// The rules by which its stacks are read.
+    pub language: Language,
     pub usage: VecDeque<Timed<Arc<Usage>>>,
     pub dumps: VecDeque<Timed<Arc<ThreadDump>>>,
     pub libraries: Option<Vec<Library>>,
     pub pools: VecDeque<Timed<Arc<Vec<Pool>>>>,
-    pub holders: Option<Timed<Arc<Holders>>>,
-    pub lettuce: VecDeque<Timed<Arc<InFlight>>>,
+    pub holders: Option<Timed<Arc<WaitGraph>>>,
+    pub resources: VecDeque<Timed<Arc<ResourceSample>>>,
     /// What could not be done, and why.
     pub unavailable: BTreeMap<String, String>,
     /// Why the agent is gone. Everything else here is then stale.
     pub lost: Option<String>,
     /// What the agent is busy with, if that is worth waiting for.
     pub working_on: Option<String>,
+    /// An agent that sends a message in its newer form repeats it in the released one.
+    sends_waits: bool,
+    sends_resources: bool,
 }
 
 impl ProcessHistory {
@@ -41,18 +47,7 @@ impl ProcessHistory {
         // A silent agent is lost only until it speaks again.
         let is_back = !matches!(message, Message::Lost { .. }) && self.lost.take().is_some();
         match message {
-            Message::Threads(_) => _ = self.unavailable.remove("threads"),
-            Message::Pools { .. } => _ = self.unavailable.remove("pools"),
-            Message::Holders(_) => _ = self.unavailable.remove("holders"),
-            _ => {}
-        }
-        match message {
-            Message::Hello(identity) => {
-                if identity.pid != self.identity.pid {
-                    *self = Self::default();
-                }
-                self.identity = identity;
-            }
+            Message::Hello(identity) => self.identify(identity),
             Message::Lost { reason } => {
                 let event = format!("was lost: {reason}");
                 return self.lost.replace(reason).is_none().then_some(event);
@@ -62,18 +57,53 @@ impl ProcessHistory {
                 return self.working_on.as_ref().map(|on| format!("is {on}"));
             }
             Message::Usage(usage) => push_bounded(&mut self.usage, shared(at, usage), SAMPLES_KEPT),
-            Message::Threads(dump) => push_bounded(&mut self.dumps, shared(at, dump), DUMPS_KEPT),
+            Message::Threads(dump) => {
+                self.unavailable.remove("threads");
+                self.language.learn_from(dump.groups.iter().flat_map(|group| &group.frames));
+                push_bounded(&mut self.dumps, shared(at, dump), DUMPS_KEPT);
+            }
             Message::Pools { pools } => {
-                push_bounded(&mut self.pools, shared(at, pools), SAMPLES_KEPT)
+                self.unavailable.remove("pools");
+                push_bounded(&mut self.pools, shared(at, pools), SAMPLES_KEPT);
             }
-            Message::Holders(holders) => self.holders = Some(shared(at, holders)),
-            Message::Lettuce(look) => {
-                push_bounded(&mut self.lettuce, shared(at, look), SAMPLES_KEPT)
+            Message::Waits(graph) => {
+                self.sends_waits = true;
+                self.set_holders(at, graph);
             }
+            Message::Resources(sample) => {
+                self.sends_resources = true;
+                self.add_resources(at, sample);
+            }
+            Message::Holders(_) if self.sends_waits => {}
+            Message::Holders(released) => self.set_holders(at, released.into()),
+            Message::Lettuce(_) if self.sends_resources => {}
+            Message::Lettuce(released) => self.add_resources(at, released.into()),
             Message::Libraries { libraries } => self.libraries = Some(libraries),
             Message::Unavailable { what, reason } => _ = self.unavailable.insert(what, reason),
         }
         is_back.then(|| "is being watched again".to_owned())
+    }
+
+    fn identify(&mut self, identity: Identity) {
+        if identity.pid != self.identity.pid {
+            *self = Self::default();
+        }
+        if let Some(runtime) = &identity.runtime {
+            self.language = Language::named(runtime);
+        }
+        self.identity = identity;
+    }
+
+    fn set_holders(&mut self, at: Timestamp, graph: WaitGraph) {
+        self.unavailable.remove("holders");
+        self.language.learn_from(graph.stacks.iter().flatten());
+        self.holders = Some(shared(at, graph));
+    }
+
+    fn add_resources(&mut self, at: Timestamp, sample: ResourceSample) {
+        self.unavailable.remove("resources");
+        self.language.learn_from(sample.caller.iter());
+        push_bounded(&mut self.resources, shared(at, sample), SAMPLES_KEPT);
     }
 }
 

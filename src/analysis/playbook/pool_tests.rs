@@ -5,11 +5,11 @@ use itertools::Itertools;
 use super::{PlaybookSet, Walker};
 use crate::analysis::history::History;
 use crate::analysis::signals::Signals;
-use crate::analysis::signals::pools::stack;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::{
     Holders, Message, Pool, PoolHolders, Thread, ThreadDump, ThreadGroup,
 };
+use crate::evidence::waits::WaitGraph;
 use crate::evidence::{Evidence, Record};
 
 const WAITING: &str = "java.util.concurrent.locks.LockSupport.park(LockSupport.java:341)
@@ -65,14 +65,20 @@ fn findings(messages: impl IntoIterator<Item = Message>) -> String {
     findings_among("pool-", messages)
 }
 
-/// Of the playbooks whose ids start so. The messages come a second apart.
-pub fn findings_among(start: &str, messages: impl IntoIterator<Item = Message>) -> String {
+/// The messages come a second apart.
+fn history_of(messages: impl IntoIterator<Item = Message>) -> History {
     let mut history = History::default();
     for (second, message) in (0..).zip(messages) {
         let evidence = Evidence::Process { source: "app".to_owned(), message };
         history.ingest(Record { at: Timestamp(second * 1000), evidence });
     }
     history.is_complete = true;
+    history
+}
+
+/// Of the playbooks whose ids start so.
+pub fn findings_among(start: &str, messages: impl IntoIterator<Item = Message>) -> String {
+    let history = history_of(messages);
     let (playbook_set, signals) = (PlaybookSet::built_in().unwrap(), Signals::of(&history));
     let mut walker = Walker::new(&history, &signals);
     let playbooks = playbook_set.playbooks().filter(|playbook| playbook.id().starts_with(start));
@@ -170,7 +176,27 @@ fn a_database_pool_is_not_ours() {
 }
 
 #[test]
-fn the_call_site_is_the_helper_and_its_caller() {
-    let frames = WAITING.split_whitespace().map(String::from).collect_vec();
-    assert_eq!(stack::call_site(&frames).unwrap(), "Pipes.pool:12 from Cache.batchGet:88");
+fn holders_in_another_language_are_not_blamed_for_other_work() {
+    let held_elsewhere = |frame: &str| {
+        let mut holders = snapshot(&[(&[&[1]], &[2])]);
+        holders.stacks = vec![vec![frame.to_owned()]];
+        holders.threads = vec![Thread { id: 1, stack: Some(0), ..Thread::default() }];
+        let signals = Signals::of(&history_of([sample(&holders), Message::Holders(holders)]));
+        signals.pools.applications[0].pools[0].connections.as_ref().unwrap().held_elsewhere
+    };
+    assert_eq!(held_elsewhere("com.shop.Cache.render(Cache.java:88)"), 1);
+    assert_eq!(held_elsewhere("read_response (redis/connection.py:512)"), 0);
+}
+
+#[test]
+fn a_hold_that_expires_or_a_wait_with_a_way_out_proves_nothing() {
+    let with = |change: fn(&mut WaitGraph)| {
+        let mut graph = WaitGraph::from(deadlock());
+        change(&mut graph);
+        // The released form, which follows, cannot say either, and must not replace the newer.
+        findings([vec![sample(&deadlock())], Message::Waits(graph).in_both_forms()].concat())
+    };
+    assert_eq!(with(|_| {}), "pool-deadlock proved");
+    assert_eq!(with(|it| it.holds[0].expires_in_ms = Some(900)), "pool-exhausted suspected");
+    assert_eq!(with(|it| it.waits[0].has_alternatives = true), "pool-exhausted suspected");
 }

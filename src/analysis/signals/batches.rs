@@ -6,22 +6,25 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::pools::stack::{self, has_frame};
 use super::ratio;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::history::{History, RECENT};
-use crate::evidence::lettuce::{Batch, InFlight};
+use crate::evidence::lettuce::Batch;
 use crate::evidence::process::ThreadGroup;
+use crate::evidence::waits::ResourceSample;
+use crate::runtime::stack::BatchRead;
 
 /// Tagged keys that fill a few slots are split too, but each command then has more than this.
 const MOST_KEYS_IN_A_SCATTERED_PART: u64 = 2;
+
+type Waiters<'a> = (&'a ThreadGroup, BatchRead);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Batches {
     /// Tells it from other processes of the same name.
     pub source: String,
     pub name: String,
-    /// How many calls of Lettuce's `mget` the agent caught in flight in the last minute.
+    /// How many calls of `mget` the agent caught in flight in the last minute.
     pub caught: usize,
     /// Those of them that went out as a command for every key or two.
     pub scattered: usize,
@@ -34,11 +37,11 @@ pub struct Batches {
     pub api: Option<&'static str>,
     /// Whether the parts go out one after another; none if it was not seen.
     pub is_sequential: Option<bool>,
-    /// Lettuce's commands in flight at the moments when a batch was, the fullest node first.
+    /// The commands in flight at the moments when a batch was, the fullest node first.
     pub nodes: Vec<CommandsInFlight>,
     /// The most threads that one thread dump shows waiting for a batch on a cluster.
     pub waiting: usize,
-    /// Those of them in Spring Data Redis on Jedis, which sends a GET for each key.
+    /// Those of them in a client that sends a GET for each key.
     pub waiting_for_gets: usize,
     /// Where they wait or, failing that, the class that gets the result.
     pub call_site: Option<String>,
@@ -61,25 +64,29 @@ pub fn of(history: &History) -> Vec<Batches> {
 }
 
 fn of_process(history: &History, source: &str, process: &ProcessHistory) -> Batches {
-    let looks = process.lettuce.iter().filter(|look| look.at >= history.now - RECENT);
+    let looks = process.resources.iter().filter(|look| look.at >= history.now - RECENT);
     let looks = looks.map(|look| &*look.value).filter(|it| !it.batches.is_empty()).collect_vec();
     let caught = looks.iter().flat_map(|look| &look.batches).collect_vec();
     let scattered = caught.iter().copied().filter(|batch| is_scattered(batch));
     let scattered = scattered.sorted_by_key(|batch| batch.keys).collect_vec();
     let typical = scattered.get(scattered.len() / 2);
 
-    let caller = looks.iter().rev().map(|look| &look.caller[..]).find(|it| !it.is_empty());
-    let waiters = waiters(history, process, caller.and_then(stack::call_site));
-    let stacks = || waiters.iter().map(|group| (&group.frames[..], group.threads.len()));
+    let language = process.language;
+    let caller = looks.iter().rev().map(|look| &look.caller).find(|frames| !frames.is_empty());
+    let caller = caller.map(|frames| language.read(frames));
+    let caller_site = caller.as_ref().and_then(|stack| stack.call_site());
+    let waiters = waiters(history, process, caller_site.as_deref());
     let callback = typical.and_then(|batch| batch.callback.as_deref());
-    let is_sync = |frames| has_frame(frames, "FutureSyncInvocationHandler");
+    let is_synchronous = waiters.iter().any(|(_, read)| read.is_synchronous)
+        || caller.as_ref().is_some_and(|stack| stack.batch_read().is_synchronous);
     let api = match typical {
         Some(batch) if batch.reactive => Some("reactive"),
-        _ if caller.into_iter().chain(stacks().map(|it| it.0)).any(is_sync) => Some("sync"),
+        _ if is_synchronous => Some("sync"),
         Some(_) if caller.is_some() || callback.is_some() => Some("async"),
         _ => None,
     };
-    let is_in_jedis = stacks().any(|(frames, _)| has_frame(frames, ".executeMultiShardCommand("));
+    let waits_in_turn = waiters.iter().any(|(_, read)| read.is_sequential);
+    let stacks = waiters.iter().map(|(group, _)| (&group.frames[..], group.threads.len()));
     Batches {
         source: source.to_owned(),
         name: process.identity.name.clone(),
@@ -92,13 +99,12 @@ fn of_process(history: &History, source: &str, process: &ProcessHistory) -> Batc
         is_sequential: typical
             .map(|batch| batch.sequential)
             .or(api.map(|_| false))
-            .or(is_in_jedis.then_some(true)),
+            .or(waits_in_turn.then_some(true)),
         nodes: in_flight(&looks),
-        waiting: stacks().map(|(_, threads)| threads).sum(),
-        waiting_for_gets: stacks().filter(|it| sends_gets(it.0)).map(|(_, threads)| threads).sum(),
-        call_site: caller
-            .and_then(stack::call_site)
-            .or_else(|| stack::commonest_call_site(stacks()))
+        waiting: thread_count(waiters.iter()),
+        waiting_for_gets: thread_count(waiters.iter().filter(|(_, read)| read.sends_gets)),
+        call_site: caller_site
+            .or_else(|| language.commonest_call_site(stacks))
             .or_else(|| Some(callback?.rsplit('.').next()?.to_owned())),
     }
 }
@@ -110,32 +116,34 @@ fn is_scattered(batch: &Batch) -> bool {
 /// From the recent dump that has the most. A caller of the async or reactive API has no `mget` in
 /// its stack, so it is known by waiting where the agent saw one wait.
 fn waiters<'a>(
-    history: &'a History,
+    history: &History,
     process: &'a ProcessHistory,
-    known_site: Option<String>,
-) -> Vec<&'a ThreadGroup> {
-    let waits = |ThreadGroup { frames, .. }: &ThreadGroup| {
-        let is_on_cluster = has_frame(frames, "ClusterFutureSyncInvocationHandler")
-            || has_frame(frames, "LettuceCluster")
-            || has_frame(frames, "ClusterCommandExecutor.executeMul");
-        is_on_cluster && (has_frame(frames, ".mget(") || has_frame(frames, ".mGet("))
-            || known_site.is_some() && stack::call_site(frames) == known_site
-    };
-    process
-        .recent_dumps(history.recent_since())
-        .map(|dump| dump.groups.iter().filter(|group| waits(group)).collect_vec())
-        .max_by_key(|groups| groups.iter().map(|group| group.threads.len()).sum::<usize>())
-        .unwrap_or_default()
+    known_site: Option<&str>,
+) -> Vec<Waiters<'a>> {
+    let mut most = Vec::new();
+    for dump in process.recent_dumps(history.recent_since()) {
+        let mut waiters = Vec::new();
+        for group in &dump.groups {
+            let stack = process.language.read(&group.frames);
+            let read = stack.batch_read();
+            if read.is_awaited || known_site.is_some() && stack.call_site().as_deref() == known_site
+            {
+                waiters.push((group, read));
+            }
+        }
+        if thread_count(waiters.iter()) >= thread_count(most.iter()) {
+            most = waiters;
+        }
+    }
+    most
 }
 
-/// The method is `executeMuliKeyCommand` in old versions.
-fn sends_gets(frames: &[String]) -> bool {
-    has_frame(frames, "redis.connection.ClusterCommandExecutor.executeMul")
-        && has_frame(frames, "redis.connection.jedis.")
+fn thread_count<'a>(waiters: impl Iterator<Item = &'a Waiters<'a>>) -> usize {
+    waiters.map(|(group, _)| group.threads.len()).sum()
 }
 
-fn in_flight(looks: &[&InFlight]) -> Vec<CommandsInFlight> {
-    let counts = looks.iter().flat_map(|look| &look.nodes).map(|it| (&it.node, it.in_flight));
+fn in_flight(looks: &[&ResourceSample]) -> Vec<CommandsInFlight> {
+    let counts = looks.iter().flat_map(|look| look.in_flight_by_node());
     let summary = |(address, counts): (&String, Vec<u64>)| CommandsInFlight {
         address: address.clone(),
         mean: ratio(counts.iter().map(|&count| count as f64).sum(), counts.len() as f64),

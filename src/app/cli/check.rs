@@ -29,6 +29,7 @@ pub async fn run(args: Args) -> Outcome {
         session.record_to(Destination::Named(file.path().to_owned()));
     }
     live::watch(&mut session, Some(args.span)).await?;
+    session.give_up_on_silent_agents();
     let report =
         if args.output.redact { session.report(true)? } else { Report::of(&session.finish()) };
     args.output.deliver(&report)

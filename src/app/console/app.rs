@@ -28,6 +28,8 @@ pub struct App {
     pub farewell: Vec<String>,
     /// What the user wants of the process that they are about to choose.
     pub wanted: Option<Need>,
+    /// The source of the one process that the next look is for, since a look may pause it.
+    pub addressee: Option<String>,
     pub jobs: UnboundedSender<Event>,
     pub is_dirty: bool,
     pub is_done: bool,
@@ -46,6 +48,7 @@ impl App {
             clipboard: None,
             farewell: Vec::new(),
             wanted: None,
+            addressee: None,
             jobs,
             is_dirty: true,
             is_done: false,
@@ -126,6 +129,15 @@ impl App {
         let (scene, stack) = (self.source.scene(), &mut self.tabs[self.tab].1);
         stack.pop_if(|top| top.title(scene) == view.title(scene));
         stack.push(view);
+    }
+
+    /// The process in view or, where none is, the one that most needs looking into.
+    pub fn selected_process(&self) -> Option<String> {
+        let scene = self.source.scene();
+        let in_view = self.tabs[self.tab].1.iter().rev().find_map(|view| view.process(scene));
+        // The applications are in the order of their queues, the longest first.
+        let busiest = scene.diagnosis.signals.pools.applications.first();
+        in_view.or_else(|| Some(busiest?.source.clone()))
     }
 
     pub fn close(mut self) -> Vec<String> {

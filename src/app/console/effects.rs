@@ -45,6 +45,7 @@ impl App {
                     .session()
                     .into_iter()
                     .for_each(|session| session.add_agent(AgentSpec::Pid(pid)));
+                self.addressee = Some(AgentSpec::Pid(pid).source());
                 self.notice = Some(format!("Watching pid {pid}."));
                 then.into_iter().for_each(|need| self.ask_or_collect(need));
             }
@@ -107,8 +108,8 @@ impl App {
             .retain(|candidate| !watched.contains_key(&AgentSpec::Pid(candidate.pid).source()));
         let wanted = self.wanted.take();
         let choice = |candidate: Candidate| {
-            let Candidate { pid, name, is_jvm, connections } = candidate;
-            let kind = if is_jvm { " (JVM)" } else { "" };
+            let Candidate { pid, name, runtime, connections } = candidate;
+            let kind = runtime.map(|runtime| format!(" ({runtime})")).unwrap_or_default();
             let label = format!(
                 "pid {pid}  {}  {name}{kind}",
                 text::counted(connections as usize, "connection")
@@ -117,15 +118,15 @@ impl App {
                 label,
                 Some(Effect::WatchProcess {
                     pid,
-                    then: wanted.or(Some(Need::Pools)).filter(|_| is_jvm),
+                    then: wanted.or(Some(Need::Pools)).filter(|_| runtime.is_some()),
                 }),
             )
         };
         let here = if candidates.is_empty() {
             "No other process that this user can see on this host is connected to the servers."
         } else {
-            "These processes on this host are connected to the servers. Watching one reads /proc and, from a JVM, \
-             takes thread dumps, each a pause of some milliseconds."
+            "These processes on this host are connected to the servers. Watching one reads /proc and, where a \
+             runtime is named, takes thread dumps, each a pause of some milliseconds."
         };
         self.notice = None;
         self.apply(Effect::Ask(Question {
@@ -175,6 +176,7 @@ impl App {
         if need.is_of_the_application() && !has_application {
             return self.find_processes(Some(need));
         }
+        self.addressee = self.selected_process();
         self.ask_or_collect(need);
     }
 
@@ -189,11 +191,11 @@ impl App {
 
     fn start_collecting(&mut self, need: Need) {
         let Some(session) = self.source.session() else { return };
-        if need.is_of_the_application() {
-            session.snapshot();
-            self.notice = Some("Asked the application for its threads and pools.".to_owned());
-        } else {
+        if !need.is_of_the_application() {
             session.sample(need);
+        } else if let Some(source) = &self.addressee {
+            session.snapshot(source);
+            self.notice = Some(format!("Asked {source} for its threads and pools."));
         }
     }
 }

@@ -23,6 +23,11 @@ pub trait View {
     /// The keys that matter here, most useful first, each with what it does here.
     fn hints(&self, scene: Scene) -> Vec<Hint>;
 
+    /// The source of the process that it shows, if it shows one.
+    fn process(&self, _scene: Scene) -> Option<String> {
+        None
+    }
+
     /// For a view that can be filtered.
     fn filter(&mut self) -> Option<&mut String> {
         None

@@ -15,6 +15,7 @@ use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::need::Need;
 use crate::base::connect::{ConnectOptions, Dialer};
 use crate::base::consent::{Consent, Consents};
+use crate::evidence::process::Message;
 use crate::evidence::recording::Recorder;
 use crate::evidence::server::NodeState;
 use crate::evidence::{Evidence, Mark, Record, Sink, Start};
@@ -27,6 +28,8 @@ use sampling::Sampling;
 pub use trial::Trial;
 
 const RECORDS_IN_FLIGHT: usize = 1024;
+const SILENT_AGENT: &str =
+    "the agent has said nothing; see that its command works by itself, and asks for no password";
 
 pub struct Sources {
     pub connection: ConnectOptions,
@@ -42,7 +45,8 @@ pub struct Session {
     consents: watch::Sender<Consents>,
     watch: Watch,
     sampling: Sampling,
-    agents: Vec<AgentHandle>,
+    /// Each with the source of its evidence.
+    agents: Vec<(String, AgentHandle)>,
     recorder: Option<Recorder>,
     trial: Option<Trial>,
     sink: Sink,
@@ -123,12 +127,16 @@ impl Session {
     }
 
     pub fn add_agent(&mut self, spec: AgentSpec) {
-        self.agents.push(agent::watch(spec, self.consents.subscribe(), self.sink.clone()));
+        let source = spec.source();
+        let handle = agent::watch(spec, self.consents.subscribe(), self.sink.clone());
+        self.agents.push((source, handle));
     }
 
-    /// Asks every agent for its threads and holders now.
-    pub fn snapshot(&self) {
-        self.agents.iter().for_each(AgentHandle::snapshot);
+    /// Asks one process for its threads and holders now. The others are not paused.
+    pub fn snapshot(&self, source: &str) {
+        for (_, agent) in self.agents.iter().filter(|(own, _)| own == source) {
+            agent.snapshot();
+        }
     }
 
     /// Samples now for evidence whose consent has been given. Other needs are left alone.
@@ -176,8 +184,20 @@ impl Session {
         is_hopeless.then(|| self.diagnosis.why_nothing_was_read())?
     }
 
+    /// For when no more will be waited for, so that an agent that hangs is not left out in silence.
+    pub fn give_up_on_silent_agents(&mut self) {
+        let sources: Vec<String> = self.agents.iter().map(|(source, _)| source.clone()).collect();
+        for source in sources {
+            if !self.diagnosis.history.processes.contains_key(&source) {
+                let message = Message::Lost { reason: SILENT_AGENT.to_owned() };
+                self.store(Record::now(Evidence::Process { source, message }));
+            }
+        }
+    }
+
     /// Stops the sources.
     pub fn finish(mut self) -> Diagnosis {
+        self.give_up_on_silent_agents();
         self.store(Record::now(Evidence::Sent(self.gate.sent())));
         self.diagnosis.finish();
         self.diagnosis

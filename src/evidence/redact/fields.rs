@@ -24,7 +24,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         ("lost", "reason") => Holds::AnotherProgramsWords,
         ("libraries", "name") => Holds::Technical,
         ("clients", "name") | (_, "client_name") => Holds::Name(Kind::Client),
-        ("threads", "name") | (_, "threads" | "thread") => Holds::Name(Kind::Thread),
+        ("threads" | "units", "name") | (_, "threads" | "thread") => Holds::Name(Kind::Thread),
         ("file", "name") | (_, "source") => Holds::Name(Kind::Source),
         ("hello", "name") => Holds::Name(Kind::Program),
         (_, "name") => Holds::Name(Kind::Other),
@@ -37,6 +37,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         (_, "frames" | "stacks" | "settings" | "library" | "runtime" | "id" | "waiting_on") => {
             Holds::Technical
         }
+        (_, "resource" | "event_loop") => Holds::Technical,
         (_, "note" | "notice" | "detail" | "reason" | "problem" | "incomplete" | "unanswered")
         | (_, "summary" | "notes" | "on") => Holds::Prose,
         (_, "pattern" | "title" | "caller" | "callback" | "columns" | "rows" | "contents") => {

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
-use crate::analysis::signals::pools::groups::{HolderIndex, sole};
+use crate::analysis::signals::pools::groups::HolderIndex;
 use crate::analysis::signals::pools::{Application, Pool, PoolState};
-use crate::evidence::process::{Library, PoolHolders, Usage};
+use crate::evidence::process::{Library, Usage};
 
 #[derive(Serialize)]
 pub struct ReportedProcess {
@@ -61,7 +61,7 @@ pub fn of(history: &History) -> Vec<ReportedProcess> {
 impl ReportedProcess {
     fn of(history: &History, source: &str, process: &ProcessHistory) -> Self {
         let application = Application::of(history, source, process);
-        let holder_index = application.holders.as_deref().map(HolderIndex::new);
+        let holder_index = application.holder_index();
         let identity = process.identity.clone();
         let knows_waiters = !process.dumps.is_empty() || !process.pools.is_empty();
         Self {
@@ -88,17 +88,7 @@ impl ReportedProcess {
 
 impl ReportedPool {
     fn of(pool: &Pool, holder_index: Option<&HolderIndex>) -> Self {
-        let seen: Option<&PoolHolders> = holder_index
-            .zip(pool.place)
-            .map(|(holder_index, place)| &holder_index.holders.pools[place]);
-        let names = |threads: &[u64]| -> Vec<String> {
-            threads.iter().filter_map(|&thread| Some(holder_index?.name(thread))).sorted().collect()
-        };
-        let sole_holders =
-            |seen: &PoolHolders| seen.connections.iter().filter_map(|it| sole(it)).collect_vec();
-        let contested = |seen: &PoolHolders| {
-            seen.connections.iter().filter(|it| it.len() > 1).map(|it| names(it)).collect()
-        };
+        let seen = holder_index.zip(pool.place);
         Self {
             node: pool.address.clone(),
             max: pool.max,
@@ -106,10 +96,19 @@ impl ReportedPool {
             waiters: pool.waiters,
             wait_limit_ms: pool.wait_limit_ms,
             state: pool.fate,
-            waiting: seen.map(|seen| names(&seen.waiting)),
-            holding: seen.map(|seen| names(&sole_holders(seen))),
-            ambiguous: seen.map(contested),
+            waiting: seen.map(|(index, place)| names(index, index.waiters(place).iter().copied())),
+            holding: seen.map(|(index, place)| names(index, index.sole_holders(place))),
+            ambiguous: seen.map(|(index, place)| candidates_of_contested_holds(index, place)),
             unheld: pool.connections.as_ref().map(|connections| connections.unheld),
         }
     }
+}
+
+fn names(index: &HolderIndex, units: impl Iterator<Item = u64>) -> Vec<String> {
+    units.map(|unit| index.name(unit)).sorted().collect()
+}
+
+fn candidates_of_contested_holds(index: &HolderIndex, place: usize) -> Vec<Vec<String>> {
+    let contested = index.holds(place).iter().filter(|hold| hold.units.len() > 1);
+    contested.map(|hold| names(index, hold.units.iter().copied())).collect()
 }

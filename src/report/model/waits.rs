@@ -53,8 +53,7 @@ impl Waits {
         };
         let pools = application.pools.iter().sorted_by_key(rank).collect_vec();
         // An old snapshot says nothing about pools that flow again.
-        let holders = application.holders.as_deref().filter(|_| application.is_queued);
-        let holder_index = holders.map(HolderIndex::new);
+        let holder_index = application.holder_index().filter(|_| application.is_queued);
         let (stack, threads_with_stack) =
             holder_index.as_ref().and_then(commonest_wait).unwrap_or_default();
         let waited = |pool: &&Pool| WaitedPool {
@@ -108,10 +107,10 @@ fn edges(holder_index: &HolderIndex, pools: &[&Pool], cycle_length: usize) -> Ve
 }
 
 fn commonest_wait(holder_index: &HolderIndex) -> Option<(Vec<String>, Vec<String>)> {
-    let waiting = holder_index.holders.pools.iter().flat_map(|pool| &pool.waiting);
+    let waiting = holder_index.graph.waits.iter().map(|wait| wait.unit);
     let by_stack = waiting
         .sorted()
-        .map(|&thread| (holder_index.frames(thread), holder_index.name(thread)))
+        .map(|thread| (holder_index.frames(thread), holder_index.name(thread)))
         .into_group_map();
     let (frames, threads) = by_stack.into_iter().max_by_key(|(frames, it)| (it.len(), *frames))?;
     Some((frames.to_vec(), threads))

@@ -19,13 +19,13 @@ const TIME_TO_LISTEN: Duration = Duration::from_secs(10);
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
 const LONGEST_REPLY: u64 = 256 << 20;
 
-pub struct Jvm {
+pub struct Attachment {
     pub process: Arc<Process>,
     /// Each unanswered signal puts a thread dump in the application's output, so one is enough.
     has_ignored_signal: bool,
 }
 
-impl Jvm {
+impl Attachment {
     pub fn new(process: Arc<Process>) -> Self {
         Self { process, has_ignored_signal: false }
     }

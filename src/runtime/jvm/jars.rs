@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::bytes::Regex;
 
+use super::launcher;
 use crate::evidence::process::Library;
 use crate::runtime::process::Process;
 
@@ -34,7 +35,7 @@ pub fn libraries(process: &Process) -> Vec<Library> {
 /// A Spring Boot jar holds its libraries as jars.
 fn main_jar_contents(process: &Process) -> Option<Vec<u8>> {
     let main =
-        process.java_main().filter(|main| main.ends_with(".jar") || main.ends_with(".war"))?;
+        launcher::main(process).filter(|main| main.ends_with(".jar") || main.ends_with(".war"))?;
     let folder = std::fs::read_link(format!("/proc/{}/cwd", process.pid)).ok()?;
     let mut jar = process.open_file(folder.join(main).to_str()?).ok()?;
     jar.seek(SeekFrom::Start(jar.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;

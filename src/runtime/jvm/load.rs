@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use rustix::fs::{CWD, FileType, Mode, OFlags, mknodat};
 
-use super::attach::{Jvm, TIME_TO_ANSWER};
+use super::attach::{Attachment, TIME_TO_ANSWER};
 use crate::runtime::process::folder::PrivateFolder;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
@@ -20,7 +20,7 @@ pub struct Pipes {
 }
 
 /// Nothing is left on disk afterwards. The agent's thread ends when the pipes are closed.
-pub fn load_agent(jvm: &mut Jvm) -> Result<Pipes> {
+pub fn load_agent(jvm: &mut Attachment) -> Result<Pipes> {
     let process = Arc::clone(&jvm.process);
     let name = format!("librediag-{:08x}.so", crc32fast::hash(LIBRARY));
     // Given the path of an earlier visit, the C library uses the copy that it already has.

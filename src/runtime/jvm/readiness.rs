@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail};
 
+use super::launcher;
 use super::perf_data::PerfData;
 use crate::runtime::process::Process;
 
@@ -12,7 +13,7 @@ pub const WITHOUT_ATTACH: &str = "CPU, memory and sockets are still read, but no
     proved. `kill -3` makes the JVM print a thread dump to its own output, which `rediag report` reads";
 
 pub fn check(process: &Process) -> Result<()> {
-    if !process.is_jvm() {
+    if !launcher::is_jvm(process) {
         bail!("it is not a JVM");
     }
     if process.mapped_file(|path| path.contains("/libj9vm")).is_some() {

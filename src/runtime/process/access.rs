@@ -37,7 +37,7 @@ impl Process {
         self.path(path).symlink_metadata().is_ok()
     }
 
-    /// JVMs refuse other users, JDK 8 even root; and a link planted by the process's user then
+    /// Some runtimes refuse other users, even root; and a link planted by the process's user then
     /// leads only where that user could go anyway.
     pub fn as_owner<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.check_access()?;

@@ -9,7 +9,6 @@ use rustix::fs::{StatVfsMountFlags, statfs, statvfs};
 
 use super::{Process, all_pids};
 use crate::base::disk::has_room_for;
-use crate::base::text::bytes;
 
 const PARENTS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
@@ -33,21 +32,15 @@ impl<'a> PrivateFolder<'a> {
         )
     }
 
-    /// On a disk that `size` bytes would not fill. A file in memory could get the process killed.
-    pub fn for_large_file(process: &'a Process, size: u64) -> Result<Self> {
+    /// On a disk that `size` bytes would not fill, if there is one. A file in memory could get the
+    /// process killed.
+    pub fn for_large_file(process: &'a Process, size: u64) -> Result<Option<Self>> {
         const TMPFS: rustix::fs::FsWord = 0x0102_1994;
         let has_room = |parent: &str| {
             let is_disk = statfs(process.path(parent)).is_ok_and(|system| system.f_type != TMPFS);
             is_disk && statvfs(process.path(parent)).is_ok_and(|disk| has_room_for(&disk, size))
         };
-        Self::create(process, None, has_room)?.with_context(|| {
-            format!(
-                "neither /tmp nor /var/tmp is a writable disk with {} to spare; run `jcmd {} \
-                 GC.heap_dump FILE` where there is room, and then `rediag report FILE`",
-                bytes(size as f64),
-                process.own_pid
-            )
-        })
+        Self::create(process, None, has_room)
     }
 
     /// Our way to a file in it. Use it [`Process::as_owner`].

@@ -75,35 +75,6 @@ impl Process {
         field(&self.read("status"), name).map(str::to_owned)
     }
 
-    /// The program or, for `java`, its jar or main class. Never an argument, which may be a secret.
-    pub fn name(&self) -> String {
-        let program = command_name(self.pid);
-        let main = self.java_main().filter(|_| program == "java");
-        main.map_or(program, |main| main.rsplit('/').next().unwrap_or_default().to_owned())
-    }
-
-    /// The first word that is neither an option of the `java` launcher nor an option's value.
-    pub fn java_main(&self) -> Option<String> {
-        const HAVE_VALUES: &str = "-cp -classpath --class-path -p --module-path --add-modules \
-            --upgrade-module-path --limit-modules --add-opens --add-exports --add-reads \
-            --patch-module --enable-native-access --source";
-        let command_line = self.read("cmdline");
-        let mut words = command_line.split('\0').skip(1);
-        loop {
-            match words.next()? {
-                // The main class may be in that file, which would make the next word an argument.
-                word if word.starts_with('@') || word.starts_with("--module=") => return None,
-                word if HAVE_VALUES.split(' ').any(|option| option == word) => _ = words.next(),
-                word if word.starts_with('-') => {}
-                word => return Some(word.to_owned()).filter(|word| !word.is_empty()),
-            }
-        }
-    }
-
-    pub fn is_jvm(&self) -> bool {
-        self.mapped_file(|path| path.ends_with("/libjvm.so")).is_some()
-    }
-
     pub fn mapped_file(&self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
         let maps = self.read("maps");
         let paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use crate::evidence::process::PeerConnections;
+use crate::runtime;
 use crate::runtime::process::sockets::Table;
 use crate::runtime::process::{Process, all_pids, command_name};
 
@@ -11,7 +12,8 @@ use crate::runtime::process::{Process, all_pids, command_name};
 pub struct Candidate {
     pub pid: u32,
     pub name: String,
-    pub is_jvm: bool,
+    /// The runtime that it runs on, if rediag can look inside that.
+    pub runtime: Option<&'static str>,
     pub connections: u64,
 }
 
@@ -29,8 +31,12 @@ pub fn connected_processes(nodes: &[String]) -> Vec<Candidate> {
         let connections = peers.map(|peer| peer.count).sum();
         // Replicas and other consoles are connected too, but they are not the application.
         if connections > 0 && !is_server(process.pid) && !is_console(&process) {
-            let (pid, name, is_jvm) = (process.pid, process.name(), process.is_jvm());
-            found.push(Candidate { pid, name, is_jvm, connections });
+            found.push(Candidate {
+                pid: process.pid,
+                name: runtime::program_name(&process),
+                runtime: runtime::detect(&process).map(|runtime| runtime.name),
+                connections,
+            });
         }
     }
     found.sort_by_key(|candidate| std::cmp::Reverse(candidate.connections));

@@ -8,8 +8,7 @@ use crate::evidence::logs::LogErrors;
 use crate::evidence::server::{ClientGroup, ClusterNode, SlowEntry};
 use crate::evidence::server_output::info::Info;
 use crate::evidence::verification::Verification;
-use crate::runtime::jvm::heap_dump::HeapDump;
-use crate::runtime::jvm::thread_dump::Dump;
+use crate::runtime::dumps::{DumpedProcess, MemoryDump};
 
 #[derive(Default)]
 pub struct Found {
@@ -19,8 +18,8 @@ pub struct Found {
     pub kinds: Vec<&'static str>,
     pub contents: Vec<String>,
     pub problems: Vec<String>,
-    pub heap_dump: Option<HeapDump>,
-    pub thread_dumps: Vec<(Option<Timestamp>, Dump)>,
+    pub memory_dump: Option<MemoryDump>,
+    pub thread_dumps: Vec<(Option<Timestamp>, DumpedProcess)>,
     pub log_errors: Option<Vec<LogErrors>>,
     pub pastes: Vec<Paste>,
     pub verifications: Vec<Verification>,

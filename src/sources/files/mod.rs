@@ -4,9 +4,9 @@
 //! matched with each other, by process and by node, and become the records of a live watch.
 
 mod found;
-mod heap_dumps;
 mod input;
 mod logs;
+mod memory_dumps;
 mod naming;
 mod nodes;
 mod pastes;
@@ -26,19 +26,16 @@ use itertools::Itertools;
 use text::TextImporter;
 
 use crate::evidence::{Evidence, Record};
-use crate::runtime::jvm::heap_dump;
 
 const MOST_FILES_IN_FOLDER: usize = 10_000;
 
 /// Each line is offered to these in turn. Logs come last, since any line can be a log's.
-fn text_importers() -> [Box<dyn TextImporter>; 5] {
-    [
-        Box::<verifications::Verifications>::default(),
-        Box::<thread_dumps::JsonDumps>::default(),
-        Box::<thread_dumps::TextDumps>::default(),
-        Box::<pastes::PasteImporter>::default(),
-        Box::<logs::LogImporter>::default(),
-    ]
+fn text_importers() -> Vec<Box<dyn TextImporter>> {
+    let mut importers = thread_dumps::importers();
+    importers.insert(0, Box::<verifications::Verifications>::default());
+    importers.push(Box::<pastes::PasteImporter>::default());
+    importers.push(Box::<logs::LogImporter>::default());
+    importers
 }
 
 /// The records in time order, with an [`Evidence::File`] for every file, understood or not.
@@ -118,8 +115,8 @@ fn read_input(input: Input, found: &mut Found) -> Result<()> {
         !input.head.starts_with(crate::evidence::recording::MAGIC),
         "it is a recording, which must be named by itself as a plain, unpacked file"
     );
-    if input.head.starts_with(heap_dump::MAGIC) {
-        return heap_dumps::read(input, found);
+    if let Some(format) = memory_dumps::format_of(&input.head) {
+        return memory_dumps::read(format, input, found);
     }
     refuse_binary(&input.head)?;
     let decoded =

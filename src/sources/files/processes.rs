@@ -5,15 +5,13 @@ use std::collections::HashSet;
 use super::found::Found;
 use crate::base::clock::Timestamp;
 use crate::evidence::Evidence;
-use crate::evidence::process::{Identity, Message, ThreadDump};
-use crate::runtime::jvm::thread_dump::Origin;
+use crate::evidence::process::{Message, ThreadDump};
+use crate::runtime::dumps::DumpedProcess;
 
 struct Process {
     source: String,
-    identity: Identity,
-    fingerprint: Option<u64>,
-    /// Of its latest dump.
-    threads: ThreadDump,
+    /// With the threads of its latest dump.
+    dumped: DumpedProcess,
     messages: Vec<(Option<Timestamp>, Message)>,
 }
 
@@ -21,70 +19,57 @@ struct Process {
 pub fn evidence(files: &mut [Found]) -> Vec<(Option<Timestamp>, Evidence)> {
     let mut processes: Vec<Process> = Vec::new();
     for file in files {
-        let heap = file.heap_dump.take().map(|dump| {
-            let (identity, threads) = (dump.identity.clone(), dump.threads.clone());
-            let (at, fingerprint) = (Some(dump.taken_at), dump.fingerprint);
-            let messages = dump.into_messages().into_iter().map(|message| (at, message)).collect();
-            Process { source: file.name.clone(), identity, fingerprint, threads, messages }
-        });
-        let stacks = file.thread_dumps.drain(..).map(|(at, dump)| {
-            let Origin { pid, java_version, fingerprint, .. } = dump.origin;
-            let runtime = java_version.map(|version| format!("JVM {version}"));
-            let identity =
-                Identity { pid, runtime, name: "java".to_owned(), ..Identity::default() };
-            let messages = vec![(at, Message::Threads(dump.threads.clone()))];
-            Process {
-                source: file.name.clone(),
-                identity,
-                fingerprint,
-                threads: dump.threads,
-                messages,
-            }
-        });
-        for dumped in heap.into_iter().chain(stacks) {
-            join(&mut processes, dumped);
+        if let Some(dump) = file.memory_dump.take() {
+            let at = Some(dump.taken_at);
+            let messages = dump.messages.into_iter().map(|message| (at, message)).collect();
+            join(&mut processes, Process { source: file.name.clone(), dumped: dump.of, messages });
+        }
+        for (at, dumped) in file.thread_dumps.drain(..) {
+            let messages = vec![(at, Message::Threads(dumped.threads.clone()))];
+            join(&mut processes, Process { source: file.name.clone(), dumped, messages });
         }
     }
     processes.into_iter().flat_map(Process::into_evidence).collect()
 }
 
-fn join(processes: &mut Vec<Process>, mut dumped: Process) {
-    if let Some(known) = processes.iter_mut().find(|known| known.is_same_as(&dumped)) {
-        return known.absorb(dumped);
+fn join(processes: &mut Vec<Process>, mut new: Process) {
+    if let Some(known) = processes.iter_mut().find(|known| is_same(&known.dumped, &new.dumped)) {
+        return known.absorb(new);
     }
     // A log can span restarts.
-    if processes.iter().any(|known| known.source == dumped.source) {
-        dumped.source += &format!(" (process {})", processes.len() + 1);
+    if processes.iter().any(|known| known.source == new.source) {
+        new.source += &format!(" (process {})", processes.len() + 1);
     }
-    processes.push(dumped);
+    processes.push(new);
+}
+
+fn is_same(one: &DumpedProcess, other: &DumpedProcess) -> bool {
+    if let Some((own, others)) = one.fingerprint.zip(other.fingerprint) {
+        return own == others;
+    }
+    if one.identity.pid.zip(other.identity.pid).is_some_and(|(own, others)| own != others) {
+        return false;
+    }
+    // Replicas of one application have the same pid and thread names, but other objects.
+    if !one.landmarks.is_empty() && !other.landmarks.is_empty() {
+        return !one.landmarks.is_disjoint(&other.landmarks);
+    }
+    let (own, others) = (names(&one.threads), names(&other.threads));
+    own.intersection(&others).count() * 5 > own.len().min(others.len()) * 4
 }
 
 impl Process {
-    fn is_same_as(&self, other: &Self) -> bool {
-        if let Some((own, others)) = self.fingerprint.zip(other.fingerprint) {
-            return own == others;
-        }
-        if self.identity.pid.zip(other.identity.pid).is_some_and(|(own, others)| own != others) {
-            return false;
-        }
-        // Replicas of one application have the same pid and thread names, but other locks.
-        let (own, others) = (hashed_locks(&self.threads), hashed_locks(&other.threads));
-        if !own.is_empty() && !others.is_empty() {
-            return !own.is_disjoint(&others);
-        }
-        let (own, others) = (names(&self.threads), names(&other.threads));
-        own.intersection(&others).count() * 5 > own.len().min(others.len()) * 4
-    }
-
     fn absorb(&mut self, other: Self) {
-        let (own, others) = (&mut self.identity, other.identity);
-        own.pid = own.pid.or(others.pid);
-        // Only a heap dump knows the main class, and it has the exact version too.
-        if others.name != "java" {
-            (own.name, own.runtime) = (others.name, others.runtime);
+        let known = &mut self.dumped;
+        known.identity.pid = known.identity.pid.or(other.dumped.identity.pid);
+        // A dump that knows the program's name has the runtime's exact version too.
+        if other.dumped.is_named {
+            known.identity.name = other.dumped.identity.name;
+            known.identity.runtime = other.dumped.identity.runtime;
         }
-        self.fingerprint = self.fingerprint.or(other.fingerprint);
-        self.threads = other.threads;
+        known.fingerprint = known.fingerprint.or(other.dumped.fingerprint);
+        known.landmarks = other.dumped.landmarks;
+        known.threads = other.dumped.threads;
         // A second copy of a dump must not pass for a later one in which nothing has moved.
         let is_copy = |timed: &(Option<Timestamp>, Message)| {
             timed.0.is_some() && self.messages.contains(timed)
@@ -96,7 +81,8 @@ impl Process {
     fn into_evidence(mut self) -> impl Iterator<Item = (Option<Timestamp>, Evidence)> {
         self.messages.retain(|(_, message)| !matches!(message, Message::Hello(_)));
         let first = self.messages.iter().filter_map(|(at, _)| *at).min();
-        let messages = [(first, Message::Hello(self.identity))].into_iter().chain(self.messages);
+        let messages =
+            [(first, Message::Hello(self.dumped.identity))].into_iter().chain(self.messages);
         messages.map(move |(at, message)| {
             (at, Evidence::Process { source: self.source.clone(), message })
         })
@@ -105,10 +91,4 @@ impl Process {
 
 fn names(dump: &ThreadDump) -> HashSet<&String> {
     dump.groups.iter().flat_map(|group| &group.threads).collect()
-}
-
-/// Locks named by their hash code, which unlike an address survives a garbage collection.
-fn hashed_locks(dump: &ThreadDump) -> HashSet<&String> {
-    let locks = dump.groups.iter().filter_map(|group| group.waiting_on.as_ref());
-    locks.filter(|lock| lock.contains('@')).collect()
 }

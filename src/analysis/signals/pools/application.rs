@@ -10,10 +10,11 @@ use super::deadlock::{self, Deadlock};
 use super::dumps::{self, Stacks};
 use super::groups::HolderIndex;
 use super::pool::{Pool, PoolState};
-use super::stack;
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
-use crate::evidence::process::{self, Holders};
+use crate::evidence::process;
+use crate::evidence::waits::WaitGraph;
+use crate::runtime::stack::Language;
 
 /// Redis answers in well under a millisecond, so a wait this long is not the ordinary round trip.
 const SLOW_MS: f64 = 100.0;
@@ -54,7 +55,9 @@ pub struct Application {
     /// Tells it from other processes of the same name.
     pub source: String,
     #[serde(skip)]
-    pub holders: Option<Arc<Holders>>,
+    pub holders: Option<Arc<WaitGraph>>,
+    #[serde(skip)]
+    pub language: Language,
 }
 
 impl Application {
@@ -69,35 +72,43 @@ impl Application {
             holders: holders.map(|holders| Arc::clone(&holders.value)),
             call_site: stacks.call_site.clone(),
             stacks,
+            language: process.language,
             has_only_stacks: process.pools.is_empty() && !process.dumps.is_empty(),
             ..Self::default()
         };
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
         if let Some(holders) = application.holders.clone() {
-            application.add_holders(&HolderIndex::new(&holders), &dumps::blocked(process));
+            let index = HolderIndex::new(&holders, process.language);
+            application.add_holders(&index, &dumps::blocked(process));
         }
         application.add_queues();
         application
     }
 
-    fn add_holders(&mut self, holder_index: &HolderIndex, blocked: &BTreeSet<&str>) {
-        (self.knows_holders, self.holders_doubt) = (true, holder_index.holders.incomplete.clone());
+    /// None until the holders have been looked for.
+    pub fn holder_index(&self) -> Option<HolderIndex<'_>> {
+        Some(HolderIndex::new(self.holders.as_deref()?, self.language))
+    }
+
+    fn add_holders(&mut self, index: &HolderIndex, blocked: &BTreeSet<&str>) {
+        self.knows_holders = true;
+        self.holders_doubt = index.graph.incomplete.clone();
         for pool in &mut self.pools {
-            pool.place =
-                holder_index.holders.pools.iter().position(|seen| seen.pool.id == pool.reading.id);
-            pool.connections = pool.place.map(|place| holder_index.connections(place, blocked));
+            pool.place = index.graph.resources.iter().position(|seen| seen.id == pool.reading.id);
+            pool.connections = pool.place.map(|place| index.connections(place, blocked));
             if pool.is_mostly_unheld() {
                 pool.fate = PoolState::Leaking;
             }
         }
-        self.deadlock = deadlock::find(holder_index, &mut self.pools);
-        let is_blocked =
-            |pool: &&Pool| pool.is_queued && deadlock::is_behind_a_lock(holder_index, pool);
-        self.blocked = self.pools.iter().filter(is_blocked).cloned().collect();
-        let waiters = holder_index.holders.pools.iter().flat_map(|pool| &pool.waiting);
-        let by_stack =
-            itertools::Itertools::counts(waiters.map(|&thread| holder_index.frames(thread)));
-        self.call_site = stack::commonest_call_site(by_stack.into_iter()).or(self.call_site.take());
+        self.deadlock = deadlock::find(index, &mut self.pools);
+        for pool in &self.pools {
+            if pool.is_queued && deadlock::is_behind_a_lock(index, pool) {
+                self.blocked.push(pool.clone());
+            }
+        }
+        let places = self.pools.iter().filter_map(|pool| pool.place);
+        let waiters = places.flat_map(|place| index.waiters(place)).copied();
+        self.call_site = index.call_site(waiters).or(self.call_site.take());
     }
 
     fn add_queues(&mut self) {
@@ -108,8 +119,8 @@ impl Application {
             _ => Some("deadlock"),
         };
         if self.pools.is_empty() {
-            (self.waiting, self.waits_for_ever) =
-                (self.stacks.waiting as u64, self.stacks.waits_for_ever);
+            self.waiting = self.stacks.waiting as u64;
+            self.waits_for_ever = self.stacks.waits_for_ever;
             self.suspicion = stuck_as.or(self.stacks.persists.then_some("exhausted"));
             self.is_queued = self.suspicion.is_some();
             return;
@@ -119,15 +130,19 @@ impl Application {
         self.waits_for_ever = queued().all(|pool| pool.wait_limit_ms.is_none());
         // A damaged dump hides its holders, which makes a deadlock look like a leak.
         let has_no_threads = self.stacks.waiting == 0
-            && self.holders.as_ref().is_some_and(|holders| holders.threads.is_empty());
+            && self.holders.as_ref().is_some_and(|holders| holders.units.is_empty());
         let suspicion = match queued().count() {
             1 if has_no_threads => Some("leak"),
             2.. if has_no_threads => Some("deadlock"),
             _ => stuck_as.filter(|&kind| kind == "deadlock"),
         };
         if self.holders_doubt.is_some() && self.deadlock.is_none() && suspicion.is_some() {
-            (self.suspicion, self.is_queued) = (suspicion, true);
-            return self.pools.iter_mut().for_each(|pool| pool.fate = PoolState::Flowing);
+            self.suspicion = suspicion;
+            self.is_queued = true;
+            for pool in &mut self.pools {
+                pool.fate = PoolState::Flowing;
+            }
+            return;
         }
         let is_explained =
             !self.blocked.is_empty() || queued().any(|pool| pool.fate != PoolState::Flowing);
@@ -190,7 +205,7 @@ fn readings<'a>(process: &'a ProcessHistory, stacks: &Stacks) -> Vec<&'a process
     }
     // A snapshot can find pools that the sample before it lacked.
     let newer = process.holders.iter().filter(|holders| holders.at >= sample.at);
-    let in_snapshot = newer.flat_map(|holders| &holders.value.pools).map(|seen| &seen.pool);
+    let in_snapshot = newer.flat_map(|holders| holders.value.pools()).map(|(pool, _)| pool);
     let is_new = |seen: &&process::Pool| sample.value.iter().all(|pool| pool.id != seen.id);
     sample.value.iter().chain(in_snapshot.filter(is_new)).collect()
 }

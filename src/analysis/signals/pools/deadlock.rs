@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::graph::Graph;
 use super::groups::HolderIndex;
 use super::pool::{Pool, PoolState};
-use crate::evidence::process::{self, PoolHolders};
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Deadlock {
@@ -34,72 +33,79 @@ pub struct Link {
     pub place: usize,
 }
 
-/// Also marks the pools that are in it.
-pub fn find(holder_index: &HolderIndex, pools: &mut [Pool]) -> Option<Deadlock> {
-    let snapshot = &holder_index.holders.pools;
-    let pool_at = |place| pools.iter().find(|pool| pool.place == Some(place));
-    let locked = |(place, seen): (usize, &'_ PoolHolders)| {
-        pool_at(place)
-            .is_some_and(|now| now.fate != PoolState::Leaking && is_locked(seen, &now.reading))
-    };
-    let connections =
-        snapshot.iter().enumerate().map(|it| locked(it).then_some(&it.1.connections[..]));
-    let graph = Graph { pools: connections.collect(), awaited: holder_index.endless_waits() };
-
-    let proved = Some(graph.proved_stuck())
-        .filter(|it| !it.is_empty() && holder_index.holders.incomplete.is_none());
-    let (is_proved, stuck) = (proved.is_some(), proved.unwrap_or_else(|| graph.possibly_stuck()));
-    let queues = graph.awaited.values().copied().filter(|place| stuck.contains(place)).counts();
-    let awaited = queues.iter().map(|(&place, &queue)| (queue, place)).sorted().rev().collect_vec();
-    let cycle =
-        awaited.iter().map(|&(_, start)| graph.cycle(&stuck, start)).find(|it| !it.is_empty())?;
-
-    let name = |place| pool_at(place).map(|pool| pool.name.clone()).unwrap_or_default();
-    let link = |(&(place, threads), &(next, _))| Link {
-        pool: name(place),
-        threads,
-        next: name(next),
-        place,
-    };
-    let cycle = cycle.iter().circular_tuple_windows().map(link).collect();
-    for pool in
-        pools.iter_mut().filter(|pool| pool.place.is_some_and(|place| stuck.contains(&place)))
-    {
-        pool.fate = PoolState::Deadlocked;
+/// A deadlock of pools alone. It also marks the pools that are in it.
+pub fn find(index: &HolderIndex, pools: &mut [Pool]) -> Option<Deadlock> {
+    let mut graph =
+        Graph { holds: vec![None; index.graph.resources.len()], awaited: index.endless_waits() };
+    for pool in pools.iter().filter(|pool| pool.fate != PoolState::Leaking) {
+        if let Some(place) = pool.place.filter(|_| is_frozen(index, pool)) {
+            let candidates = index.holds(place).iter().map(|hold| hold.units.clone());
+            graph.holds[place] = Some(candidates.collect());
+        }
     }
-    let marked =
-        |&(_, place): &(usize, usize)| pools.iter().find(|pool| pool.place == Some(place)).cloned();
+    let proved = graph.proved_stuck();
+    let is_proved = !proved.is_empty() && index.graph.incomplete.is_none();
+    let stuck = if is_proved { proved } else { graph.possibly_stuck() };
+
+    let queues = graph.awaited.values().copied().filter(|place| stuck.contains(place)).counts();
+    let longest_first =
+        queues.keys().copied().sorted_by_key(|&place| (queues[&place], place)).rev().collect_vec();
+    let mut cycles = longest_first.iter().map(|&start| graph.cycle(&stuck, start));
+    let cycle = cycles.find(|cycle| !cycle.is_empty())?;
+
+    for pool in pools.iter_mut() {
+        if pool.place.is_some_and(|place| stuck.contains(&place)) {
+            pool.fate = PoolState::Deadlocked;
+        }
+    }
     Some(Deadlock {
         is_proved,
         threads: queues.values().sum(),
-        pools: awaited.iter().filter_map(marked).collect(),
-        connections: awaited.iter().map(|&(_, place)| snapshot[place].connections.len()).sum(),
-        cycle,
+        pools: longest_first.iter().filter_map(|&place| pool_at(pools, place)).cloned().collect(),
+        connections: longest_first.iter().map(|&place| index.holds(place).len()).sum(),
+        cycle: links(&cycle, pools),
     })
 }
 
+fn links(cycle: &[(usize, usize)], pools: &[Pool]) -> Vec<Link> {
+    let mut links = Vec::new();
+    for (&(place, threads), &(next, _)) in cycle.iter().circular_tuple_windows() {
+        if let Some((pool, next)) = pool_at(pools, place).zip(pool_at(pools, next)) {
+            links.push(Link { pool: pool.name.clone(), threads, next: next.name.clone(), place });
+        }
+    }
+    links
+}
+
+fn pool_at(pools: &[Pool], place: usize) -> Option<&Pool> {
+    pools.iter().find(|pool| pool.place == Some(place))
+}
+
 /// Every holder waits for a connection or for another thread, and that may be one of the waiters.
-/// The graph has no locks in it, so this is never a proof.
-pub fn is_behind_a_lock(holder_index: &HolderIndex, pool: &Pool) -> bool {
+/// Which thread is not known, so this is never a proof.
+pub fn is_behind_a_lock(index: &HolderIndex, pool: &Pool) -> bool {
     let Some((place, held)) = pool.place.zip(pool.connections.as_ref()) else { return false };
-    let seen = &holder_index.holders.pools[place];
     held.held_blocked > 0
-        && held.held_blocked + held.held_waiting == seen.connections.len()
-        && is_locked(seen, &pool.reading)
-        && holder_index.endless_waits().values().any(|&awaited| awaited == place)
+        && held.held_blocked + held.held_waiting == index.holds(place).len()
+        && is_frozen(index, pool)
+        && index.endless_waits().values().any(|&awaited| awaited == place)
 }
 
 /// It had nothing to give throughout the snapshot, and has not moved since.
-fn is_locked(seen: &PoolHolders, now: &process::Pool) -> bool {
-    let then = &seen.pool;
-    let is_full =
-        then.idle == 0 && then.max.is_some_and(|max| seen.connections.len() as u64 >= max.max(1));
-    // The latest sample may be from just before the snapshot, so its counters may be behind.
-    let is_not_later =
-        now.borrowed_total <= then.borrowed_total && now.returned_total <= then.returned_total;
-    let has_counters = then.returned_total.is_some();
-    is_full
-        && !seen.moved
-        && now.max == then.max
-        && if has_counters { is_not_later } else { now.has_not_moved(then) }
+pub fn is_frozen(index: &HolderIndex, pool: &Pool) -> bool {
+    let Some(place) = pool.place else { return false };
+    let resource = &index.graph.resources[place];
+    let Some(then) = &resource.pool else { return false };
+    let now = &pool.reading;
+    let holds = index.holds(place);
+    let is_full = then.idle == 0 && then.max.is_some_and(|max| holds.len() as u64 >= max.max(1));
+    let will_expire = holds.iter().any(|hold| hold.expires_in_ms.is_some());
+    let has_not_moved = match then.returned_total {
+        // The latest sample may be from just before the snapshot, so its counters may be behind.
+        Some(_) => {
+            now.borrowed_total <= then.borrowed_total && now.returned_total <= then.returned_total
+        }
+        None => now.has_not_moved(then),
+    };
+    is_full && !will_expire && !resource.moved && now.max == then.max && has_not_moved
 }

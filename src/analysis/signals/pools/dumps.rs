@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::stack::{self, Activity};
 use crate::analysis::history::process::ProcessHistory;
 use crate::evidence::process::{ThreadDump, ThreadGroup};
+use crate::runtime::stack::{Activity, Language};
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Stacks {
@@ -34,59 +34,69 @@ pub struct Stacks {
 }
 
 pub fn of(process: &ProcessHistory, is_complete: bool) -> Stacks {
+    let language = process.language;
     let mut dumps = process.dumps.iter().rev().map(|dump| &*dump.value);
-    let (Some(latest), earlier) = (dumps.next(), dumps.next()) else { return Stacks::default() };
-    let count = |is_wanted: fn(Activity) -> bool| -> usize {
-        let groups = latest.groups.iter().filter(|group| is_wanted(stack::activity(&group.frames)));
-        groups.map(|group| group.threads.len()).sum()
-    };
-    let waiting = count(|activity| matches!(activity, Activity::Waiting { .. }));
-    let working = count(|activity| {
-        use Activity::{InClient, Listening, OnNetwork};
-        matches!(activity, OnNetwork | InClient | Listening { is_subscribed: false })
-    });
-    let waits_for_ever = count(|activity| activity == Activity::Waiting { has_limit: true }) == 0;
+    let Some(latest) = dumps.next() else { return Stacks::default() };
+    let earlier = dumps.next();
+    let mut stacks = count_threads(latest, language);
 
-    let (now, before) = (queues(latest), earlier.map(queues).unwrap_or_default());
-    let pools = now.keys().flatten().count();
+    let now = queues(latest, language);
+    let before = earlier.map(|dump| queues(dump, language)).unwrap_or_default();
+    stacks.pools = now.keys().flatten().count();
     // A collection can move a pool, so queues are matched by their threads and not their address.
-    let stays = |queue: &BTreeSet<_>| now.values().any(|later| queue.is_subset(later));
-    let is_unchanged = !before.is_empty() && before.values().all(stays);
-    let is_quiet = match before.is_empty() {
-        true => is_complete && working == 0,
-        false => is_unchanged && working < pools.max(1),
+    stacks.is_unchanged = !before.is_empty()
+        && before.values().all(|queue| now.values().any(|later| queue.is_subset(later)));
+    let is_quiet = if before.is_empty() {
+        is_complete && stacks.working == 0
+    } else {
+        stacks.is_unchanged && stacks.working < stacks.pools.max(1)
     };
-    let stacks = waiters(latest).map(|group| (&group.frames[..], group.threads.len()));
-    Stacks {
-        waiting,
-        pools,
-        working,
-        subscribed: count(|activity| activity == Activity::Listening { is_subscribed: true }),
-        persists: waiting > 0 && (!before.is_empty() || is_complete && earlier.is_none()),
-        is_unchanged,
-        looks_stuck: waiting > 0 && waits_for_ever && is_quiet,
-        is_truncated: latest.truncated,
-        waits_for_ever,
-        call_site: stack::commonest_call_site(stacks),
+    if stacks.waiting > 0 {
+        stacks.persists = !before.is_empty() || is_complete && earlier.is_none();
+        stacks.looks_stuck = stacks.waits_for_ever && is_quiet;
     }
+    let waiting = waiters(latest, language).map(|group| (&group.frames[..], group.threads.len()));
+    stacks.call_site = language.commonest_call_site(waiting);
+    stacks
 }
 
-pub fn waiters(dump: &ThreadDump) -> impl Iterator<Item = &ThreadGroup> {
-    dump.groups
-        .iter()
-        .filter(|group| matches!(stack::activity(&group.frames), Activity::Waiting { .. }))
+fn count_threads(dump: &ThreadDump, language: Language) -> Stacks {
+    let mut stacks =
+        Stacks { is_truncated: dump.truncated, waits_for_ever: true, ..Stacks::default() };
+    for group in &dump.groups {
+        let threads = group.threads.len();
+        match language.read(&group.frames).activity() {
+            Activity::Waiting { has_limit } => {
+                stacks.waiting += threads;
+                stacks.waits_for_ever &= !has_limit;
+            }
+            Activity::Listening { is_subscribed: true } => stacks.subscribed += threads,
+            Activity::OnNetwork | Activity::InClient | Activity::Listening { .. } => {
+                stacks.working += threads;
+            }
+            Activity::Elsewhere | Activity::Unknown => {}
+        }
+    }
+    stacks
+}
+
+pub fn waiters(dump: &ThreadDump, language: Language) -> impl Iterator<Item = &ThreadGroup> {
+    dump.groups.iter().filter(move |group| {
+        matches!(language.read(&group.frames).activity(), Activity::Waiting { .. })
+    })
 }
 
 /// The threads that the latest dump shows waiting, with no limit, for a lock or another thread.
 pub fn blocked(process: &ProcessHistory) -> BTreeSet<&str> {
     let groups = process.dumps.back().into_iter().flat_map(|dump| &dump.value.groups);
-    let blocked = groups.filter(|group| ["BLOCKED", "WAITING"].contains(&&*group.state));
+    let blocked = groups.filter(|group| group.waits_for_ever());
     blocked.flat_map(|group| &group.threads).map(String::as_str).collect()
 }
 
-fn queues(dump: &ThreadDump) -> BTreeMap<Option<&String>, BTreeSet<&String>> {
+/// The waiting threads, by the address of what they wait on.
+fn queues(dump: &ThreadDump, language: Language) -> BTreeMap<Option<&String>, BTreeSet<&String>> {
     let mut queues = BTreeMap::<_, BTreeSet<_>>::new();
-    for group in waiters(dump) {
+    for group in waiters(dump, language) {
         queues.entry(group.waiting_on.as_ref()).or_default().extend(&group.threads);
     }
     queues

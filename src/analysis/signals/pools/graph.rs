@@ -1,79 +1,90 @@
-//! The held-versus-waiting graph, and its reduction.
+//! The wait graph over resources and units, and its reduction.
 //!
 //! A pool has many connections, so a cycle proves nothing: one holder outside it frees a
-//! connection, and the cycle unwinds. What proves a deadlock is a set of pools of which every
-//! connection is held by a thread that waits, with no limit, on a pool of the set.
+//! connection, and the cycle unwinds. What proves a deadlock is a set of resources of which every
+//! hold belongs to a unit that waits, with no limit, on a resource of the set. A lock is a pool of
+//! one.
 
 use std::collections::{BTreeSet, HashMap};
 
-/// Pools are numbered by their place in `pools`.
+use itertools::Itertools;
+
+/// Resources are numbered by their place in `holds`.
 #[derive(Clone, Debug, Default)]
-pub struct Graph<'a> {
-    /// For each connection, the threads that may hold it. None if the pool has one to give.
-    pub pools: Vec<Option<&'a [Vec<u64>]>>,
-    /// For each thread that waits with no limit, the pool that it waits on.
+pub struct Graph {
+    /// For each hold of each resource, the units that may have it. None if the resource has room
+    /// for another hold, or soon will.
+    pub holds: Vec<Option<Vec<Vec<u64>>>>,
+    /// For each unit that waits with no limit, the resource that it waits on.
     pub awaited: HashMap<u64, usize>,
 }
 
-impl Graph<'_> {
-    /// The pools that are stuck whichever of a connection's candidates really holds it.
+/// What is assumed of a hold whose holder is not known for sure.
+#[derive(Clone, Copy)]
+enum Doubt {
+    IsGivenBack,
+    IsKept,
+}
+
+impl Graph {
+    /// The resources that are stuck whichever of a hold's candidates really has it.
     pub fn proved_stuck(&self) -> BTreeSet<usize> {
-        self.reduce(|candidates, is_stuck| {
-            !candidates.is_empty() && candidates.iter().all(is_stuck)
-        })
+        self.reduce(Doubt::IsGivenBack)
     }
 
-    /// The pools that are stuck if unheld connections never come back, and each of the others is
-    /// held by a candidate that waits.
+    /// The resources that are stuck if what is unheld never comes back, and each other hold
+    /// belongs to a candidate that waits.
     pub fn possibly_stuck(&self) -> BTreeSet<usize> {
-        self.reduce(|candidates, is_stuck| candidates.is_empty() || candidates.iter().any(is_stuck))
+        self.reduce(Doubt::IsKept)
     }
 
-    /// Each pool of one cycle among `stuck`, with how many of its holders wait on the next.
+    /// Each resource of one cycle among `stuck`, with how many of its holders wait on the next.
     pub fn cycle(&self, stuck: &BTreeSet<usize>, start: usize) -> Vec<(usize, usize)> {
         let mut path: Vec<(usize, usize)> = Vec::new();
-        let mut pool = start;
-        while path.iter().all(|&(visited, _)| visited != pool) {
-            let holders: BTreeSet<&u64> =
-                self.pools[pool].into_iter().flatten().flatten().collect();
-            let wanted = holders.into_iter().filter_map(|thread| self.awaited.get(thread));
-            let counts = itertools::Itertools::counts(wanted.filter(|next| stuck.contains(next)));
+        let mut resource = start;
+        while path.iter().all(|&(visited, _)| visited != resource) {
+            let holders: BTreeSet<&u64> = self.holds[resource].iter().flatten().flatten().collect();
+            let wanted = holders.into_iter().filter_map(|unit| self.awaited.get(unit));
+            let counts = wanted.filter(|next| stuck.contains(next)).counts();
             // Ties go by number, so that the cycle that is shown does not flicker.
             let Some((count, next)) = counts.into_iter().map(|(&next, count)| (count, next)).max()
             else {
                 return Vec::new();
             };
-            path.push((pool, count));
-            pool = next;
+            path.push((resource, count));
+            resource = next;
         }
-        path.into_iter().skip_while(|&(visited, _)| visited != pool).collect()
+        path.into_iter().skip_while(|&(visited, _)| visited != resource).collect()
     }
 
-    /// Drops each pool with a connection that can come back, until there is none to drop.
-    fn reduce(&self, is_lost: impl Fn(&[u64], &dyn Fn(&u64) -> bool) -> bool) -> BTreeSet<usize> {
-        let mut stuck: BTreeSet<usize> =
-            (0..self.pools.len()).filter(|&pool| self.pools[pool].is_some()).collect();
+    /// Drops each resource with a hold that can end, until there is none to drop.
+    fn reduce(&self, doubt: Doubt) -> BTreeSet<usize> {
+        let mut stuck: BTreeSet<usize> = self.holds.iter().positions(Option::is_some).collect();
         loop {
-            let is_stuck =
-                |thread: &u64| self.awaited.get(thread).is_some_and(|pool| stuck.contains(pool));
-            let stays = |&pool: &usize| {
-                self.pools[pool]
-                    .into_iter()
-                    .flatten()
-                    .all(|candidates| is_lost(candidates, &is_stuck))
-            };
-            let remaining: BTreeSet<usize> = stuck.iter().copied().filter(stays).collect();
+            let mut remaining = stuck.clone();
+            remaining.retain(|&resource| {
+                let mut holds = self.holds[resource].iter().flatten();
+                holds.all(|candidates| self.never_ends(candidates, &stuck, doubt))
+            });
             if remaining.len() == stuck.len() {
                 return stuck;
             }
             stuck = remaining;
         }
     }
+
+    fn never_ends(&self, candidates: &[u64], stuck: &BTreeSet<usize>, doubt: Doubt) -> bool {
+        let awaited = candidates.iter().filter_map(|unit| self.awaited.get(unit));
+        let stuck_candidates = awaited.filter(|resource| stuck.contains(resource)).count();
+        match doubt {
+            Doubt::IsGivenBack => stuck_candidates > 0 && stuck_candidates == candidates.len(),
+            Doubt::IsKept => stuck_candidates > 0 || candidates.is_empty(),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
     use proptest::prelude::*;
     use proptest::test_runner::Config;
     use proptest::{collection, option};
@@ -99,8 +110,8 @@ mod tests {
         (pools, waits.prop_map(by_thread))
     }
 
-    fn graph<'a>(pools: &'a Connections, awaited: &HashMap<u64, usize>) -> Graph<'a> {
-        Graph { pools: pools.iter().map(Option::as_deref).collect(), awaited: awaited.clone() }
+    fn graph(pools: &Connections, awaited: &HashMap<u64, usize>) -> Graph {
+        Graph { holds: pools.clone(), awaited: awaited.clone() }
     }
 
     /// Plays out every order in which threads could finish, and gives the pools that never have a

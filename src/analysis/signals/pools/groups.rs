@@ -1,26 +1,34 @@
-//! A snapshot of holders, read thread by thread.
+//! A snapshot of holds and waits, read by resource and by thread.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::pool::Connections;
-use super::stack::{self, Activity};
-use crate::evidence::process::{Holders, Thread};
+use crate::evidence::waits::{Hold, Unit, Wait, WaitGraph};
+use crate::runtime::stack::{Activity, Language, Parked};
 
-/// Pools are numbered by their place in the snapshot.
+/// Resources are numbered by their place in the snapshot.
 pub struct HolderIndex<'a> {
-    pub holders: &'a Holders,
-    threads: HashMap<u64, &'a Thread>,
-    awaited: HashMap<u64, usize>,
-    /// How many connections each thread holds alone.
+    pub graph: &'a WaitGraph,
+    pub language: Language,
+    units: HashMap<u64, &'a Unit>,
+    /// By place.
+    holds: Vec<Vec<&'a Hold>>,
+    /// By place.
+    waiters: Vec<Vec<u64>>,
+    /// Each waiting unit's wait, with the place of its resource.
+    waits: HashMap<u64, (usize, &'a Wait)>,
+    /// How many connections each unit holds alone.
     loans: HashMap<u64, usize>,
-    activities: Vec<Activity>,
+    /// By the number of the stack.
+    readings: Vec<(Activity, Option<Parked>)>,
 }
 
-/// Threads that stand in the same relation to one pool.
+/// Threads that stand in the same relation to one resource.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group<'a> {
     pub role: Role,
-    pub threads: Vec<&'a Thread>,
+    pub threads: Vec<&'a Unit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,117 +42,145 @@ pub enum Role {
 }
 
 impl<'a> HolderIndex<'a> {
-    pub fn new(holders: &'a Holders) -> Self {
-        let pools = holders.pools.iter().enumerate();
-        let waits = pools.flat_map(|(place, pool)| pool.waiting.iter().map(move |&id| (id, place)));
-        let connections = holders.pools.iter().flat_map(|pool| &pool.connections);
-        Self {
-            holders,
-            threads: holders.threads.iter().map(|thread| (thread.id, thread)).collect(),
-            awaited: waits.collect(),
-            loans: itertools::Itertools::counts(connections.filter_map(|it| sole(it))),
-            activities: holders.stacks.iter().map(|frames| stack::activity(frames)).collect(),
+    pub fn new(graph: &'a WaitGraph, language: Language) -> Self {
+        let stacks = graph.stacks.iter().map(|frames| language.read(frames));
+        let mut index = Self {
+            graph,
+            language,
+            units: graph.units.iter().map(|unit| (unit.id, unit)).collect(),
+            holds: vec![Vec::new(); graph.resources.len()],
+            waiters: vec![Vec::new(); graph.resources.len()],
+            waits: HashMap::new(),
+            loans: HashMap::new(),
+            readings: stacks.map(|stack| (stack.activity(), stack.parked())).collect(),
+        };
+        let ids = graph.resources.iter().map(|resource| &resource.id);
+        let places: HashMap<&String, usize> = ids.zip(0..).collect();
+        for hold in &graph.holds {
+            let Some(&place) = places.get(&hold.resource) else { continue };
+            index.holds[place].push(hold);
+            if let Some(holder) = sole(&hold.units) {
+                *index.loans.entry(holder).or_default() += 1;
+            }
         }
+        for wait in &graph.waits {
+            let Some(&place) = places.get(&wait.resource) else { continue };
+            index.waiters[place].push(wait.unit);
+            index.waits.insert(wait.unit, (place, wait));
+        }
+        index
     }
 
-    pub fn name(&self, thread: u64) -> String {
-        self.threads.get(&thread).map_or_else(|| format!("#{thread}"), |thread| thread.name.clone())
+    pub fn name(&self, unit: u64) -> String {
+        self.units.get(&unit).map_or_else(|| format!("#{unit}"), |unit| unit.name.clone())
     }
 
-    pub fn frames(&self, thread: u64) -> &'a [String] {
-        let stack =
-            self.threads.get(&thread).and_then(|thread| self.holders.stacks.get(thread.stack?));
+    pub fn frames(&self, unit: u64) -> &'a [String] {
+        let stack = self.units.get(&unit).and_then(|unit| self.graph.stacks.get(unit.stack?));
         stack.map_or(&[], Vec::as_slice)
     }
 
-    /// The threads that wait with no limit, each with its pool.
+    pub fn holds(&self, place: usize) -> &[&'a Hold] {
+        &self.holds[place]
+    }
+
+    pub fn waiters(&self, place: usize) -> &[u64] {
+        &self.waiters[place]
+    }
+
+    /// The units that are the only candidate for a hold, once for each such hold.
+    pub fn sole_holders(&self, place: usize) -> impl Iterator<Item = u64> {
+        self.holds[place].iter().filter_map(|hold| sole(&hold.units))
+    }
+
+    /// Where in the application's own code most of these units are.
+    pub fn call_site(&self, units: impl Iterator<Item = u64>) -> Option<String> {
+        self.language.commonest_call_site(units.map(|unit| (self.frames(unit), 1)))
+    }
+
+    /// The units whose wait nothing else can end, each with the place of its resource.
     pub fn endless_waits(&self) -> HashMap<u64, usize> {
-        let is_endless = |&(thread, place): &(u64, usize)| match self.activity(thread) {
-            Activity::Waiting { has_limit } => !has_limit,
-            _ => {
-                self.holders.pools[place].pool.wait_limit_ms.is_none()
-                    && !stack::has_limit(self.frames(thread))
-            }
-        };
-        self.awaited.iter().map(|(&thread, &place)| (thread, place)).filter(is_endless).collect()
+        let endless = self.waits.values().filter(|(_, wait)| self.is_endless(wait));
+        endless.map(|&(place, wait)| (wait.unit, place)).collect()
+    }
+
+    /// One call can have a limit of its own, so a stack outweighs the resource's setting.
+    fn is_endless(&self, wait: &Wait) -> bool {
+        match self.reading(wait.unit) {
+            _ if wait.has_alternatives => false,
+            (Activity::Waiting { has_limit }, _) => !has_limit,
+            (_, parked) => wait.limit_ms.is_none() && parked != Some(Parked::WithLimit),
+        }
     }
 
     /// `blocked` has the names of the threads that a thread dump shows blocked.
     pub fn connections(&self, place: usize, blocked: &BTreeSet<&str>) -> Connections {
-        let all = &self.holders.pools[place].connections;
-        let held = |is_wanted: &dyn Fn(u64) -> bool| {
-            all.iter().filter_map(|it| sole(it)).filter(|&it| is_wanted(it)).count()
+        let holds = &self.holds[place];
+        let busy = self.sole_holders(place).filter(|holder| !self.waits.contains_key(holder));
+        let mut counts = Connections {
+            ambiguous: holds.iter().filter(|hold| hold.units.len() > 1).count(),
+            unheld: holds.iter().filter(|hold| hold.units.is_empty()).count(),
+            holder_site: self.call_site(busy),
+            ..Connections::default()
         };
-        let has_others = |thread| self.loans[&thread] > 1 || self.awaited.contains_key(&thread);
-        let is_elsewhere = |thread| self.activity(thread) == Activity::Elsewhere;
-        // Thread dumps leave out virtual threads, and a stack alone does not show a monitor.
-        let is_blocked = |thread| {
-            stack::has_frame(self.frames(thread), "LockSupport.park(")
-                || blocked.contains(&*self.name(thread))
-        };
-        let busy = all.iter().filter_map(|it| sole(it)).filter(|it| !self.awaited.contains_key(it));
-        Connections {
-            held: held(&|_| true),
-            ambiguous: all.iter().filter(|threads| threads.len() > 1).count(),
-            unheld: all.iter().filter(|threads| threads.is_empty()).count(),
-            held_waiting: held(&|thread| self.awaited.contains_key(&thread)),
-            held_on_network: held(&|thread| {
-                self.activity(thread) == Activity::OnNetwork && !has_others(thread)
-            }),
-            held_elsewhere: held(&is_elsewhere),
-            held_blocked: held(&|thread| is_elsewhere(thread) && is_blocked(thread)),
-            held_listening: held(&|it| matches!(self.activity(it), Activity::Listening { .. })),
-            held_with_others: held(&has_others),
-            holder_site: stack::commonest_call_site(busy.map(|thread| (self.frames(thread), 1))),
+        for holder in self.sole_holders(place) {
+            let is_waiting = self.waits.contains_key(&holder);
+            let has_others = is_waiting || self.loans[&holder] > 1;
+            counts.held += 1;
+            counts.held_waiting += usize::from(is_waiting);
+            counts.held_with_others += usize::from(has_others);
+            match self.reading(holder) {
+                (Activity::OnNetwork, _) if !has_others => counts.held_on_network += 1,
+                (Activity::Listening { .. }, _) => counts.held_listening += 1,
+                (Activity::Elsewhere, parked) => {
+                    // Dumps may leave out some threads, and a stack alone does not show every lock.
+                    let is_blocked =
+                        parked == Some(Parked::ForEver) || blocked.contains(&*self.name(holder));
+                    counts.held_elsewhere += 1;
+                    counts.held_blocked += usize::from(is_blocked);
+                }
+                _ => {}
+            }
         }
+        counts
     }
 
     /// Its holders, the largest group first, and then its waiters.
     pub fn groups(&self, place: usize) -> Vec<Group<'a>> {
-        let pool = &self.holders.pools[place];
-        let as_holder = |threads: &'a Vec<u64>| {
-            threads.iter().map(move |&thread| match self.awaited.get(&thread) {
-                _ if threads.len() > 1 => (Role::MayHold, thread),
-                Some(&wanted) => (Role::HoldsAndWants(wanted), thread),
-                None => (Role::Holds(self.activity(thread)), thread),
-            })
-        };
-        let as_waiter = |&thread: &u64| {
-            (
-                if self.loans.contains_key(&thread) { Role::WaitsHolding } else { Role::Waits },
-                thread,
-            )
-        };
-        let mut by_role = BTreeMap::<Role, BTreeMap<u64, &Thread>>::new();
-        for (role, id) in
-            pool.connections.iter().flat_map(as_holder).chain(pool.waiting.iter().map(as_waiter))
-        {
-            by_role
-                .entry(role)
-                .or_default()
-                .extend(self.threads.get(&id).map(|&thread| (id, thread)));
+        let mut by_role = BTreeMap::<Role, BTreeSet<u64>>::new();
+        for hold in &self.holds[place] {
+            for &unit in &hold.units {
+                let role = match self.waits.get(&unit) {
+                    _ if hold.units.len() > 1 => Role::MayHold,
+                    Some(&(wanted, _)) => Role::HoldsAndWants(wanted),
+                    None => Role::Holds(self.reading(unit).0),
+                };
+                by_role.entry(role).or_default().insert(unit);
+            }
         }
-        let group = |(role, threads): (Role, BTreeMap<_, _>)| Group {
-            role,
-            threads: threads.into_values().collect(),
-        };
-        let mut groups: Vec<Group> = by_role.into_iter().map(group).collect();
+        for unit in &self.waiters[place] {
+            let role = if self.loans.contains_key(unit) { Role::WaitsHolding } else { Role::Waits };
+            by_role.entry(role).or_default().insert(*unit);
+        }
+        let mut groups = Vec::new();
+        for (role, ids) in by_role {
+            let threads = ids.iter().filter_map(|id| self.units.get(id).copied()).collect();
+            groups.push(Group { role, threads });
+        }
         groups.sort_by_key(|group| {
-            (
-                Some(group.role).filter(|&role| role >= Role::MayHold),
-                std::cmp::Reverse(group.threads.len()),
-            )
+            let role_if_not_holding = Some(group.role).filter(|&role| role >= Role::MayHold);
+            (role_if_not_holding, Reverse(group.threads.len()))
         });
         groups
     }
 
-    fn activity(&self, thread: u64) -> Activity {
-        let known = self.threads.get(&thread).and_then(|thread| self.activities.get(thread.stack?));
-        known.copied().unwrap_or(Activity::Unknown)
+    fn reading(&self, unit: u64) -> (Activity, Option<Parked>) {
+        let known = self.units.get(&unit).and_then(|unit| self.readings.get(unit.stack?));
+        known.copied().unwrap_or((Activity::Unknown, None))
     }
 }
 
-/// A connection's holder, if exactly one thread reaches it.
-pub fn sole(threads: &[u64]) -> Option<u64> {
-    if let [thread] = threads { Some(*thread) } else { None }
+/// A hold's holder, if it has exactly one candidate.
+fn sole(units: &[u64]) -> Option<u64> {
+    if let [unit] = units { Some(*unit) } else { None }
 }

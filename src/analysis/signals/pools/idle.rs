@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::analysis::history::History;
 use crate::evidence::server::ClientGroup;
 
-/// The default size of a Jedis pool.
+/// The smallest default size among the common pools.
 const FULL_POOL: u64 = 8;
 
 #[derive(Serialize, JsonSchema)]

@@ -10,7 +10,6 @@ mod graph;
 pub mod groups;
 mod idle;
 mod pool;
-pub mod stack;
 
 use std::cmp::Reverse;
 

@@ -12,7 +12,7 @@ const REPEAT_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Output {
-    standing: BTreeMap<&'static str, (Message, Instant)>,
+    standing: BTreeMap<String, (Message, Instant)>,
     is_closed: bool,
 }
 
@@ -21,16 +21,35 @@ impl Output {
         self.is_closed |= !write(message);
     }
 
+    /// Sends a reading once, and keeps fresh what stays true until it is replaced.
+    pub fn publish(&mut self, message: Message) {
+        match &message {
+            Message::Libraries { .. } => self.keep_fresh("libraries", message),
+            Message::Waits(_) => self.keep_fresh("waits", message),
+            Message::Holders(_) => self.keep_fresh("holders", message),
+            Message::Unavailable { what, .. } => self.keep_fresh(&what.clone(), message),
+            Message::Pools { .. } => {
+                self.withdraw("pools");
+                self.send(&message);
+            }
+            Message::Resources(_) => {
+                self.withdraw("resources");
+                self.send(&message);
+            }
+            _ => self.send(&message),
+        }
+    }
+
     /// Sends it if it is news, and repeats it until it is replaced or withdrawn.
-    pub fn keep_fresh(&mut self, topic: &'static str, message: Message) {
+    pub fn keep_fresh(&mut self, topic: &str, message: Message) {
         if self.standing.get(topic).is_none_or(|(standing, _)| *standing != message) {
             self.send(&message);
-            self.standing.insert(topic, (message, Instant::now()));
+            self.standing.insert(topic.to_owned(), (message, Instant::now()));
         }
         self.repeat();
     }
 
-    pub fn unavailable(&mut self, what: &'static str, reason: String) {
+    pub fn unavailable(&mut self, what: &str, reason: String) {
         self.keep_fresh(what, Message::Unavailable { what: what.to_owned(), reason });
     }
 

@@ -1,8 +1,9 @@
-//! When to look for the holders. Each look pauses a JVM, so it needs a reason.
+//! When to look for the holders. A look may pause the process, so it needs a reason.
 
 use std::time::{Duration, Instant};
 
-use crate::evidence::process::{Holders, Pool};
+use crate::evidence::process::Pool;
+use crate::evidence::waits::WaitGraph;
 
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_GAP: Duration = Duration::from_secs(45);
@@ -42,15 +43,21 @@ impl Snapshots {
             || has_long_queue && age >= LONGEST_GAP
     }
 
-    pub fn taken(&mut self, holders: Option<&Holders>, now: Instant) {
-        let pools = holders.iter().flat_map(|holders| &holders.pools).filter(|it| !it.moved);
-        let mut seen: Vec<Pool> = pools.map(|it| it.pool.clone()).collect();
-        // A pool that moved is not explained, but its queue has been looked at.
-        let moved = holders.iter().flat_map(|holders| &holders.pools).filter(|it| it.moved);
-        seen.extend(moved.map(|it| Pool { id: String::new(), ..it.pool.clone() }));
+    pub fn taken(&mut self, graph: Option<&WaitGraph>, now: Instant) {
+        let mut seen = Vec::new();
+        for (pool, moved) in graph.iter().flat_map(|graph| graph.pools()) {
+            // A pool that moved is not explained, but its queue has been looked at.
+            let id = if moved { String::new() } else { pool.id.clone() };
+            seen.push(Pool { id, ..pool.clone() });
+        }
         if self.last.replace((seen, now)).is_some() {
             self.gap = (self.gap * 2).min(LONGEST_GAP);
         }
+    }
+
+    /// For a look that pauses nothing.
+    pub fn keep_gap_short(&mut self) {
+        self.gap = SHORTEST_GAP;
     }
 
     /// Some pool that is in use is still just as the last snapshot saw it.
@@ -63,7 +70,7 @@ impl Snapshots {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::evidence::process::PoolHolders;
+    use crate::evidence::process::{Holders, PoolHolders};
 
     /// The seconds at which a snapshot is taken, given the borrow count and the waiters at each.
     fn snapshot_times(seconds: u64, state: impl Fn(u64) -> (u64, u64)) -> Vec<u64> {
@@ -76,7 +83,7 @@ mod tests {
             let is_due = snapshots.is_due(std::slice::from_ref(&pool), now);
             if is_due {
                 let pools = vec![PoolHolders { pool, ..PoolHolders::default() }];
-                snapshots.taken(Some(&Holders { pools, ..Holders::default() }), now);
+                snapshots.taken(Some(&Holders { pools, ..Holders::default() }.into()), now);
             }
             is_due
         };

@@ -83,7 +83,7 @@ impl Chooser {
         explain_emptiness(why, advice, area, frame);
     }
 
-    fn source<'a>(&self, scene: Scene<'a>) -> Option<&'a String> {
+    pub fn source<'a>(&self, scene: Scene<'a>) -> Option<&'a String> {
         let processes = &scene.diagnosis.history.processes;
         let chosen = processes.keys().find(|&source| Some(source) == self.source.as_ref());
         let busiest = scene.diagnosis.signals.pools.applications.first();

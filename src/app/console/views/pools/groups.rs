@@ -6,13 +6,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::chooser::{application, use_of};
 use super::threads::Threads;
 use crate::analysis::signals::pools::groups::{Group, HolderIndex, Role};
-use crate::analysis::signals::pools::stack::{self, Activity};
 use crate::analysis::signals::pools::{Application, Pool};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{PLAIN, STRONG};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::Column::{Number, Text};
 use crate::app::console::widgets::{Cursor, Page, Table, explain_emptiness, put};
+use crate::runtime::stack::Activity;
 
 pub struct Groups {
     source: String,
@@ -33,7 +33,7 @@ impl Groups {
 
     fn groups<'a>(&self, scene: Scene<'a>) -> Option<(HolderIndex<'a>, Vec<Group<'a>>)> {
         let (application, pool) = self.pool(scene)?;
-        let holder_index = HolderIndex::new(application.holders.as_deref()?);
+        let holder_index = application.holder_index()?;
         let groups = holder_index.groups(pool.place?);
         Some((holder_index, groups))
     }
@@ -71,8 +71,8 @@ impl View for Groups {
         put(page.lines, top, frame);
 
         let row = |group: &Group| {
-            let stacks = group.threads.iter().map(|thread| (holder_index.frames(thread.id), 1));
-            let site = stack::commonest_call_site(stacks).unwrap_or_default();
+            let threads = group.threads.iter().map(|thread| thread.id);
+            let site = holder_index.call_site(threads).unwrap_or_default();
             let role = describe(scene, application, group.role);
             (role.clone(), vec![group.threads.len().to_string().into(), role.into(), site.into()])
         };
@@ -91,8 +91,13 @@ impl View for Groups {
         let title = format!("{}: threads that {}", self.title(scene), self.cursor.key()?);
         Some(Threads::open(
             title,
+            holder_index.language,
             threads.map(|thread| (thread.name.as_str(), holder_index.frames(thread.id))),
         ))
+    }
+
+    fn process(&self, _: Scene) -> Option<String> {
+        Some(self.source.clone())
     }
 
     fn hints(&self, _: Scene) -> Vec<Hint> {

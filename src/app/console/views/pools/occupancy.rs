@@ -68,6 +68,10 @@ impl View for Pools {
         Some(Groups::open(application, self.cursor.key()?))
     }
 
+    fn process(&self, scene: Scene) -> Option<String> {
+        self.chooser.source(scene).cloned()
+    }
+
     fn hints(&self, scene: Scene) -> Vec<Hint> {
         let has_pools = self.chooser.chosen(scene).is_some_and(|(it, _)| !it.pools.is_empty());
         let mut hints = self.chooser.hints(scene, if has_pools { "holders" } else { "" });

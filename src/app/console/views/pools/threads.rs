@@ -5,15 +5,16 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use crate::analysis::signals::pools::stack;
 use crate::app::console::keys::Action;
 use crate::app::console::look::{FAINT, PLAIN, STRONG};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::{Page, Scroll};
 use crate::base::text::counted;
+use crate::runtime::stack::{Author, Language};
 
 pub struct Threads {
     title: String,
+    language: Language,
     /// Each distinct stack with its threads' names, the commonest first.
     stacks: Vec<(Vec<String>, Vec<String>)>,
     scroll: Scroll,
@@ -22,13 +23,14 @@ pub struct Threads {
 impl Threads {
     pub fn open<'a>(
         title: String,
+        language: Language,
         threads: impl Iterator<Item = (&'a str, &'a [String])>,
     ) -> Effect {
         let by_stack = threads.map(|(name, frames)| (frames, name.to_owned())).into_group_map();
         let stacks = by_stack.into_iter().map(|(frames, names)| (frames.to_vec(), names));
         let stacks =
             stacks.sorted().sorted_by_key(|(_, names)| std::cmp::Reverse(names.len())).collect();
-        Effect::Open(Box::new(Self { title, stacks, scroll: Scroll::default() }))
+        Effect::Open(Box::new(Self { title, language, stacks, scroll: Scroll::default() }))
     }
 }
 
@@ -41,12 +43,16 @@ impl View for Threads {
         let mut page = Page::new(area.width);
         for (frames, names) in &self.stacks {
             page.field(&counted(names.len(), "thread"), &names.join(" "), PLAIN);
-            // The JDK's ways of parking a thread would push the application's code off the screen.
-            let parking = frames.iter().take_while(|frame| stack::is_of_the_jdk(frame)).count();
+            let frames = self.language.read(frames).frames;
+            // The runtime's ways of parking a thread would push the application's code off the screen.
+            let parking = frames.iter().take_while(|frame| frame.author == Author::Runtime).count();
             for frame in frames.iter().skip(parking.saturating_sub(1)) {
-                let (mark, style) =
-                    if stack::is_own(frame) { ("▶ ", STRONG) } else { ("  ", FAINT) };
-                page.hanging(vec![Span::styled(mark, style)], &without_file(frame), style);
+                let (mark, style) = if frame.author == Author::Application {
+                    ("▶ ", STRONG)
+                } else {
+                    ("  ", FAINT)
+                };
+                page.hanging(vec![Span::styled(mark, style)], &frame.long(), style);
             }
             page.gap();
         }
@@ -67,11 +73,4 @@ impl View for Threads {
     fn hints(&self, _: Scene) -> Vec<Hint> {
         vec![(Action::Down, "scroll"), (Action::Copy, "copy the stacks")]
     }
-}
-
-/// The class says which file it is, and a frame then fits on a line.
-fn without_file(frame: &str) -> String {
-    frame
-        .split_once('(')
-        .map_or(frame.to_owned(), |(method, place)| format!("{method}{}", stack::line_of(place)))
 }

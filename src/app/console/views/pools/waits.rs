@@ -9,7 +9,7 @@ use super::groups::{Groups, doing, pool_name};
 use super::threads::Threads;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::signals::pools::groups::{HolderIndex, Role};
-use crate::analysis::signals::pools::{Application, Pool, dumps, stack};
+use crate::analysis::signals::pools::{Application, Pool, dumps};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::app::console::view::{Effect, Hint, Scene, View};
@@ -47,7 +47,7 @@ impl View for Waits {
         let by_pool =
             [Text(""), Text("pool"), Number("in use"), Number("waiting"), Text("its holders")];
         let by_stack = [Number("threads"), Text("wait on"), Text("your code")];
-        let table = match application.holders.as_deref().map(HolderIndex::new) {
+        let table = match application.holder_index() {
             Some(holder_index) => {
                 let rows = application
                     .pools
@@ -57,7 +57,7 @@ impl View for Waits {
             }
             None => Table {
                 columns: &by_stack,
-                rows: waiting_groups(process).map(group_row).collect(),
+                rows: waiting_groups(process).map(|group| group_row(group, process)).collect(),
                 sorted_by: None,
             },
         };
@@ -76,7 +76,11 @@ impl View for Waits {
         }
         let group = waiting_groups(process).nth(self.cursor.position())?;
         let threads = group.threads.iter().map(|name| (name.as_str(), &group.frames[..]));
-        Some(Threads::open("Waiting for a connection".to_owned(), threads))
+        Some(Threads::open("Waiting for a connection".to_owned(), process.language, threads))
+    }
+
+    fn process(&self, scene: Scene) -> Option<String> {
+        self.chooser.source(scene).cloned()
     }
 
     fn hints(&self, scene: Scene) -> Vec<Hint> {
@@ -170,10 +174,10 @@ fn arrows(wanted: &[(&str, usize)], room: usize) -> Option<String> {
 }
 
 fn waiting_groups(process: &ProcessHistory) -> impl Iterator<Item = &ThreadGroup> {
-    process.dumps.back().into_iter().flat_map(|dump| dumps::waiters(&dump.value))
+    process.dumps.back().into_iter().flat_map(|dump| dumps::waiters(&dump.value, process.language))
 }
 
-fn group_row(group: &ThreadGroup) -> (String, Vec<Cell>) {
+fn group_row(group: &ThreadGroup, process: &ProcessHistory) -> (String, Vec<Cell>) {
     let cells = vec![
         group.threads.len().to_string().into(),
         group
@@ -181,7 +185,7 @@ fn group_row(group: &ThreadGroup) -> (String, Vec<Cell>) {
             .as_ref()
             .map_or("a pool".to_owned(), |lock| format!("pool {}", tail(lock)))
             .into(),
-        stack::call_site(&group.frames).unwrap_or_default().into(),
+        process.language.read(&group.frames).call_site().unwrap_or_default().into(),
     ];
     (group.threads.first().cloned().unwrap_or_default(), cells)
 }

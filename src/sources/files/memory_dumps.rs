@@ -1,4 +1,4 @@
-//! Heap dump files. Objects refer to each other in any order, so the file is mapped, not streamed.
+//! Dumps of a process's memory. Objects refer to each other in any order, so the file is mapped.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
@@ -9,12 +9,18 @@ use memmap2::Mmap;
 use super::found::Found;
 use super::input::Input;
 use crate::base::disk::has_room_for;
-use crate::base::text::{bytes, counted};
-use crate::runtime::jvm::heap_dump;
+use crate::base::text::counted;
+use crate::runtime::RUNTIMES;
+use crate::runtime::dumps::MemoryDumpFormat;
 
 const COPIED_AT_ONCE: u64 = 64 << 20;
 
-pub fn read(mut input: Input, found: &mut Found) -> Result<()> {
+pub fn format_of(head: &[u8]) -> Option<&'static dyn MemoryDumpFormat> {
+    let mut formats = RUNTIMES.iter().filter_map(|runtime| runtime.memory_dump_format());
+    formats.find(|format| format.recognises(head))
+}
+
+pub fn read(format: &dyn MemoryDumpFormat, mut input: Input, found: &mut Found) -> Result<()> {
     let file = match input.plain_file {
         Some(file) => file,
         None => {
@@ -25,22 +31,15 @@ pub fn read(mut input: Input, found: &mut Found) -> Result<()> {
             copy
         }
     };
-    let size = file.metadata()?.len();
-    ensure!(size < heap_dump::LARGEST_DUMP, "it is a heap dump of over 1 TB");
-    input.progress.set_length(size);
+    input.progress.set_length(file.metadata()?.len());
     // SAFETY: the bytes are only read, and every read is checked against the length of the map.
     let map = unsafe { Mmap::map(&file) }?;
-    let dump = heap_dump::read(&map, &|done| input.progress.set_position(done))
-        .context("it starts as a heap dump does, but its header is cut short or damaged")?;
+    let dump = format.read(&map, &|done| input.progress.set_position(done))?;
 
-    let threads = dump.threads.groups.iter().map(|group| group.threads.len()).sum();
-    let pools = counted(dump.holders.pools.len(), "Redis pool");
-    found.recognise("heap dump", format!("{}, {pools}", counted(threads, "thread")));
-    found.problems.extend(match dump.broken_at {
-        Some(at) => Some(format!("it is cut short or damaged after {}", bytes(at as f64))),
-        None => dump.holders.incomplete.clone(),
-    });
-    found.heap_dump = Some(dump);
+    let threads = counted(dump.of.threads.count(), "thread");
+    found.recognise(format.name(), format!("{threads}, {}", counted(dump.pools, "Redis pool")));
+    found.problems.extend(dump.problem.clone());
+    found.memory_dump = Some(dump);
     Ok(())
 }
 

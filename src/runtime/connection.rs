@@ -3,15 +3,13 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::evidence::process::Message;
 use crate::evidence::protocol::{self, Question};
-use crate::runtime::jvm::attach::Jvm;
-use crate::runtime::jvm::load::load_agent;
-use crate::runtime::process::Process;
 
 /// Longer than a bad garbage collection.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -23,22 +21,21 @@ pub struct ApplicationConnection {
 }
 
 impl ApplicationConnection {
-    pub fn load_into(jvm: &mut Jvm) -> Result<Self> {
-        let pipes = load_agent(jvm)?;
-        Ok(Self { questions: pipes.requests, answers: BufReader::new(pipes.replies) })
+    /// `answers` must not block.
+    pub fn over_pipes(questions: File, answers: File) -> Self {
+        Self { questions, answers: BufReader::new(answers) }
     }
 
-    /// None unless the application reports on itself.
-    pub fn of_reporter(process: &Process) -> Option<Self> {
-        let socket = process.connect(&process.reporter_socket()).ok()??;
-        socket.set_nonblocking(true).ok()?;
+    pub fn over_socket(socket: UnixStream) -> Result<Self> {
+        socket.set_nonblocking(true)?;
         let socket = File::from(OwnedFd::from(socket));
-        Some(Self { questions: socket.try_clone().ok()?, answers: BufReader::new(socket) })
+        Ok(Self::over_pipes(socket.try_clone()?, socket))
     }
 
     pub fn ask(&mut self, question: Question) -> Result<Message> {
         self.questions.write_all(&protocol::line(&question))?;
-        let (mut line, asked) = (Vec::new(), Instant::now());
+        let asked = Instant::now();
+        let mut line = Vec::new();
         let mut answers = (&mut self.answers).take(protocol::LONGEST_LINE);
         while answers
             .read_until(b'\n', &mut line)
