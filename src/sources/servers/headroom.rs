@@ -12,6 +12,8 @@ const HISTOGRAM_BYTES: f64 = 32_768.0;
 const OWN_BUFFER_BYTES: f64 = 40_960.0;
 /// A reply is built in a buffer that doubles, and is then copied.
 const COPIES: f64 = 4.0;
+/// Several times what all of our questions take.
+const CLOGGED_BYTES: f64 = 1_048_576.0;
 
 pub struct Headroom {
     /// None without a limit.
@@ -24,12 +26,14 @@ pub struct Headroom {
 impl Headroom {
     pub fn of(info: &Info, is_evicting: bool) -> Self {
         let is_known = info.get("used_memory").is_some();
-        let never_evicts = info.get("maxmemory_policy") == Some("noeviction");
+        let policy = info.get("maxmemory_policy").unwrap_or_default();
+        let never_evicts = policy == "noeviction"
+            || (policy.starts_with("volatile") && info.keyspace_total("expires") == 0.0);
         // A node that already refuses writes has nothing more to lose.
         let bytes = info.headroom().filter(|bytes| !never_evicts || *bytes > 0.0);
         Self {
             bytes: if is_known { bytes } else { Some(0.0) },
-            allows_anything_small: !is_known || never_evicts || is_evicting,
+            allows_anything_small: !is_known || never_evicts || is_evicting || is_clogged(info),
             keeps_histograms: info.major_version() >= Some(7),
         }
     }
@@ -47,4 +51,11 @@ impl Headroom {
         }
         has_room || is_harmless
     }
+}
+
+/// Whether clients hold so much that finding out which of them does is worth a few kilobytes.
+fn is_clogged(info: &Info) -> bool {
+    let number = |field| info.number(field).unwrap_or(0.0);
+    let usual = number("connected_clients") * OWN_BUFFER_BYTES;
+    number("mem_clients_normal") - usual > CLOGGED_BYTES
 }

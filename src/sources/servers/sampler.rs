@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::contact::Contact;
+use super::headroom::Headroom;
 use super::link::{Link, LinkError};
 use super::membership::{self, Membership};
 use super::questions::{self, Answer, InfoForm};
@@ -102,7 +103,9 @@ impl Sampler {
         let is_new_link = self.info_form.is_none();
         let (reading, timing) = timed(self.read_counters(link)).await;
         let ((info, own), at) = (reading?, Timestamp::now());
-        self.contact.settle(link, !self.schedule.is_proxy()).await;
+        // Even the name takes memory, so on a full node it waits until the clients are listed.
+        let has_room = Headroom::of(&info, false).reserve(0.0, true);
+        self.contact.settle(link, has_room && !self.schedule.is_proxy()).await;
         if info.mode() == Some("sentinel") {
             let monitored = Peers::Monitored(questions::monitored_nodes(link).await?);
             if !self.membership.identify(&mut self.contact, &info, None).await {
@@ -184,6 +187,9 @@ impl Sampler {
     /// The questions travel together, since a struggling node makes each round trip wait its turn.
     async fn ask_what_is_due(&mut self, link: &Link, info: &Info, sample: &mut NodeSample) {
         let due = self.schedule.due(info, &self.contact.shared.landscape(), Instant::now());
+        if due.contains(&Question::Clients) {
+            self.contact.settle(link, true).await;
+        }
         let ask = |&question| questions::ask(link, question, info, self.newest_slow_id);
         for (answer, question) in join_all(due.iter().map(ask)).await.into_iter().zip(due) {
             match answer {

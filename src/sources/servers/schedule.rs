@@ -49,8 +49,8 @@ pub struct Schedule {
     seconds_per_client: f64,
     /// CLIENT LIST's calls and microseconds just before we last asked it.
     before_client_list: Option<(f64, f64)>,
-    /// The count of evicted keys, and for how many rounds in a row it has grown.
-    evictions: (Option<f64>, u32),
+    /// The counts of evicted keys and of writes, in the round before.
+    evictions_and_writes: Option<(f64, f64)>,
 }
 
 impl Schedule {
@@ -66,7 +66,7 @@ impl Schedule {
             turn: fastrand::f64(),
             seconds_per_client: SECONDS_PER_CLIENT,
             before_client_list: None,
-            evictions: (None, 0),
+            evictions_and_writes: None,
         }
     }
 
@@ -183,12 +183,12 @@ impl Schedule {
         }
     }
 
-    /// Our own connection can cause one eviction, so it takes more than that.
+    /// Without writes, it is our own connection for which the node has made room.
     fn is_evicting(&mut self, info: &Info) -> bool {
-        let (evicted, (before, rounds)) = (info.number("evicted_keys"), self.evictions);
-        let has_grown = before.is_some() && evicted > before;
-        self.evictions = (evicted, if has_grown { rounds + 1 } else { 0 });
-        self.evictions.1 >= 2
+        let evictions = info.number("evicted_keys").unwrap_or(0.0);
+        let writes = info.number("rdb_changes_since_last_save").unwrap_or(0.0);
+        let before = self.evictions_and_writes.replace((evictions, writes));
+        before.is_some_and(|before| evictions > before.0 && writes != before.1)
     }
 }
 

@@ -39,3 +39,28 @@ fn a_full_node_is_not_asked_for_what_would_evict_keys() {
     let _ = look.exec(&mut server.connect().unwrap());
     assert!(number(ask(&["INFO"]).unwrap(), "evicted_keys:") > 0);
 }
+
+#[test]
+fn an_idle_full_cache_loses_little_and_its_clients_are_not_blamed() {
+    let server = Server::start(&["maxmemory 4mb", "maxmemory-policy allkeys-lru"]).unwrap();
+    let mut writer = server.connect().unwrap();
+    let evicted = |writer: &mut redis::Connection| -> u64 {
+        let info: redis::InfoDict = redis::cmd("INFO").arg("stats").query(writer).unwrap();
+        info.get("evicted_keys").unwrap()
+    };
+    evicted(&mut writer);
+    for number in 0..22_000 {
+        redis::Cmd::set(format!("page:{number}"), [0; 120].as_slice()).exec(&mut writer).unwrap();
+    }
+    let before = evicted(&mut writer);
+    assert!(before > 0);
+
+    let report = program::check("3s", &[&server.address(), "-i", "0.3"]);
+    assert!(program::entry(&report, "findings", "eviction").is_none(), "{report:#}");
+    let lost = evicted(&mut writer) - before;
+    assert!(lost < 400, "{lost} keys of 200 bytes were evicted");
+
+    let report = program::check("2s", &[&server.address(), "--allow", "scan,values"]);
+    assert!(program::entry(&report, "findings", "eviction").is_none(), "{report:#}");
+    assert!(report.to_string().contains("made room for rediag's own"), "{report:#}");
+}
