@@ -37,8 +37,14 @@ pub struct NodeContents {
     /// Why nothing could be read.
     #[serde(skip_serializing_if = "is_default")]
     pub problem: Option<String>,
+    /// The two are equal only if no key was left out. For values it is the names that are counted.
     pub keys_seen: u64,
     pub keys_in_all: u64,
+    /// Streams and consumer groups that were found, and were too many to read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub streams_unread: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub groups_unread: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub key_groups: Vec<KeyGroup>,
     #[serde(skip_serializing_if = "is_default")]

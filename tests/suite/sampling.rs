@@ -52,10 +52,38 @@ fn it_is_bounded_shares_the_connection_and_stays_out_of_the_rates() {
     let report = check_allowing("scan,values", "2s", &server);
 
     assert_eq!(counter(&server, "total_connections_received"), connections + 2);
-    assert!(reason(&report, "ruled_out", "cached-errors").contains(" of 30,000 keys"));
+    assert!(reason(&report, "not_checked", "cached-errors").contains("% of the keys"));
     assert!((1..=1500).contains(&report["commands_sent"]["getrange"].as_u64().unwrap()));
     assert_eq!(report["nodes"][0]["commands"], serde_json::json!({}));
     assert_eq!(report["findings"].to_string().matches("cached-errors").count(), 0);
+}
+
+#[test]
+fn a_large_key_among_many_small_ones_is_found_or_said_to_be_unseen() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 100_000, &["SET", "user:#", "1"]);
+    for_each_number(&server, 20_000, &["HSET", "carts", "user #", &"x".repeat(70)]);
+    let report = check_allowing("scan", "1s", &server);
+    assert!(entry(&report, "ruled_out", "big-key").is_none(), "{report:#}");
+    // How far a sample gets in its time depends on the host.
+    match entry(&report, "findings", "big-key") {
+        Some(found) => assert!(found["summary"].to_string().contains("hash carts")),
+        None => assert!(reason(&report, "not_checked", "big-key").contains("of the keys")),
+    }
+}
+
+#[test]
+fn a_scan_that_reaches_its_end_has_seen_all_but_what_it_could_not_measure() {
+    let server = Server::start(&["user default on nopass ~page:* &* +@all"]).unwrap();
+    for_each_number(&server, 30, &["SET", "page:#", "x"]);
+    let verdicts = |report: Value| format!("{} {}", report["ruled_out"], report["not_checked"]);
+    assert!(verdicts(check_allowing("scan", "1s", &server)).contains("all 30 keys"));
+
+    server.run("ACL SETUSER default allkeys").unwrap();
+    server.run("SETRANGE secret 2000000 x").unwrap();
+    server.run("ACL SETUSER default resetkeys ~page:*").unwrap();
+    let report = check_allowing("scan", "1s", &server);
+    assert!(!verdicts(report).contains("all 31 keys"));
 }
 
 #[test]

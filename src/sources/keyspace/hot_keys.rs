@@ -8,7 +8,6 @@ use redis::Value;
 
 use super::monitor;
 use super::reader::{Outcome, Reader, amount, bytes, databases, fields, words};
-use crate::analysis::signals::ratio;
 use crate::base::connect::Dialer;
 use crate::evidence::keyspace::{HotKey, HotSlot, NodeContents, Traffic};
 use crate::evidence::server_output::key_name::escape;
@@ -62,7 +61,7 @@ async fn by_session(reader: &mut Reader) -> Outcome<Traffic> {
     let hot_keys = items(by_time).iter().tuples().map(|(name, time)| HotKey {
         database: fullest.map_or(0, |(number, _)| number),
         key: escape(bytes(name)),
-        share: ratio(amount(time).unwrap_or(0) as f64, whole.unwrap_or(0) as f64).min(1.0),
+        share: share_of(amount(time).unwrap_or(0) as f64, whole.unwrap_or(0) as f64),
         ..HotKey::default()
     });
     Ok(Traffic { hot_keys: hot_keys.collect(), ..timed("HOTKEYS") })
@@ -80,8 +79,7 @@ async fn by_slot(reader: &mut Reader) -> Outcome<Traffic> {
         Some((time.saturating_sub(before.get(slot)?.0), *slot, *key_count))
     });
     let (time, slot, key_count) = grown.max().ok_or("no slot stands out")?;
-    let share =
-        ratio(time as f64, command_time(&stats_after) - command_time(&stats_before)).min(1.0);
+    let share = share_of(time as f64, command_time(&stats_after) - command_time(&stats_before));
     let listed = reader.ask(0, words(["CLUSTER", "GETKEYSINSLOT", &slot.to_string(), "1"])).await?;
     let key = escape(items(&listed).first().map_or(&[], bytes));
     let only_key =
@@ -111,6 +109,10 @@ fn command_time(stats: &Value) -> f64 {
     of_clients
         .filter_map(|(_, value)| crate::evidence::server_output::info::part_number(value, "usec"))
         .sum()
+}
+
+fn share_of(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 }
 }
 
 fn timed(method: &str) -> Traffic {

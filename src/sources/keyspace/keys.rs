@@ -8,7 +8,7 @@ use itertools::{Itertools, izip};
 use tokio::time::Instant;
 
 use super::prefixes;
-use super::reader::{Outcome, Page, Reader, about, amount};
+use super::reader::{Outcome, Page, Reader, about, amount, is_withheld};
 use crate::evidence::keyspace::{KeyGroup, LargeKey, NodeContents};
 use crate::evidence::server_output::key_name::escape;
 use crate::sources::servers::link::text;
@@ -18,6 +18,10 @@ pub const MOST_KEYS: usize = 200_000;
 /// Of the first of them, the type and the TTL too.
 const MOST_DESCRIBED: usize = 2000;
 const LONGEST: Duration = Duration::from_secs(5);
+/// A scan that is on course to see every key is worth a longer wait.
+const LONGEST_TO_FINISH: Duration = Duration::from_secs(12);
+/// A full node is asked no more about a smaller key, since each new command costs it memory.
+const LEAST_BYTES_INSPECTED: u64 = 16_384;
 const LARGEST_KEPT: usize = 5;
 const MOST_GROUPS: usize = 64;
 
@@ -32,31 +36,38 @@ struct Described {
 type Measured = (u64, u32, Vec<u8>);
 
 pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
-    let deadline = Instant::now() + LONGEST;
+    let started = Instant::now();
+    // Names are cheaper than sizes, so one page of them fills several batches.
+    let page_size = reader.batch_size() * if reader.is_short_of_memory() { 1 } else { 4 };
     reader.leave_no_trace().await;
-    let (mut largest, mut described) = (Vec::new(), Vec::new());
+    let mut largest = Vec::new();
+    let mut described = Vec::new();
     for (database, names) in reader.target.suspects.iter().cloned().into_group_map() {
         measure(reader, &Page { database, names }, &mut largest).await?;
     }
-    while reader.keys_seen < MOST_KEYS
-        && Instant::now() < deadline
-        && let Some(page) = reader.next_page().await?
+    // The scan will come to the suspects again.
+    reader.keys_left_out = 0;
+    while reader.keys_passed < MOST_KEYS
+        && is_worth_going_on(started.elapsed(), &reader.coverage())
+        && let Some(page) = reader.next_page(page_size, None).await?
     {
         let sizes = measure(reader, &page, &mut largest).await?;
         if described.len() < MOST_DESCRIBED {
             described.extend(describe(reader, page, sizes).await?);
         }
     }
-    let mut contents = NodeContents {
-        keys_seen: reader.keys_seen as u64,
-        key_groups: grouped(&described),
-        ..NodeContents::default()
-    };
+    let mut contents = NodeContents { key_groups: grouped(&described), ..reader.coverage() };
     for sized in largest {
         let large = inspect(reader, sized).await;
         contents.largest.extend(Some(large).filter(|large| large.kind != "none"));
     }
     Ok(contents)
+}
+
+fn is_worth_going_on(elapsed: Duration, so_far: &NodeContents) -> bool {
+    let share_seen = so_far.keys_seen as f64 / so_far.keys_in_all.max(1) as f64;
+    let is_on_course = elapsed < LONGEST_TO_FINISH.mul_f64(share_seen);
+    elapsed < LONGEST || (is_on_course && so_far.keys_in_all <= MOST_KEYS as u64)
 }
 
 /// The server estimates a collection's size from five of its elements, however many it has.
@@ -66,6 +77,7 @@ async fn measure(
     largest: &mut Vec<Measured>,
 ) -> Outcome<Vec<Option<u64>>> {
     let replies = reader.ask_of_each(page.database, &["MEMORY", "USAGE"], &page.names, &[]).await?;
+    reader.keys_left_out += replies.iter().filter(|reply| is_withheld(reply)).count();
     let sizes = replies.iter().map(amount).collect_vec();
     let sized = sizes.iter().zip(&page.names).filter_map(|(size, name)| Some(((*size)?, name)));
     let candidates = sized.k_largest_by_key(LARGEST_KEPT, |(size, _)| *size);
@@ -92,32 +104,41 @@ async fn describe(
 }
 
 async fn inspect(reader: &mut Reader, (bytes, database, name): Measured) -> LargeKey {
-    let kind = text(
-        &reader.ask(database, about(&["TYPE"], &name, &[])).await.unwrap_or(redis::Value::Nil),
-    );
-    let keeps_idle_time = !reader.target.info.get("maxmemory_policy").unwrap_or("").contains("lfu");
-    let length_command = match kind.as_str() {
+    let kind = reader.ask(database, about(&["TYPE"], &name, &[])).await;
+    let kind = kind.as_ref().map(text).unwrap_or_default();
+    let mut large = LargeKey { database, key: escape(&name), kind, bytes, ..LargeKey::default() };
+    large.ttl_ms = ask_amount(reader, database, &["PTTL"], &name).await;
+    if bytes < LEAST_BYTES_INSPECTED && reader.is_short_of_memory() {
+        return large;
+    }
+    // The idle time comes first, since on an older server asking for the length resets it.
+    if !reader.target.info.get("maxmemory_policy").unwrap_or("").contains("lfu") {
+        large.idle_s = ask_amount(reader, database, &["OBJECT", "IDLETIME"], &name).await;
+    }
+    if let Some(command) = length_command(&large.kind) {
+        large.elements = ask_amount(reader, database, &[command], &name).await;
+    }
+    large
+}
+
+async fn ask_amount(
+    reader: &mut Reader,
+    database: u32,
+    command: &[&str],
+    name: &[u8],
+) -> Option<u64> {
+    amount(&reader.ask(database, about(command, name, &[])).await.ok()?)
+}
+
+fn length_command(kind: &str) -> Option<&'static str> {
+    match kind {
         "list" => Some("LLEN"),
         "hash" => Some("HLEN"),
         "set" => Some("SCARD"),
         "zset" => Some("ZCARD"),
         "stream" => Some("XLEN"),
         _ => None,
-    };
-    let mut large = LargeKey { database, key: escape(&name), kind, bytes, ..LargeKey::default() };
-    // The idle time comes first, since on an older server asking for the length resets it.
-    let questions = [
-        (keeps_idle_time.then(|| vec!["OBJECT", "IDLETIME"]), &mut large.idle_s),
-        (Some(vec!["PTTL"]), &mut large.ttl_ms),
-        (length_command.map(|command| vec![command]), &mut large.elements),
-    ];
-    for (command, answer) in questions {
-        if let Some(command) = command {
-            let reply = reader.ask(database, about(&command, &name, &[])).await;
-            *answer = reply.ok().as_ref().and_then(amount);
-        }
     }
-    large
 }
 
 fn grouped(keys: &[Described]) -> Vec<KeyGroup> {
@@ -135,4 +156,22 @@ fn grouped(keys: &[Described]) -> Vec<KeyGroup> {
         bytes,
     });
     groups.sorted_by_key(|group| Reverse(group.bytes)).take(MOST_GROUPS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scan_goes_past_its_time_only_to_finish() {
+        let goes_on = |seconds, keys_seen, keys_in_all| {
+            let so_far = NodeContents { keys_seen, keys_in_all, ..NodeContents::default() };
+            is_worth_going_on(Duration::from_secs(seconds), &so_far)
+        };
+        assert!(goes_on(4, 1000, 9_000_000));
+        assert!(goes_on(5, 54_000, 100_000));
+        assert!(!goes_on(5, 20_000, 100_000));
+        assert!(!goes_on(5, 190_000, 300_000));
+        assert!(!goes_on(12, 99_000, 100_000));
+    }
 }

@@ -93,9 +93,12 @@ impl Prober {
         progress.send_modify(|progress| progress.nodes.push(address.clone()));
         let contents = self.visit(probe, target, progress.clone()).await;
         progress.send_modify(|progress| progress.nodes.retain(|node| *node != address));
-        let failed = |problem| NodeContents { problem: Some(problem), ..Default::default() };
-        let contents = contents.unwrap_or_else(failed);
-        NodeContents { address, keys_in_all: keys_in_all.max(contents.keys_seen), ..contents }
+        match contents {
+            Ok(contents) => NodeContents { address, ..contents },
+            Err(problem) => {
+                NodeContents { address, problem: Some(problem), keys_in_all, ..Default::default() }
+            }
+        }
     }
 
     async fn visit(

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Progress, Target};
+use crate::evidence::keyspace::NodeContents;
 use crate::evidence::server_output::info;
 use crate::sources::servers::link::{Link, Words, describe, items, text};
 
@@ -33,9 +34,19 @@ pub struct Reader {
     progress: watch::Sender<Progress>,
     pace: Pace,
     next_batch: Instant,
-    /// The databases that are not yet exhausted, each with its cursor. They take turns.
-    cursors: VecDeque<(u32, String)>,
-    pub keys_seen: usize,
+    /// Those of the databases that are not yet exhausted. They take turns.
+    cursors: VecDeque<Cursor>,
+    /// The keys that the scan has passed.
+    pub keys_passed: usize,
+    /// Those of them that could not be looked at.
+    pub keys_left_out: usize,
+}
+
+struct Cursor {
+    database: u32,
+    position: String,
+    /// Going by the count that INFO gave.
+    keys_ahead: usize,
 }
 
 #[derive(Default)]
@@ -52,13 +63,39 @@ pub struct Page {
 
 impl Reader {
     pub fn new(link: Link, target: Target, progress: watch::Sender<Progress>) -> Self {
-        let cursors = databases(&target).map(|(number, _)| (number, "0".to_owned())).collect();
-        let (pace, next_batch) = (Pace::default(), Instant::now());
-        Self { target, link, progress, pace, next_batch, cursors, keys_seen: 0 }
+        let cursors = databases(&target).map(|(database, keys)| Cursor {
+            database,
+            position: "0".to_owned(),
+            keys_ahead: keys as usize,
+        });
+        Self {
+            cursors: cursors.collect(),
+            target,
+            link,
+            progress,
+            pace: Pace::default(),
+            next_batch: Instant::now(),
+            keys_passed: 0,
+            keys_left_out: 0,
+        }
     }
 
+    /// How much of the keyspace has been seen. INFO's count is some seconds old, so only the end
+    /// of the scan shows that it was all.
+    pub fn coverage(&self) -> NodeContents {
+        let ahead: usize = self.cursors.iter().map(|cursor| cursor.keys_ahead.max(1)).sum();
+        NodeContents {
+            keys_seen: self.keys_passed.saturating_sub(self.keys_left_out) as u64,
+            keys_in_all: (self.keys_passed + ahead) as u64,
+            ..NodeContents::default()
+        }
+    }
+
+    /// A node that refuses writes and never evicts has nothing more to lose.
     pub fn is_short_of_memory(&self) -> bool {
-        self.target.info.headroom().is_some_and(|room| room < AMPLE_HEADROOM)
+        let Some(room) = self.target.info.headroom() else { return false };
+        let never_evicts = self.target.info.get("maxmemory_policy") == Some("noeviction");
+        room < AMPLE_HEADROOM && !(never_evicts && room <= 0.0)
     }
 
     pub fn batch_size(&self) -> usize {
@@ -77,28 +114,43 @@ impl Reader {
         }
     }
 
-    pub async fn next_page(&mut self) -> Outcome<Option<Page>> {
-        let page = self.scan(&["COUNT", &self.batch_size().to_string()]).await?;
-        self.advance(page.as_ref().map_or(0, |(_, listed)| *listed));
-        Ok(page.map(|(page, _)| page))
-    }
-
-    /// The server passes over `count` keys, and names only those of the type.
-    pub async fn next_page_of(&mut self, kind: &str, count: usize) -> Outcome<Option<Page>> {
-        let page = self.scan(&["COUNT", &count.to_string(), "TYPE", kind]).await?;
-        let unseen =
-            (self.target.info.keyspace_total("keys") as usize).saturating_sub(self.keys_seen);
-        let passed = if self.cursors.is_empty() { unseen } else { count.min(unseen) };
+    /// The server passes over about `count` keys, and names those of the type, or all of them.
+    pub async fn next_page(&mut self, count: usize, kind: Option<&str>) -> Outcome<Option<Page>> {
+        let Some(mut cursor) = self.cursors.pop_front() else { return Ok(None) };
+        let database = cursor.database;
+        let mut command = words(["SCAN", &cursor.position, "COUNT", &count.to_string()]);
+        if let Some(kind) = kind {
+            command.extend(words(["TYPE", kind]));
+        }
+        let reply = self.ask(database, command).await?;
+        let [position, listed] = items(&reply) else {
+            return Err("its reply to SCAN is not understood".to_owned());
+        };
+        cursor.position = text(position);
+        let is_finished = cursor.position == "0";
+        let listed = items(listed);
+        let passed = match kind {
+            None => listed.len(),
+            Some(_) if is_finished => cursor.keys_ahead.max(listed.len()),
+            Some(_) => cursor.keys_ahead.min(count).max(listed.len()),
+        };
         // Older servers count a hit for each key whose type they look at.
-        if self.version() < (7, 2) {
+        if kind.is_some() && self.version() < (7, 2) {
             self.link.ledger().add("keyspace_hits", passed as u64);
         }
+        if !is_finished {
+            cursor.keys_ahead = cursor.keys_ahead.saturating_sub(passed);
+            self.cursors.push_back(cursor);
+        }
+        let names = listed.iter().map(bytes).filter(|name| name.len() <= LONGEST_NAME);
+        let names = names.map(<[u8]>::to_vec).collect_vec();
+        self.keys_passed += passed;
+        self.keys_left_out += listed.len() - names.len();
         self.advance(passed);
-        Ok(page.map(|(page, _)| page))
+        Ok(Some(Page { database, names }))
     }
 
     pub fn advance(&mut self, amount: usize) {
-        self.keys_seen += amount;
         self.progress.send_modify(|progress| progress.done += amount as u64);
     }
 
@@ -138,20 +190,6 @@ impl Reader {
         let refusals: Option<Vec<String>> = replies.iter().map(refusal_of_the_command).collect();
         refusals.and_then(|mut refusals| refusals.pop()).map_or(Ok(replies), Err)
     }
-
-    async fn scan(&mut self, options: &[&str]) -> Outcome<Option<(Page, usize)>> {
-        let Some((database, cursor)) = self.cursors.pop_front() else { return Ok(None) };
-        let reply = self.ask(database, about(&["SCAN"], cursor.as_bytes(), options)).await?;
-        let [cursor, listed] = items(&reply) else {
-            return Err("its reply to SCAN is not understood".to_owned());
-        };
-        if text(cursor) != "0" {
-            self.cursors.push_back((database, text(cursor)));
-        }
-        let names = items(listed).iter().map(bytes).filter(|name| name.len() <= LONGEST_NAME);
-        let names = names.map(<[u8]>::to_vec).collect();
-        Ok(Some((Page { database, names }, items(listed).len())))
-    }
 }
 
 impl Pace {
@@ -162,6 +200,11 @@ impl Pace {
         self.backoff = self.backoff.clamp(1, MOST_BACKOFF);
         (round_trip * ROUND_TRIPS_OF_REST * self.backoff).clamp(LEAST_REST, GIVE_UP_AFTER)
     }
+}
+
+/// Whether the user may not touch the key, or the key is no longer that node's to show.
+pub fn is_withheld(reply: &Value) -> bool {
+    matches!(reply, Value::ServerError(error) if matches!(error.code(), "NOPERM" | "MOVED"))
 }
 
 pub fn words<const COUNT: usize>(words: [&str; COUNT]) -> Words {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use redis::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::reader::{Outcome, Reader, about, amount, bytes, fields};
+use super::reader::{Outcome, Reader, about, amount, bytes, fields, is_withheld};
 use crate::evidence::keyspace::{Consumer, ConsumerGroup, NodeContents, Stream, StreamReading};
 use crate::evidence::server_output::key_name::escape;
 use crate::sources::servers::link::{items, text};
@@ -24,45 +24,52 @@ const READINGS_APART: Duration = Duration::from_secs(3);
 
 pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
     reader.leave_no_trace().await;
+    let found = find(reader).await?;
+    let mut contents = reader.coverage();
+    contents.streams_unread = found.len().saturating_sub(MOST_STREAMS) as u64;
     let mut first_readings = Vec::new();
-    for (_, database, name) in longest(reader).await? {
-        first_readings.push((read(reader, database, &name).await?, Instant::now(), database, name));
+    for (_, database, name) in found.into_iter().k_largest(MOST_STREAMS) {
+        let (before, groups_unread) = read(reader, database, &name).await?;
+        contents.groups_unread += groups_unread as u64;
+        first_readings.push((before, Instant::now(), database, name));
     }
-    let mut streams = Vec::new();
     for (before, at, database, name) in first_readings {
         sleep_until(at + READINGS_APART).await;
-        let after = read(reader, database, &name).await?;
+        let (after, _) = read(reader, database, &name).await?;
         let seconds_apart = at.elapsed().as_secs_f64();
         let size = reader.ask(database, about(&["MEMORY", "USAGE"], &name, &[])).await;
         let bytes = size.ok().as_ref().and_then(amount).unwrap_or(0);
-        streams.push(Stream { database, key: escape(&name), bytes, seconds_apart, before, after });
+        let key = escape(&name);
+        contents.streams.push(Stream { database, key, bytes, seconds_apart, before, after });
     }
-    Ok(NodeContents { keys_seen: reader.keys_seen as u64, streams, ..NodeContents::default() })
+    Ok(contents)
 }
 
 /// Each with its length and database.
-async fn longest(reader: &mut Reader) -> Outcome<Vec<(u64, u32, Vec<u8>)>> {
+async fn find(reader: &mut Reader) -> Outcome<Vec<(u64, u32, Vec<u8>)>> {
     let deadline = Instant::now() + LONGEST_SEARCH;
     let mut found = Vec::new();
     // Any of the keys passed over could be a stream, and then its name is in the reply.
     let step = reader.batch_size() * 4;
-    while reader.keys_seen < MOST_KEYS
+    while reader.keys_passed < MOST_KEYS
         && found.len() < MOST_FOUND
         && Instant::now() < deadline
-        && let Some(page) = reader.next_page_of("stream", step).await?
+        && let Some(page) = reader.next_page(step, Some("stream")).await?
     {
         found.extend(page.names.into_iter().map(|name| (page.database, name)));
     }
     let mut measured = Vec::new();
     for (database, names) in found.into_iter().unique().into_group_map() {
         let lengths = reader.ask_of_each(database, &["XLEN"], &names, &[]).await?;
+        reader.keys_left_out += lengths.iter().filter(|reply| is_withheld(reply)).count();
         let with_length = |(name, length)| Some((amount(&length)?, database, name));
         measured.extend(names.into_iter().zip(lengths).filter_map(with_length));
     }
-    Ok(measured.into_iter().k_largest(MOST_STREAMS).collect())
+    Ok(measured)
 }
 
-async fn read(reader: &mut Reader, database: u32, name: &[u8]) -> Outcome<StreamReading> {
+/// With the number of its groups that were left out.
+async fn read(reader: &mut Reader, database: u32, name: &[u8]) -> Outcome<(StreamReading, usize)> {
     let questions = vec![about(&["XLEN"], name, &[]), about(&["XINFO", "GROUPS"], name, &[])];
     let replies = reader.ask_all(database, questions).await?;
     if let Value::ServerError(refusal) = &replies[1]
@@ -79,7 +86,7 @@ async fn read(reader: &mut Reader, database: u32, name: &[u8]) -> Outcome<Stream
         add_consumers(reader, database, [name, group_name], &mut group).await?;
         reading.groups.push(group);
     }
-    Ok(reading)
+    Ok((reading, items(&replies[1]).len().saturating_sub(MOST_GROUPS)))
 }
 
 fn group(reply: &Value) -> (&[u8], ConsumerGroup) {

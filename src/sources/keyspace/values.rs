@@ -53,9 +53,9 @@ pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
     reader.leave_no_trace().await;
     let mut names = reader.target.suspects.clone();
     let hot_count = names.len();
-    while reader.keys_seen < MOST_NAMES
+    while reader.keys_passed < MOST_NAMES
         && started.elapsed() < LONGEST_FOR_NAMES
-        && let Some(page) = reader.next_page().await?
+        && let Some(page) = reader.next_page(reader.batch_size(), None).await?
     {
         names.extend(page.names.into_iter().map(|name| (page.database, name)));
     }
@@ -78,7 +78,7 @@ pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
         }
     }
     let value_groups = grouped(values, &keys, &asked);
-    Ok(NodeContents { keys_seen: reader.keys_seen as u64, value_groups, ..Default::default() })
+    Ok(NodeContents { value_groups, ..reader.coverage() })
 }
 
 /// The prefixes take turns, so that a large one does not crowd out the rest.
