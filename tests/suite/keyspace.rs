@@ -92,8 +92,10 @@ fn the_purge_removes_the_errors_and_nothing_else_whatever_the_names() {
 #[test]
 fn the_purge_spares_good_values_that_have_the_word_error_in_them() {
     let server = Server::start(&[]).unwrap();
-    for_each_number(&server, 200, &["SET", "user:#", r#"{"id":#,"name":"Ann Lee","error":null}"#]);
-    for_each_number(&server, 120, &["SET", "user:#", r#"{"id":#,"error":"the backend is down"}"#]);
+    let good = r#"{"id":#,"name":"Ann Lee","error":null}"#;
+    let error = r#"{"id":#,"error":"the backend is down"}"#;
+    for_each_number(&server, 200, &["SETEX", "user:#", "900", good]);
+    for_each_number(&server, 120, &["SETEX", "user:#", "900", error]);
     let report = check_allowing("values", "1s", &server);
     let found = finding(&report, "cached-errors", "under user:*");
     assert_eq!(run_in_a_shell(fix(found, "UNLINK")), "120\n");
@@ -146,19 +148,6 @@ fn counters_alone_notice_that_replies_have_shrunk() {
 }
 
 #[test]
-fn a_node_that_refuses_writes_is_told_which_policy_suits_its_keys() {
-    let server = Server::start(&["maxmemory-policy noeviction"]).unwrap();
-    for_each_number(&server, 3000, &["SETEX", "page:#", "600", &"x".repeat(1000)]);
-    for_each_number(&server, 1000, &["SET", "account:#", &"x".repeat(1000)]);
-    server.run("CONFIG SET maxmemory 4mb").unwrap();
-    let write = |writes: &mut redis::Pipeline| _ = writes.set("page:new", "x");
-    let report = under_load(&server, write, || check_allowing("scan", "2s", &server));
-    let found = finding(&report, "out-of-memory", "Writes are refused");
-    assert!(fix(found, "maxmemory-policy").ends_with("volatile-lru"));
-    assert!(found["fixes"].to_string().contains("account:*"));
-}
-
-#[test]
 fn a_full_cache_that_turns_over_calmly_is_only_a_note() {
     let server = Server::start(&["maxmemory 8mb", "maxmemory-policy allkeys-lru"]).unwrap();
     for_each_number(&server, 5000, &["SET", "page:#", &"x".repeat(2000)]);
@@ -199,7 +188,7 @@ fn a_big_collection_is_an_alarm_only_while_it_is_read_whole() {
     let read = |reads: &mut redis::Pipeline| _ = reads.hgetall("carts of 'all'");
     let report = under_load(&server, read, || check_allowing("scan", "2s", &server));
     let found = finding(&report, "big-key", "is moved whole");
-    assert_eq!(run_in_a_shell(fix(found, "UNLINK")), "1\n");
+    assert!(run_in_a_shell(fix(found, "HSCAN")).contains("cart "));
 }
 
 #[test]

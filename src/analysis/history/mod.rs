@@ -5,6 +5,7 @@
 pub mod gaps;
 pub mod interval;
 pub mod key_count;
+pub mod memory_pressure;
 pub mod node;
 pub mod process;
 pub mod samples;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Timed;
 use super::interval::{Break, Interval, Names, Reading};
 use super::key_count::KeyCount;
+use super::memory_pressure::MemoryPressure;
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
 use crate::base::text;
@@ -46,6 +47,7 @@ pub struct NodeHistory {
     /// Oldest first. A restart or a counter reset leaves a gap.
     pub intervals: VecDeque<Arc<Interval>>,
     pub key_count: KeyCount,
+    pub memory_pressure: MemoryPressure,
     /// Its view of the cluster. It is sent again only when it changes, so `at` may be old.
     pub view: Option<Timed<Arc<Vec<ClusterNode>>>>,
     /// When its view was first seen to be as it is now.
@@ -209,8 +211,10 @@ impl NodeHistory {
         let mut events = Vec::new();
         if let Some(earlier) = &self.info {
             let before = Reading { at: earlier.at, info: &earlier.value, own: &self.own };
-            match Interval::between(before, Reading { at, info: &info, own: &own }, names) {
+            let after = Reading { at, info: &info, own: &own };
+            match Interval::between(before, after, names) {
                 Ok(interval) => {
+                    self.memory_pressure.follow(&interval, before, after);
                     let interval = Interval { round_trip_ms: self.round_trip_ms, ..interval };
                     push_bounded(&mut self.intervals, Arc::new(interval), depth);
                 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::load::Load;
+use super::purpose::Purpose;
 use crate::analysis::history::History;
 use crate::evidence::keyspace::Probe;
 
@@ -29,6 +30,8 @@ pub struct HotKey {
     pub address: String,
     pub database: u32,
     pub key: String,
+    /// What its name suggests.
+    pub purpose: Option<Purpose>,
     pub share: f64,
     /// Its commonest command and sender, which only MONITOR shows.
     pub command: Option<String>,
@@ -51,6 +54,7 @@ pub fn of(history: &History, loads: &[Load]) -> Vec<Traffic> {
             address: node.address.clone(),
             database: hot.database,
             key: hot.key.clone(),
+            purpose: Purpose::of(&hot.key),
             share: hot.share,
             command: hot.command.clone(),
             sender: hot.host.clone(),

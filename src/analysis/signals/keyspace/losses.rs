@@ -1,5 +1,6 @@
 //! Primaries that lost keys all at once, to a flush or a restart.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -7,12 +8,15 @@ use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::{History, RECENT};
 use crate::analysis::signals::ratio;
 use crate::base::text::command_name;
+use crate::evidence::server_output::client_list::VARIOUS;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Loss {
     pub address: String,
     /// `FLUSHALL` or `FLUSHDB`; none for a restart.
     pub command: Option<String>,
+    /// The ACL user of a connection whose last command was that flush; none if none is listed.
+    pub user: Option<String>,
     pub keys_before: f64,
     pub keys_after: f64,
     /// The share of its keys that went.
@@ -22,19 +26,32 @@ pub struct Loss {
 
 /// Only while watching: a paste may simply lack its keyspace.
 pub fn of(history: &History) -> Vec<Loss> {
-    let loss = |(address, node): (&String, &NodeHistory)| {
-        let last = node.key_count.last_emptying.as_ref();
-        let last =
-            last.filter(|last| history.start.is_some() && last.at >= history.now - RECENT)?;
-        let (keys_before, keys_after) = (last.value.keys_before, last.value.keys_after);
-        Some(Loss {
-            address: address.clone(),
-            command: last.value.command.map(command_name),
-            keys_before,
-            keys_after,
-            share: 1.0 - ratio(keys_after, keys_before),
-            age_seconds: history.now.seconds_since(last.at),
-        })
-    };
-    history.nodes.iter().filter_map(loss).collect()
+    if history.start.is_none() {
+        return Vec::new();
+    }
+    history.nodes.iter().filter_map(|(address, node)| of_node(address, node, history)).collect()
+}
+
+fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Loss> {
+    let last = node.key_count.last_emptying.as_ref()?;
+    if last.at < history.now - RECENT {
+        return None;
+    }
+    let emptying = &last.value;
+    Some(Loss {
+        address: address.to_owned(),
+        command: emptying.command.map(command_name),
+        user: emptying.command.and_then(|command| user_who_sent(command, node)),
+        keys_before: emptying.keys_before,
+        keys_after: emptying.keys_after,
+        share: 1.0 - ratio(emptying.keys_after, emptying.keys_before),
+        age_seconds: history.now.seconds_since(last.at),
+    })
+}
+
+fn user_who_sent(command: &str, node: &NodeHistory) -> Option<String> {
+    let groups = node.client_lists.back()?.value.iter();
+    let senders = groups.filter(|group| group.last_command == command);
+    let user = senders.map(|group| &group.user).all_equal_value().ok()?;
+    (!user.is_empty() && user != VARIOUS).then(|| user.clone())
 }

@@ -1,10 +1,14 @@
 //! What is stored and how it is used: from counters, and from the samples that the user allowed.
 
+mod buffers;
+mod evictions;
+mod host;
 mod hot;
 mod keys;
 mod load;
 mod losses;
 mod memory;
+mod purpose;
 mod replies;
 mod streams;
 mod values;
@@ -69,14 +73,16 @@ impl Seen {
     fn by(probe: Probe, history: &History) -> Self {
         let sample = history.samples.current(probe, history.now);
         let nodes = sample.iter().flat_map(|sample| &sample.value.nodes);
-        let (seen, all) =
-            nodes.fold((0, 0), |(seen, all), node| (seen + node.keys_seen, all + node.keys_in_all));
-        let share = ratio(seen as f64, all as f64);
+        let seen: u64 = nodes.clone().map(|node| node.keys_seen).sum();
+        let all: u64 = nodes.map(|node| node.keys_in_all).sum();
         let keys = text::counted(all as usize, "key");
-        let text = match seen < all {
-            true => format!("{} of {keys} ({})", text::number(seen as f64), text::percent(share)),
-            false if all > 1 => format!("all {keys}"),
-            false => keys,
+        let text = if seen < all {
+            let share = text::percent(ratio(seen as f64, all as f64));
+            format!("{} of {keys} ({share})", text::number(seen as f64))
+        } else if all > 1 {
+            format!("all {keys}")
+        } else {
+            keys
         };
         Self {
             text,

@@ -18,6 +18,8 @@ pub struct Streams {
     /// Longest first.
     pub all: Vec<Stream>,
     pub groups: Vec<Group>,
+    /// How many streams, and groups of the other streams, were found but too many to read.
+    pub unread: u64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,6 +66,7 @@ pub struct Group {
 
 pub fn of(history: &History) -> Streams {
     let nodes = history.samples.read(Probe::Streams, history.now);
+    let unread = nodes.clone().map(|node| node.streams_unread + node.groups_unread).sum();
     let found = nodes.flat_map(|node| node.streams.iter().map(|stream| (&node.address, stream)));
     let all = found.clone().k_largest_by_key(MOST_LISTED, |(_, stream)| stream.after.length);
     let all = all.map(|(address, stream)| Stream {
@@ -82,6 +85,7 @@ pub fn of(history: &History) -> Streams {
     Streams {
         seen: Seen::by(Probe::Streams, history),
         all: all.collect(),
+        unread,
         groups: groups.k_largest_by_key(MOST_LISTED, backlog).collect(),
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::purpose::{self, Purpose};
 use super::{Seen, median, seconds};
 use crate::analysis::history::History;
 use crate::analysis::signals::ratio;
@@ -73,6 +74,12 @@ pub struct Errors {
     pub neighbours: f64,
     /// Whether that length and that word leave every one of those alone.
     pub can_be_told_apart: bool,
+    /// What the prefix, or a longer one under it, suggests that the keys are.
+    pub purpose: Option<Purpose>,
+    /// The prefix has a word such as `cache` or `page` in it.
+    pub is_named_as_cache: bool,
+    /// They are HTTP responses or pages, which nobody keeps as the only copy of anything.
+    pub are_responses: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -152,7 +159,12 @@ fn errors(groups: &[Found], all: &[Found], age: f64) -> Option<Errors> {
         prefix: group.prefix.clone(),
         has_errors: errors.iter().any(|(other, _)| other.address == node.address),
     });
+    let mut under_it = all.iter().filter(|(_, group)| group.prefix.starts_with(&main.1.prefix));
     Some(Errors {
+        purpose: under_it.find_map(|(_, group)| Purpose::of(&group.prefix)),
+        is_named_as_cache: purpose::is_named_as_cache(&main.1.prefix),
+        are_responses: each()
+            .all(|group| matches!(group.class, ValueClass::HttpError | ValueClass::ErrorPage)),
         count: count(&errors),
         share: ratio(count(&errors), count(groups)),
         estimated_keys: errors.iter().map(stands_for).sum::<f64>().round(),

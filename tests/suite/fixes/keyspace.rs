@@ -1,1 +1,0 @@
-//! The fixes for memory and for what is stored.

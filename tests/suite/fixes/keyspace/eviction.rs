@@ -1,0 +1,194 @@
+use super::*;
+use crate::fixes::offered::setting;
+use crate::sampling::{check_allowing, for_each_number};
+use crate::support::program::alarms;
+use crate::support::traffic::Traffic;
+
+fn cache(policy: &str, more_settings: &[&str]) -> Server {
+    let policy = format!("maxmemory-policy {policy}");
+    Server::start(&[&["maxmemory 8mb", &policy], more_settings].concat()).unwrap()
+}
+
+/// Each of these writes makes a new key of 2 KB.
+fn turn_over(server: &Server, prefix: &str) -> Traffic {
+    let script =
+        "redis.call('SETEX',ARGV[1]..redis.call('INCR','n')+9999,900,string.rep('x',2000))";
+    Traffic::start(server, &[&format!("EVAL {script} 0 {prefix}")])
+}
+
+fn write_a_large_value(server: &Server) {
+    server.run("SETRANGE report 2500000 x").unwrap();
+}
+
+#[test]
+fn a_client_that_leaves_its_replies_unread_is_closed_or_limited_and_no_other() {
+    let server = cache("volatile-ttl", &[]);
+    server.run("CONFIG SET maxmemory 48mb").unwrap();
+    fill(&server, "page:", 16_000, Some(900));
+    server.run("SETRANGE banner 8000 x").unwrap();
+    let mut healthy = server.connect().unwrap();
+    let mut glutton = None;
+    let report = check_while(&server, "5s", &[], || {
+        glutton = Some(deaf_client(&server, &mget("banner", 3000)));
+    });
+    let (_connection, id) = glutton.unwrap();
+    assert_says(&finding(&report, "eviction")["summary"], "client buffers push the data out");
+    assert_nothing_removes_data(&report);
+    let list = Offered::in_report(&report, "eviction/find-clients").paste();
+    assert!(list.contains(&format!("id={id} ")), "{list}");
+    Offered::in_report(&report, "eviction/close-client").paste();
+    assert!(!is_connected(&server, id));
+
+    let (_connection, id) = deaf_client(&server, &mget("banner", 2000));
+    let limit = Offered::in_report(&report, "eviction/limit-clients");
+    limit.try_setting(&server, "maxmemory-clients", |_| {
+        wait_until("the glutton is dropped", || Ok(!is_connected(&server, id))).unwrap();
+        mget("banner", 200).exec(&mut healthy).unwrap();
+    });
+}
+
+#[test]
+fn where_many_clients_share_the_memory_none_is_closed() {
+    let server = cache("volatile-ttl", &[]);
+    server.run("CONFIG SET maxmemory 64mb").unwrap();
+    fill(&server, "page:", 24_000, Some(900));
+    server.run("SETRANGE banner 8000 x").unwrap();
+    let mut crowd = Vec::new();
+    let report = check_while(&server, "5s", &[], || {
+        crowd.extend((0..8).map(|_| deaf_client(&server, &mget("banner", 1000))));
+    });
+    let found = finding(&report, "eviction");
+    assert_eq!(found["fixes"][0]["id"], "find-clients", "{found:#}");
+    assert!(Offered::find(&report, "eviction/limit-clients").is_none());
+}
+
+#[test]
+fn after_a_burst_more_memory_ends_the_eviction() {
+    let server = cache("volatile-random", &[]);
+    fill(&server, "page:", 4500, Some(900));
+    let report = check_while(&server, "4s", &[], || write_a_large_value(&server));
+    assert_says(&finding(&report, "eviction")["summary"], "in a burst of eviction");
+    assert_nothing_removes_data(&report);
+    assert!(Offered::in_report(&report, "eviction/pace-writes").copy.is_none());
+    assert!(Offered::in_report(&report, "eviction/policy").words.contains("volatile-lfu"));
+
+    // The connection that brings the command takes memory too, so the count of keys can fall by a few.
+    let fix = Offered::in_report(&report, "eviction/more-memory");
+    fix.paste();
+    let evicted = info_number(&server, "evicted_keys");
+    fill(&server, "more:", 500, None);
+    assert_eq!(info_number(&server, "evicted_keys"), evicted);
+    fix.paste_undo();
+    assert_eq!(setting(&server, "maxmemory"), (8 << 20).to_string());
+}
+
+#[test]
+fn no_memory_is_offered_that_a_neighbour_on_the_host_may_need() {
+    let server = cache("volatile-lru", &[]);
+    let host_bytes = info_number(&server, "total_system_memory");
+    let follow = format!("replicaof 127.0.0.1 {}", server.port());
+    let _replica = Server::start(&[&follow, &format!("maxmemory {host_bytes}")]).unwrap();
+    wait_until("the replica is there", || Ok(info_number(&server, "connected_slaves") == 1))
+        .unwrap();
+    fill(&server, "page:", 4500, Some(900));
+    let report = check_while(&server, "4s", &[], || write_a_large_value(&server));
+    assert!(Offered::in_report(&report, "eviction/bigger-host").copy.is_none());
+    assert!(Offered::find(&report, "eviction/more-memory").is_none());
+}
+
+#[test]
+fn lazy_freeing_is_offered_only_where_it_is_off() {
+    for lazy in ["no", "yes"] {
+        let server = cache("volatile-ttl", &[&format!("lazyfree-lazy-eviction {lazy}")]);
+        for_each_number(&server, 12_000, &["SADD", "visitors", "visitor #"]);
+        server.run("EXPIRE visitors 9000").unwrap();
+        fill(&server, "page:", 4500, Some(900));
+        let _writer = turn_over(&server, "page:");
+        let report =
+            check_while(&server, "4s", &["--allow", "scan"], || write_a_large_value(&server));
+        assert_eq!(finding(&report, "eviction")["severity"], "warning");
+        if lazy == "yes" {
+            assert!(Offered::find(&report, "eviction/free-lazily").is_none());
+            continue;
+        }
+        let fix = Offered::in_report(&report, "eviction/free-lazily");
+        fix.paste();
+        assert_eq!(setting(&server, "lazyfree-lazy-eviction"), "yes");
+        fix.paste_undo();
+        assert_eq!(setting(&server, "lazyfree-lazy-eviction"), "no");
+    }
+}
+
+#[test]
+fn a_queue_on_an_evicting_node_is_an_alarm_only_if_the_policy_can_evict_it() {
+    let server = cache("volatile-lru", &["maxmemory 3mb"]);
+    for_each_number(&server, 2000, &["LPUSH", "queue:default", r#"{"class":"Mailer","id":#}"#]);
+    fill(&server, "page:", 4500, Some(900));
+    let _writer = turn_over(&server, "page:");
+    assert!(alarms(&check_allowing("scan", "2s", &server)).is_empty());
+
+    // As a producer would, which keeps the queue from being evicted before it is seen.
+    let _producer = Traffic::start(&server, &["LPUSH queue:default {}"]);
+    server.run("CONFIG SET maxmemory-policy allkeys-lru").unwrap();
+    let report = check_allowing("scan", "2s", &server);
+    assert_eq!(alarms(&report), ["eviction"]);
+    assert!(Offered::in_report(&report, "eviction/separate").words.contains("Move the jobs"));
+    assert_nothing_removes_data(&report);
+}
+
+/// A shop's cache tags have no TTL, so its sessions bear all of the eviction.
+#[test]
+fn logins_that_bear_the_eviction_are_named_and_no_policy_is_offered() {
+    let server = cache("volatile-lru", &[]);
+    fill(&server, "cache:tags:", 2700, None);
+    fill(&server, "sess_", 1000, Some(3600));
+    let _writer = turn_over(&server, "sess_");
+    let report = check_allowing("scan", "2s", &server);
+    assert_says(&finding(&report, "eviction")["summary"], "sess_*, which seems to hold logins");
+    assert_eq!(alarms(&report), ["eviction"]);
+    assert!(Offered::in_report(&report, "eviction/bound-lasting").words.contains("cache:tags:*"));
+    assert!(!report["findings"].to_string().contains("allkeys-l"));
+}
+
+#[test]
+fn scripts_that_push_out_the_keys_are_named() {
+    // Newer servers keep only the latest scripts of EVAL, but all that were loaded.
+    let server = cache("allkeys-lru", &[]);
+    for_each_number(
+        &server,
+        300,
+        &["SCRIPT", "LOAD", &format!("return 0# --{}", "x".repeat(10_000))],
+    );
+    fill(&server, "page:", 4500, None);
+    let _writer = turn_over(&server, "page:");
+    let report = check("2s", &[server.address()]);
+    assert!(Offered::in_report(&report, "eviction/fewer-scripts").copy.is_none());
+}
+
+#[test]
+fn large_values_that_steadily_replace_small_ones_are_no_burst() {
+    let server = cache("allkeys-lru", &[]);
+    server.run("CONFIG SET maxmemory 16mb").unwrap();
+    for_each_number(&server, 20_000, &["SET", "page:#", &"x".repeat(600)]);
+    fill(&server, "more:", 2000, None);
+    let mut connection = server.connect().unwrap();
+    let report = check_while(&server, "9s", &[], || {
+        for number in 0..60 {
+            redis::Cmd::set(format!("video:{number}"), vec![0; 50_000])
+                .exec(&mut connection)
+                .unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(125));
+        }
+    });
+    assert_eq!(finding(&report, "eviction")["severity"], "note", "{:#}", report["findings"]);
+}
+
+#[test]
+fn a_burst_that_leaves_no_key_at_all_is_critical() {
+    let server = cache("allkeys-lru", &[]);
+    fill(&server, "page:", 3000, None);
+    let report = check_while(&server, "4s", &[], || server.run("CONFIG SET maxmemory 1").unwrap());
+    let found = finding(&report, "eviction");
+    assert_eq!(found["severity"], "critical", "{found:#}");
+    assert_says(&found["cause"], "maxmemory was lowered");
+}
