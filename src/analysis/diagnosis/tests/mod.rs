@@ -2,6 +2,7 @@
 //! and what becomes of a finding over time.
 
 mod episodes;
+mod eviction;
 mod look_alikes;
 mod silence;
 

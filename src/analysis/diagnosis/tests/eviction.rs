@@ -1,0 +1,45 @@
+//! A full cache over more time than the history keeps.
+
+use super::*;
+
+const SECONDS: u64 = 420;
+const CHANGE: u64 = 400;
+
+/// The total of a counter whose rate changes once.
+fn total(second: u64, rate_before: u64, rate_after: u64) -> u64 {
+    second.min(CHANGE) * rate_before + second.saturating_sub(CHANGE) * rate_after
+}
+
+fn full_cache(second: u64, hits: u64, misses: u64) -> Vec<NodeSample> {
+    let fields = format!(
+        "used_memory:1000000000 maxmemory_policy:allkeys-lru db0:keys=70000,expires=0 \
+         uptime_in_seconds:{second} keyspace_hits:{hits} keyspace_misses:{misses} \
+         evicted_keys:{misses}"
+    );
+    vec![sample("a:1", &fields)]
+}
+
+fn evidence(diagnosis: &Diagnosis) -> String {
+    let walk = diagnosis.walks.iter().find(|walk| walk.playbook == "eviction").unwrap();
+    format!("{:?}", walk.steps)
+}
+
+#[test]
+fn a_reader_of_hot_keys_that_leaves_costs_nothing() {
+    let diagnosis =
+        watched(SECONDS, |second| full_cache(second, total(second, 1200, 260), second * 140));
+    assert!(alarms(&diagnosis).is_empty(), "{}", evidence(&diagnosis));
+    assert!(evidence(&diagnosis).contains("58,800 keys in 7 min"), "{}", evidence(&diagnosis));
+}
+
+#[test]
+fn misses_that_rise_are_compared_with_the_true_beginning() {
+    let diagnosis = watched(SECONDS, |second| {
+        // It begins at 80%, is at 90% from its first minute on, and then falls to 50%.
+        let early_misses = second.min(60) * 100;
+        let hits = total(second, 900, 500) - early_misses;
+        full_cache(second, hits, total(second, 100, 500) + early_misses)
+    });
+    assert_eq!(alarms(&diagnosis), ["eviction.harmful"]);
+    assert!(evidence(&diagnosis).contains("50%, against 80% 7 min"), "{}", evidence(&diagnosis));
+}
