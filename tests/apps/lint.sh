@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the usual linters over the Node, Python and Go applications. Maven lints the Java ones.
+set -euo pipefail
+cd "$(dirname "$0")"
+tools=${CARGO_TARGET_DIR:-$PWD/../../target}/tmp/linters
+mkdir -p "$tools"
+
+cp -r node "$tools"
+(cd "$tools/node" && npm install --silent --no-package-lock --no-audit && npx eslint .)
+
+python3 -m venv "$tools/python"
+"$tools/python/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8
+"$tools/python/bin/ruff" check --no-cache python
+"$tools/python/bin/ruff" format --no-cache --check python
+
+(cd go && diff /dev/null <(gofmt -d .) && go vet ./...)

@@ -1,0 +1,82 @@
+"""Usage: python shop.py SCENE ADDRESS. It prints `ready` once started, and ends with its input."""
+
+import contextlib
+import sys
+import threading
+import time
+
+import redis
+
+
+def repeat(work, gap=0.02):
+    """Does the work again and again on a thread of its own."""
+
+    def loop():
+        while True:
+            with contextlib.suppress(redis.RedisError):
+                work()
+            time.sleep(gap)
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def steady(url):
+    client = redis.Redis.from_url(url)
+    client.get("cart")
+    repeat(lambda: client.get("cart"))
+
+
+def idle_after_a_burst(url):
+    """A full pool whose connections all last ran EXEC, as redis-py's pipelines leave them."""
+    client = redis.Redis.from_url(url)
+    pipelines = [client.pipeline() for _ in range(12)]
+    for pipeline in pipelines:
+        pipeline.watch("stock")
+    for pipeline in pipelines:
+        pipeline.multi()
+        pipeline.get("stock").execute()
+    return client
+
+
+def client_per_request(url):
+    clients = []
+
+    def request():
+        clients.append(redis.Redis.from_url(url))
+        clients[-1].get("cart")
+
+    repeat(request, gap=0.07)
+
+
+def cpu_bound(url):
+    """Jobs that compute keep the interpreter's lock from the thread that talks to Redis."""
+    steady(url)
+    for _ in range(4):
+        repeat(lambda: sum(number * number for number in range(2_000_000)), gap=0)
+
+
+def out_of_step(url):
+    """One reply is never read, so each later command gets the reply to the one before."""
+    connection = redis.ConnectionPool.from_url(url).get_connection()
+    connection.send_command("GET", "cart")
+
+    def request():
+        connection.read_response()
+        connection.send_command("GET", "cart")
+
+    repeat(request, gap=0.2)
+
+
+SCENES = {
+    "steady": steady,
+    "idle-after-a-burst": idle_after_a_burst,
+    "client-per-request": client_per_request,
+    "cpu-bound": cpu_bound,
+    "out-of-step": out_of_step,
+}
+
+if __name__ == "__main__":
+    scene, address = sys.argv[1:]
+    kept_open = SCENES[scene](f"redis://{address}")
+    print("ready", flush=True)
+    sys.stdin.read()
