@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use minijinja::{Error, Value};
 
+use super::filters::cli;
 use super::format::{Definition, Playbook};
 use super::formula::{LocatedFormula, describe, one_line};
 use super::need::Sight;
@@ -73,6 +74,7 @@ impl<'a> Scope<'a> {
             };
             names.push((root.as_str(), value));
         }
+        names.push((cli::SIGNAL, self.signals.get_attr(cli::SIGNAL)?));
         formula.evaluate(Value::from_pairs(names))
     }
 

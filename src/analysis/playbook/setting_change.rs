@@ -4,11 +4,12 @@ use itertools::Itertools;
 use minijinja::value::ValueKind;
 use minijinja::{Error, Value};
 
-use super::filters::{address_of, quoted, redis_cli};
+use super::filters::{address_of, cli, quoted};
 use super::format::{Direction, SettingChange};
 use super::outcome::{Fix, FixEffect};
 use super::scope::{Scope, fault};
 use crate::analysis::history::node::NodeHistory;
+use crate::analysis::signals::command_line;
 use crate::base::text::{listed, printable};
 use crate::evidence::server::Question;
 
@@ -92,8 +93,9 @@ fn plan<'a>(change: &'a SettingChange, node: &Value, scope: &mut Scope<'a>) -> P
         Ok(value) => as_setting(&value),
         Err(error) => return Plan::Withhold(fault(target, error)),
     };
-    let known = scope.history.nodes.get(&address_of(node));
-    let Some(from) = known.and_then(|known| known.setting(name)) else {
+    let address = address_of(node);
+    let known = scope.history.nodes.get(&address);
+    let Some((known, from)) = known.and_then(|known| Some((known, known.setting(name)?))) else {
         return Plan::Withhold(format!(
             "{name} could not be read. Look at it first, and see whether {to} would be better"
         ));
@@ -101,10 +103,11 @@ fn plan<'a>(change: &'a SettingChange, node: &Value, scope: &mut Scope<'a>) -> P
     if !is_a_step(direction, from, &to) {
         return Plan::Leave;
     }
-    if known.is_some_and(is_config_denied) {
+    if is_config_denied(known) {
         return Plan::Withhold(format!("CONFIG is denied. Change {name} from {from} to {to}"));
     }
-    Plan::Change { cli: redis_cli(node.clone()).to_string(), from: from.to_owned(), to }
+    let cli = cli::start(&command_line::to_node(&address, known));
+    Plan::Change { cli, from: from.to_owned(), to }
 }
 
 /// Signals are often fractional numbers, and settings never are.

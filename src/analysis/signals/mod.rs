@@ -6,6 +6,7 @@
 pub mod batches;
 pub mod clients;
 pub mod cluster;
+pub mod command_line;
 pub mod errors;
 pub mod event_loops;
 pub mod held_writes;
@@ -82,6 +83,8 @@ pub struct Signals {
     pub log_errors: Vec<logs::LoggedErrors>,
     /// Totals since their start, for nodes of which files give only one INFO.
     pub lifetime: lifetime::Lifetime,
+    /// By node address, how redis-cli reaches it. The `cli` filter reads this.
+    pub command_line: lookup::Lookup<command_line::CommandLine>,
 }
 
 impl Signals {
@@ -111,6 +114,7 @@ impl Signals {
             pools: pools::of(history),
             log_errors: logs::of(history),
             lifetime: lifetime::of(history),
+            command_line: command_line::of(history),
             total,
             nodes,
         }

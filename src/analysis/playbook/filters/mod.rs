@@ -1,5 +1,7 @@
 //! What playbooks can do with a value, beyond minijinja's built-ins, and how values are printed.
 
+pub mod cli;
+
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -8,9 +10,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use regex::Regex;
 
 use crate::analysis::signals::libraries::version_order;
-use crate::base::connect::address;
 use crate::base::text;
-use crate::evidence::server_output::key_name;
 
 /// Enough for a filter over thousands of nodes; it stops a runaway loop in a user's playbook.
 const FUEL: u64 = 200_000;
@@ -42,9 +42,10 @@ pub fn environment(quoting: Quoting) -> Environment<'static> {
     environment.add_filter("command", text::command_name);
     environment.add_filter("counted", counted);
     environment.add_filter("listed", listed);
-    environment.add_filter("cli", redis_cli);
-    environment.add_filter("on_key", on_key);
-    environment.add_filter("scan", scan);
+    environment.add_filter("cli", cli::for_node);
+    environment.add_filter("cluster_cli", cli::for_cluster);
+    environment.add_filter("on_key", cli::on_key);
+    environment.add_filter("scan", cli::scan);
     environment.add_function("ratio", crate::analysis::signals::ratio);
     environment.add_test("before", |version: Option<&str>, limit: &str| {
         version.is_some_and(|version| version_order(version) < version_order(limit))
@@ -104,41 +105,6 @@ fn counted(amount: Value, noun: &str) -> Result<String, Error> {
 fn listed(items: Value, at_most: Option<usize>) -> Result<String, Error> {
     let names: Vec<String> = items.try_iter()?.map(|item| address_of(&item)).collect();
     Ok(text::listed(&names, at_most.unwrap_or(LISTED_AT_MOST)))
-}
-
-/// The start of a command line that reaches the node.
-pub fn redis_cli(node: Value) -> Value {
-    let address = address_of(&node);
-    let start = match address::split(&address) {
-        Some((host, port)) => format!("redis-cli -h {} -p {port}", quoted(host)),
-        None => format!("redis-cli -s {}", quoted(&address)),
-    };
-    Value::from_safe_string(match node.get_attr("database").ok().and_then(|it| it.as_i64()) {
-        None | Some(0) => start,
-        Some(database) => format!("{start} -n {database}"),
-    })
-}
-
-/// A command line for something that has an `address` and a `key`, whatever bytes are in that.
-fn on_key(item: Value, command: &str) -> Result<Value, Error> {
-    let key = item.get_attr("key")?.to_string();
-    let (option, key) = as_argument(&key, " --quoted-input", "");
-    Ok(Value::from_safe_string(format!("{}{option} {command} {key}", redis_cli(item))))
-}
-
-/// A command line that lists the keys under something's `prefix`, quoted as redis-cli reads them.
-fn scan(item: Value) -> Result<Value, Error> {
-    let pattern = key_name::pattern_for(&item.get_attr("prefix")?.to_string());
-    let (option, pattern) = as_argument(&pattern, "--quoted-pattern", "--pattern");
-    Ok(Value::from_safe_string(format!("{} --no-raw --scan {option} {pattern}", redis_cli(item))))
-}
-
-/// redis-cli undoes the escapes in a name only between double quotes, and only when told to.
-fn as_argument<'a>(name: &str, if_escaped: &'a str, if_plain: &'a str) -> (&'a str, String) {
-    match name.contains('\\') {
-        true => (if_escaped, quoted(&format!("\"{name}\""))),
-        false => (if_plain, quoted(name)),
-    }
 }
 
 #[cfg(test)]

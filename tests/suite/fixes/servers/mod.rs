@@ -1,1 +1,3 @@
 //! The fixes for availability, persistence, connections and commands.
+
+mod reaching;
