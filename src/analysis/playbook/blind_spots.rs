@@ -41,7 +41,7 @@ const BEHIND_SIGNALS: [(&str, Need); 25] = [
     ("keyspace.keys", Need::Keys),
     ("keyspace.values", Need::Values),
     ("keyspace.streams", Need::Streams),
-    ("keyspace.hot", Need::HotKeys),
+    ("keyspace.traffic", Need::HotKeys),
 ];
 
 /// What a formula needs in order to read `path`, such as `keyspace.keys.largest`.
@@ -137,4 +137,18 @@ impl Sight<'_> {
 /// Only the kernel's figures are known of it, and none of its stacks or pools.
 pub fn is_seen_only_from_outside(process: &ProcessHistory) -> bool {
     process.identity.runtime.is_none() && process.dumps.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::vocabulary::SIGNALS;
+    use super::*;
+
+    #[test]
+    fn every_listed_signal_exists() {
+        let paths = SIGNALS.paths("");
+        for (signal, _) in BEHIND_SIGNALS {
+            assert!(paths.iter().any(|(path, ..)| path == signal), "{signal}");
+        }
+    }
 }

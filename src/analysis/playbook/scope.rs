@@ -70,7 +70,8 @@ impl<'a> Scope<'a> {
         for root in &formula.roots {
             let value = match (root.as_str(), item.or(self.subject.as_ref())) {
                 ("it", Some(item)) => item.clone(),
-                _ => self.resolve(root)?,
+                // A name that cannot be worked out is a fault only if the formula gets as far as it.
+                _ => self.resolve(root).unwrap_or_else(Value::from),
             };
             names.push((root.as_str(), value));
         }
