@@ -191,6 +191,10 @@ pub struct ClusterNode {
     #[serde(skip_serializing_if = "is_default")]
     pub primary_id: Option<String>,
     pub connected: bool,
+    /// Of a node that is doubted: when the ping that it has not answered was sent, by the clock of
+    /// the node whose view this is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unanswered_since_ms: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
     pub slots: Vec<(u16, u16)>,
     /// Slots that are migrating or importing.

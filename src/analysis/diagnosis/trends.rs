@@ -115,7 +115,7 @@ impl Trends {
 
 /// Each figure is none if its source gave nothing in the slice.
 impl Slice {
-    /// Calls a second, on all nodes together.
+    /// The callers' calls a second, on all nodes together.
     pub fn commands(&self) -> impl Iterator<Item = (&str, f64)> {
         self.commands.iter().map(|(name, sum)| (&**name, sum.max(0.0) / self.rounds))
     }
@@ -162,7 +162,10 @@ impl Slice {
         self.errors += rate("total_error_replies");
         self.keys_read += rate("keyspace_hits") + rate("keyspace_misses");
         for (name, used) in &interval.commands {
-            *self.commands.entry(name.clone()).or_default() += used.calls / interval.seconds;
+            let calls = used.callers_part(name, interval.is_on_replica).calls;
+            if calls != 0.0 {
+                *self.commands.entry(name.clone()).or_default() += calls / interval.seconds;
+            }
             self.server_seconds += used.usec / 1e6 / interval.seconds;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::AddAssign;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{CallCounts, OwnTraffic};
@@ -10,6 +10,11 @@ use crate::evidence::server_output::info::{self, Info};
 
 /// Numbers that tell the time or the like, and whose change says nothing.
 const CLOCKS: [&str; 4] = ["server_time_usec", "uptime_in_seconds", "uptime_in_days", "lru_clock"];
+
+/// What a primary sends its replicas beside its writes.
+const ALSO_REPLICATED: [&str; 5] = ["exec", "multi", "publish", "select", "spublish"];
+/// What replicas send their primary.
+const FROM_REPLICAS: [&str; 3] = ["psync", "replconf", "sync"];
 
 pub type Name = Arc<str>;
 
@@ -29,6 +34,7 @@ pub struct Interval {
     pub round_trip_ms: Option<f64>,
     /// The server time that rediag's own commands took.
     pub own_usec: f64,
+    pub is_on_replica: bool,
 }
 
 /// A share that was ours can show up an interval late, so a single figure may be below zero.
@@ -57,8 +63,12 @@ pub enum Break {
 impl Interval {
     pub fn between(before: Reading, after: Reading, names: &mut Names) -> Result<Self, Break> {
         check_continuity(before.info, after.info)?;
-        let mut interval =
-            Self { at: after.at, seconds: seconds(before, after), ..Self::default() };
+        let mut interval = Self {
+            at: after.at,
+            seconds: seconds(before, after),
+            is_on_replica: after.info.is_replica() == Some(true),
+            ..Self::default()
+        };
         for (position, (name, value)) in after.info.fields().enumerate() {
             let earlier = before.info.get_near(name, position);
             if earlier == Some(value) || CLOCKS.contains(&name) {
@@ -101,6 +111,11 @@ impl Interval {
         found.map(|(_, used)| *used).unwrap_or_default()
     }
 
+    /// As [`Self::command`], without what the servers send each other to replicate.
+    pub fn command_from_callers(&self, command: &str) -> CommandUse {
+        self.command(command).callers_part(command, self.is_on_replica)
+    }
+
     fn add_command(
         &mut self,
         name: Name,
@@ -133,6 +148,20 @@ impl Names {
             self.0.insert(name.clone());
             name
         })
+    }
+}
+
+impl CommandUse {
+    /// A write that a replica runs came from its primary, and one that it refuses from a caller.
+    pub fn callers_part(self, command: &str, is_on_replica: bool) -> Self {
+        static WRITES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+            let writes = include_str!("../../../assets/write-commands.txt").lines();
+            writes.chain(ALSO_REPLICATED).collect()
+        });
+        if FROM_REPLICAS.contains(&command) || (is_on_replica && WRITES.contains(command)) {
+            return Self { rejected: self.rejected, ..Self::default() };
+        }
+        self
     }
 }
 

@@ -119,7 +119,9 @@ fn as_setting(value: &Value) -> String {
 }
 
 fn is_config_denied(node: &NodeHistory) -> bool {
-    node.unanswered.contains_key(&Question::Settings)
+    // On a full node rediag itself holds the question back.
+    let reason = node.unanswered.get(&Question::Settings);
+    reason.is_some_and(|reason| !reason.contains("could evict keys"))
 }
 
 /// Whether going from one value to the other is a change, and in the direction that is meant.

@@ -38,6 +38,10 @@ pub struct Caller {
     pub label: String,
     /// As the client gave it, such as `Lettuce 6.3.2`; empty if it gave none, as before Redis 7.2.
     pub library: String,
+    /// The ACL users that its connections are logged in as.
+    pub users: Vec<String>,
+    /// What its connections last ran, as `get` or `client|pause`.
+    pub last_commands: Vec<String>,
     pub connections: u64,
     /// Those that sent a command in the last second or so.
     pub active: u64,
@@ -55,6 +59,8 @@ pub struct Reader {
     pub kind: &'static str,
     /// As CLIENT KILL ID takes it. Of several alike, the one with most unsent.
     pub id: u64,
+    /// What it last ran, as `get`.
+    pub last_command: String,
     pub connections: u64,
     pub bytes: u64,
     /// Bytes a second since the list before; none if there is only one list.
@@ -114,21 +120,24 @@ fn label(group: &ClientGroup) -> String {
 
 fn callers(groups: &[ClientGroup]) -> Vec<Caller> {
     let clients = groups.iter().filter(|group| kind_of(group).is_some());
-    let callers =
-        clients.into_group_map_by(|group| label(group)).into_iter().map(|(label, all)| {
-            let each = |part: fn(&ClientGroup) -> u64| all.iter().map(move |group| part(group));
-            Caller {
-                host: all[0].host.clone(),
-                label,
-                library: all[0].library.clone(),
-                connections: each(|it| it.count).sum(),
-                active: each(|it| it.active).sum(),
-                least_age_seconds: each(|it| it.least_age_s).min().unwrap_or(0),
-                least_idle_seconds: each(|it| it.least_idle_s).min().unwrap_or(0),
-                most_idle_seconds: each(|it| it.most_idle_s).max().unwrap_or(0),
-            }
-        });
+    let by_label = clients.into_group_map_by(|group| label(group));
+    let callers = by_label.into_iter().map(|(label, groups)| caller(label, &groups));
     callers.sorted_by_key(|it| (Reverse(it.connections), it.label.clone())).collect()
+}
+
+fn caller(label: String, groups: &[&ClientGroup]) -> Caller {
+    Caller {
+        host: groups[0].host.clone(),
+        label,
+        library: groups[0].library.clone(),
+        users: groups.iter().map(|it| it.user.clone()).unique().collect(),
+        last_commands: groups.iter().map(|it| it.last_command.clone()).unique().collect(),
+        connections: groups.iter().map(|it| it.count).sum(),
+        active: groups.iter().map(|it| it.active).sum(),
+        least_age_seconds: groups.iter().map(|it| it.least_age_s).min().unwrap_or(0),
+        least_idle_seconds: groups.iter().map(|it| it.least_idle_s).min().unwrap_or(0),
+        most_idle_seconds: groups.iter().map(|it| it.most_idle_s).max().unwrap_or(0),
+    }
 }
 
 /// Valkey 9 queues large messages by reference, and counts only the references in `omem`.
@@ -160,6 +169,7 @@ fn readers(address: &str, node: &NodeHistory) -> Vec<Reader> {
             label: label(group),
             kind,
             id: group.largest_id,
+            last_command: group.last_command.clone(),
             connections: group.count,
             bytes,
             growth: former.map(|former| ratio(grown, list.at.seconds_since(former.at))),

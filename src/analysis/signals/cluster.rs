@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::usage::Usage;
 use crate::analysis::history::History;
+use crate::analysis::history::interval::is_database;
 use crate::analysis::history::node::NodeHistory;
 use crate::evidence::server::{ClientGroup, ClusterNode};
 
@@ -37,6 +38,8 @@ pub struct Cluster {
     pub settled_seconds: f64,
     /// The primaries that own slots, most first.
     pub shards: Vec<Shard>,
+    /// Whether a node has keys in a database other than 0, as Valkey 9 allows.
+    pub has_other_databases: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -111,8 +114,15 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
             || history.answering().any(|(_, node)| has_link_for_slots(node)),
         settled_seconds: changed.map_or(0.0, |changed| history.now.seconds_since(changed)),
         shards: whole.first().map_or(Vec::new(), |view| view.shards()),
+        has_other_databases: !views.is_empty()
+            && history.answering().any(|(_, node)| has_other_databases(node)),
         doubted,
     }
+}
+
+fn has_other_databases(node: &NodeHistory) -> bool {
+    let mut fields = node.info.iter().flat_map(|info| info.value.fields());
+    fields.any(|(name, _)| name != "db0" && is_database(name))
 }
 
 fn has_link_for_slots(node: &NodeHistory) -> bool {

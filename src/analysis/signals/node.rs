@@ -43,8 +43,21 @@ pub struct Node {
     /// In all databases.
     pub keys: f64,
     pub keys_with_ttl: f64,
+    /// How much more memory it could take.
+    pub room_bytes: Room,
     #[serde(skip)]
     pub usage: Arc<Usage>,
+    /// The same without replication.
+    #[serde(skip)]
+    pub callers_usage: Arc<Usage>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Room {
+    /// Before it evicts keys or refuses writes; none without maxmemory.
+    pub below_maxmemory: Option<f64>,
+    /// The host's RAM less this node's. Other processes and a container's limit may leave less.
+    pub on_host: Option<f64>,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -111,6 +124,7 @@ impl Node {
             all_commands: usage.overall(),
             keys: info.keyspace_total("keys"),
             keys_with_ttl: info.keyspace_total("expires"),
+            room_bytes: Room::of(&info),
             commands: Lookup::new(move |name| for_commands.command(name)),
             info: Lookup::new(move |field| info.get(field).map(Field::of)),
             rate: Lookup::new(move |field| for_rates.rate(field)),
@@ -124,7 +138,19 @@ impl Node {
                 series::seconds_rising(for_runs.iter().map(Arc::as_ref), field)
             }),
             settings: Lookup::new(move |name| Some(Field::of(settings.as_ref()?.get(name)?))),
+            callers_usage: Arc::new(usage.callers_part(node.role() == Some(Role::Replica))),
             usage,
+        }
+    }
+}
+
+impl Room {
+    fn of(info: &Info) -> Self {
+        let host = info.number("total_system_memory").filter(|&bytes| bytes > 0.0);
+        let own = info.number("used_memory_rss");
+        Self {
+            below_maxmemory: info.headroom(),
+            on_host: host.zip(own).map(|(host, own)| (host - own).max(0.0)),
         }
     }
 }

@@ -22,6 +22,8 @@ const FRESH: Duration = Duration::from_secs(10);
 const FREQUENT: f64 = 20.0;
 const MOST_GROUPS: usize = 24;
 
+type Entries<'a> = Vec<&'a Timed<SlowEntry>>;
+
 #[rustfmt::skip]
 const KINDS: &[(Kind, &[&str])] = &[
     (Kind::Keys, &["keys"]),
@@ -114,43 +116,54 @@ pub struct Logged {
     pub is_among_quick: bool,
     /// The only entry of a command that runs so often that a pause of the host could fall within it.
     pub is_lone: bool,
+    /// Whether the command ran 20 times a second or more, so that a pause of the host is likely to
+    /// fall within a call.
+    pub is_frequent: bool,
+    /// The second longest entry of the command on that node, from any caller; 0 if there is none.
+    /// One pause of the host cannot lengthen two calls.
+    pub second_worst_ms: f64,
 }
 
 pub fn of(history: &History, nodes: &[Node]) -> Slow {
-    let (mut recent, mut earlier) = (Vec::new(), Vec::new());
+    let mut recent = Vec::new();
+    let mut earlier = Vec::new();
+    let mut events = Vec::new();
     for (address, node) in &history.nodes {
-        let Some(log) = &node.slow_log else { continue };
-        let now = present(history, node);
-        // Whatever was logged before the watch began may be long over.
-        let horizon = match history.start {
-            Some(_) => now.map(|now| now - FRESH).max(history.began),
-            None => now.map(|now| now - RECENT),
-        };
-        let (new, old): (Vec<_>, Vec<_>) =
-            log.iter().partition(|entry| horizon.is_some_and(|horizon| entry.at >= horizon));
-        let left_out = if history.start.is_some() { old.len().saturating_sub(1) } else { 0 };
-        let is_frequent = |command: &str| {
-            let mut intervals = node.within(FRESH, history.now);
-            intervals.any(|interval| series::calls_per_second(interval, &[command]) >= FREQUENT)
-        };
-        recent.extend(grouped(address, &new, now, is_frequent));
-        earlier.extend(grouped(address, &old[left_out..], now, |_| false));
+        let (new, old) = split_log(history, node);
+        recent.extend(grouped(history, address, &new, true));
+        earlier.extend(grouped(history, address, &old, false));
+        for Timed { at, value } in node.latency_events.iter().flatten() {
+            events.push(Spike {
+                address: address.clone(),
+                event: value.event.clone(),
+                ms: value.latest_ms as f64,
+                age_seconds: history.now.seconds_since(*at).max(0.0),
+            });
+        }
     }
-    let commands = nodes.iter().flat_map(costly);
-    let events = history.nodes.iter().flat_map(|(address, node)| {
-        node.latency_events.iter().flatten().map(|Timed { at, value }| Spike {
-            address: address.clone(),
-            event: value.event.clone(),
-            ms: value.latest_ms as f64,
-            age_seconds: history.now.seconds_since(*at).max(0.0),
-        })
-    });
     Slow {
-        events: largest(events.collect(), |it| it.ms),
-        commands: largest(commands.collect(), |it| it.time_share),
+        events: largest(events, |it| it.ms),
+        commands: largest(nodes.iter().flat_map(costly).collect(), |it| it.time_share),
         recent: largest(recent, |it| it.total_ms),
         earlier: largest(earlier, |it| it.total_ms),
     }
+}
+
+/// The entries of the present, and the others.
+fn split_log<'a>(history: &History, node: &'a NodeHistory) -> (Entries<'a>, Entries<'a>) {
+    let now = present(history, node);
+    // Whatever was logged before the watch began may be long over.
+    let horizon = match history.start {
+        Some(_) => now.map(|now| now - FRESH).max(history.began),
+        None => now.map(|now| now - RECENT),
+    };
+    let log = node.slow_log.iter().flatten();
+    let (new, mut old): (Entries, Entries) =
+        log.partition(|entry| horizon.is_some_and(|horizon| entry.at >= horizon));
+    if history.start.is_some() {
+        old.drain(..old.len().saturating_sub(1));
+    }
+    (new, old)
 }
 
 fn kind_of(command: &str) -> Kind {
@@ -192,36 +205,50 @@ fn present(history: &History, node: &NodeHistory) -> Option<Timestamp> {
     info.value.get("server_time_usec").map(|_| info.at)
 }
 
-fn grouped(
-    address: &str,
-    entries: &[&Timed<SlowEntry>],
-    now: Option<Timestamp>,
-    is_frequent: impl Fn(&str) -> bool,
-) -> Vec<Logged> {
+fn grouped(history: &History, address: &str, entries: &Entries, is_recent: bool) -> Vec<Logged> {
+    let node = &history.nodes[address];
     let groups = entries.iter().into_group_map_by(|Timed { value, .. }| {
         (&value.command, &value.client_host, &value.client_name)
     });
     let is_among_quick = groups.keys().any(|(command, ..)| kind_of(command) == Kind::Quick);
-    let groups = groups.into_iter().sorted_by_key(|(key, _)| *key);
-    let logged = groups.filter_map(|((command, host, name), group)| {
-        let slowest = &group.iter().max_by_key(|entry| entry.value.duration_us)?.value;
-        let newest = group.iter().map(|entry| entry.at).max()?;
-        Some(Logged {
+    let mut logged = Vec::new();
+    for ((command, host, name), group) in groups.into_iter().sorted_by_key(|(key, _)| *key) {
+        let slowest = group.iter().max_by_key(|entry| entry.value.duration_us);
+        let newest = group.iter().map(|entry| entry.at).max();
+        let (Some(slowest), Some(newest)) = (slowest, newest) else { continue };
+        let is_frequent = is_recent && is_frequent(history, node, command);
+        let second_worst_ms = second_worst_ms(entries, command);
+        logged.push(Logged {
             address: address.to_owned(),
             command: command_name(command),
             kind: kind_of(command),
             caller: if name.is_empty() { host.clone() } else { format!("{host} ({name})") },
-            key: slowest.key.clone(),
+            key: slowest.value.key.clone(),
             count: group.len(),
-            total_ms: group.iter().map(|entry| entry.value.duration_us as f64 / 1000.0).sum(),
-            worst_ms: slowest.duration_us as f64 / 1000.0,
-            age_seconds: now.map(|now| now.seconds_since(newest).max(0.0)),
+            total_ms: group.iter().map(|entry| ms(entry)).sum(),
+            worst_ms: ms(slowest),
+            age_seconds: present(history, node).map(|now| now.seconds_since(newest).max(0.0)),
             is_among_quick,
-            is_lone: is_frequent(command)
-                && entries.iter().filter(|entry| entry.value.command == *command).count() == 1,
-        })
-    });
-    logged.collect()
+            is_lone: is_frequent && second_worst_ms.is_none(),
+            is_frequent,
+            second_worst_ms: second_worst_ms.unwrap_or(0.0),
+        });
+    }
+    logged
+}
+
+fn is_frequent(history: &History, node: &NodeHistory, command: &str) -> bool {
+    let mut intervals = node.within(FRESH, history.now);
+    intervals.any(|interval| series::calls_per_second(interval, &[command]) >= FREQUENT)
+}
+
+fn second_worst_ms(entries: &Entries, command: &str) -> Option<f64> {
+    let of_command = entries.iter().filter(|entry| entry.value.command == command);
+    of_command.map(|entry| ms(entry)).sorted_by(|left, right| right.total_cmp(left)).nth(1)
+}
+
+fn ms(entry: &Timed<SlowEntry>) -> f64 {
+    entry.value.duration_us as f64 / 1000.0
 }
 
 fn largest<T>(mut items: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {

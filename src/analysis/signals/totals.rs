@@ -22,7 +22,7 @@ pub struct Totals {
     /// Answering or not.
     pub node_count: usize,
     pub answering_count: usize,
-    /// The commands of all nodes together. Replicas also count the writes that they replicate.
+    /// The callers' commands on all nodes together. A replicated write counts once.
     pub all_commands: CommandRate,
     /// By command, on primaries only, so that no write is counted twice.
     pub commands: Lookup<CommandRate>,
@@ -36,8 +36,8 @@ pub struct Totals {
 
 pub fn of(history: &History, nodes: &[Node]) -> Totals {
     let primaries = nodes.iter().filter(|node| node.role != Some(Role::Replica));
-    let on_primaries = Arc::new(Usage::sum(primaries.map(|node| &*node.usage)));
-    let on_all_nodes = Arc::new(Usage::sum(nodes.iter().map(|node| &*node.usage)));
+    let on_primaries = Arc::new(Usage::sum(primaries.map(|node| &*node.callers_usage)));
+    let on_all_nodes = Arc::new(Usage::sum(nodes.iter().map(|node| &*node.callers_usage)));
     let (for_commands, for_rates) = (on_primaries.clone(), on_all_nodes.clone());
     Totals {
         kind: history.kind.to_string(),

@@ -28,7 +28,7 @@ pub struct Traffic {
 #[derive(Serialize, JsonSchema)]
 pub struct TrafficOnNode {
     pub address: String,
-    /// Commands without greetings. A replica counts the writes that it replicates.
+    /// The callers' commands, without greetings.
     pub work_per_second: f64,
     /// Commands of every kind.
     pub commands_per_second: f64,
@@ -36,6 +36,8 @@ pub struct TrafficOnNode {
     pub closed_per_second: f64,
     /// For how long new connections have kept coming.
     pub connecting_seconds: f64,
+    /// The share of a core that the node uses, for everything.
+    pub cpu_share: f64,
     /// rediag's own; none for evidence from files.
     pub fastest_round_trip_ms: Option<f64>,
 }
@@ -65,10 +67,11 @@ fn on_node(history: &History, node: &Node) -> TrafficOnNode {
     let kept = node.usage.rate("connected_clients").max(0.0);
     TrafficOnNode {
         address: node.address.clone(),
-        work_per_second: work(&node.usage).map(|(_, calls)| calls).sum(),
-        commands_per_second: node.usage.calls_by_name().map(|(_, calls)| calls).sum(),
+        work_per_second: work(&node.callers_usage).map(|(_, calls)| calls).sum(),
+        commands_per_second: node.callers_usage.calls_by_name().map(|(_, calls)| calls).sum(),
         closed_per_second: (node.usage.rate(RECEIVED) - kept).max(0.0),
         connecting_seconds: series::seconds_rising(past.within(WINDOW, history.now), RECEIVED),
+        cpu_share: node.usage.rate("used_cpu_user") + node.usage.rate("used_cpu_sys"),
         fastest_round_trip_ms: past.fastest_round_trip_ms,
     }
 }

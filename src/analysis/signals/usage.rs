@@ -54,6 +54,15 @@ impl Usage {
         sum
     }
 
+    /// Without the commands that the servers send each other to replicate.
+    pub fn callers_part(&self, is_on_replica: bool) -> Self {
+        let mut part = self.clone();
+        for (name, used) in &mut part.commands {
+            *used = used.callers_part(name, is_on_replica);
+        }
+        part
+    }
+
     /// Below zero for a gauge that fell.
     pub fn rate(&self, field: &str) -> f64 {
         self.counters.get(field).copied().unwrap_or(0.0)

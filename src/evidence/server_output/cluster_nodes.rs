@@ -21,9 +21,14 @@ pub fn parse_line(line: &str) -> Option<ClusterNode> {
         address: client_address(words.next()?).unwrap_or_default(),
         flags: words.next()?.split(',').map(str::to_owned).collect(),
         primary_id: short_id(words.next()?),
-        connected: words.nth(3)? == "connected",
         ..ClusterNode::default()
     };
+    let ping_sent_ms = words.next()?.parse().ok().filter(|&ms| ms > 0);
+    node.connected = words.nth(2)? == "connected";
+    // A healthy node's times change with each ping, and an unchanged view is recorded only once.
+    if !node.connected || node.has_flag("fail") || node.has_flag("fail?") {
+        node.unanswered_since_ms = ping_sent_ms;
+    }
     for word in words {
         let slot = |text: &str| text.parse().ok().filter(|&slot| slot <= LAST_SLOT);
         if let Some(moving) = word.strip_prefix('[') {

@@ -68,6 +68,29 @@ fn one_long_call_of_a_frequent_command_may_be_a_pause_of_the_host() {
 }
 
 #[test]
+fn a_short_second_entry_does_not_turn_a_pause_of_the_host_into_a_slow_command() {
+    for name in ["lrange", "evalsha"] {
+        let entry = |id, duration_us| {
+            let command = name.to_owned();
+            SlowEntry { id, epoch_s: 3, duration_us, command, ..Default::default() }
+        };
+        let diagnosis = watched(6, |second| {
+            let entries = vec![entry(1, 400_000), entry(2, 11_000)];
+            let slow_log = Some(if second == 4 { entries } else { Vec::new() });
+            vec![NodeSample { slow_log, ..sample("a:1", &command(name, second, 2000, 3)) }]
+        });
+        assert_eq!(alarms(&diagnosis), NONE, "{name}");
+    }
+}
+
+#[test]
+fn few_new_connections_are_an_alarm_where_they_take_much_of_a_core() {
+    let opened = |s: u64| format!("total_connections_received:{} ", s * 60);
+    assert_eq!(alarms_of(|s| opened(s) + &cpu(s, 0.01)), NONE);
+    assert_eq!(alarms_of(|s| opened(s) + &cpu(s, 0.4)), ["connection-churn.churn"]);
+}
+
+#[test]
 fn hits_have_not_shrunk_when_it_is_other_replies_that_fell() {
     // Each second has 5,000 GETs of this size, and this many other calls with that many items.
     let with = |name: &str, before: (u64, u64, u64), after: (u64, u64, u64)| {
@@ -115,9 +138,9 @@ fn errors_at_the_moment_of_a_failover_are_not_a_stale_topology() {
 
 #[test]
 fn a_pool_that_fills_is_not_churn() {
-    let opened = |s: u64| format!("total_connections_received:{} ", s * 100);
+    let opened = |s: u64| format!("total_connections_received:{} ", s * 150);
     assert_eq!(alarms_of(opened), ["connection-churn.churn"]);
-    assert_eq!(alarms_of(|s| opened(s) + &format!("connected_clients:{}", s * 100)), NONE);
+    assert_eq!(alarms_of(|s| opened(s) + &format!("connected_clients:{}", s * 150)), NONE);
     assert_eq!(alarms_of(|s| opened(s) + &command("get", s, 20_000, 1)), NONE);
 }
 
@@ -133,7 +156,8 @@ fn connections_that_each_serve_many_commands_are_no_alarm_however_fast_the_node(
     assert_eq!(with(600, "get", 60_000), NONE);
     assert_eq!(with(600, "ping", 60_000), NONE);
     assert_eq!(with(40, "ping", 80_000), NONE);
-    assert_eq!(with(40, "ping", 120), churn);
+    assert_eq!(with(20, "get", 40), NONE);
+    assert_eq!(with(140, "ping", 420), churn);
     assert_eq!(with(600, "get", 18_000), churn);
     assert_eq!(with(3000, "get", 300_000), churn);
 }

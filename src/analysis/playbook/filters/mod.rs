@@ -44,6 +44,7 @@ pub fn environment(quoting: Quoting) -> Environment<'static> {
     environment.add_filter("listed", listed);
     environment.add_filter("cli", cli::for_node);
     environment.add_filter("cluster_cli", cli::for_cluster);
+    environment.add_filter("quoted", |word: &str| Value::from_safe_string(quoted(word)));
     environment.add_filter("on_key", cli::on_key);
     environment.add_filter("scan", cli::scan);
     environment.add_function("ratio", crate::analysis::signals::ratio);

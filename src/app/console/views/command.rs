@@ -58,9 +58,10 @@ impl Measure {
     }
 
     fn in_interval(self, interval: &Interval, command: &str) -> f64 {
+        let used = interval.command_from_callers(command);
         match self {
-            Self::Calls => series::calls_per_second(interval, &[command]),
-            Self::Time => interval.command(command).usec.max(0.0) / 1e6 / interval.seconds,
+            Self::Calls => used.calls.max(0.0) / interval.seconds,
+            Self::Time => used.usec.max(0.0) / 1e6 / interval.seconds,
         }
     }
 }
@@ -76,7 +77,7 @@ impl CommandDetail {
             .signals
             .nodes
             .iter()
-            .map(|node| (node, self.measure.of(&node.usage.command(&self.command))));
+            .map(|node| (node, self.measure.of(&node.callers_usage.command(&self.command))));
         let total: f64 = figures.clone().map(|(_, figure)| figure).sum();
         let busiest =
             figures.max_by(|left, right| left.1.total_cmp(&right.1)).filter(|_| total > 0.0);

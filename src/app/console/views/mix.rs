@@ -21,7 +21,7 @@ pub fn lines(scene: Scene, width: u16, rows: u16) -> Vec<Line<'static>> {
     let points = usize::from(width).saturating_sub(LEAD_WIDTH);
     let lines = busiest.map(|rate| {
         let series = series::of(history, history.nodes.values(), points, |interval| {
-            series::calls_per_second(interval, &[&rate.name])
+            interval.command_from_callers(&rate.name).calls.max(0.0) / interval.seconds
         });
         Line::from(vec![
             Span::raw(format!(

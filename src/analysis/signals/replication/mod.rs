@@ -1,14 +1,20 @@
 //! The links between primaries and replicas: which are down, and which keep starting over.
 
+mod buffer;
+mod standbys;
+
 use std::time::Duration;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::lookup::Lookup;
+use super::ratio;
 use crate::analysis::history::History;
 use crate::analysis::history::node::{NodeHistory, Role};
 use crate::base::connect::address;
+use crate::evidence::server::DeploymentKind;
 use crate::evidence::server_output::info::Info;
 
 /// One attempt to copy a large data set takes minutes.
@@ -22,6 +28,10 @@ pub struct Replication {
     pub resyncs: Vec<Resyncs>,
     /// The nodes that do not answer rediag, but that one of their peers has a working link to.
     pub vouched_for: Vec<String>,
+    /// By a primary's address, its replicas that answer rediag, the furthest on first.
+    pub standbys: Lookup<Vec<standbys::Standby>>,
+    /// Whether rediag came through a Sentinel, or has seen one among a node's clients.
+    pub has_sentinel: bool,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -54,6 +64,10 @@ pub struct Resyncs {
     /// Requests to resume that it had to refuse, in the same time.
     pub refused_resumes: f64,
     pub backlog_bytes: Option<f64>,
+    /// Of its replicas' output buffers; none if the setting could not be read.
+    pub buffer_limit: Option<buffer::BufferLimit>,
+    /// How fast its stream of writes grew, in the same time.
+    pub bytes_per_second: f64,
     /// Its replicas whose link is down.
     pub waiting: Vec<BrokenLink>,
 }
@@ -72,8 +86,21 @@ pub fn of(history: &History, trusted: &[String]) -> Replication {
     Replication {
         resyncs: resyncs.sorted_by(|left, right| right.count.total_cmp(&left.count)).collect(),
         vouched_for: silent.map(|(address, _)| address).filter(is_linked).cloned().collect(),
+        standbys: standbys::of(history),
+        has_sentinel: history.kind == DeploymentKind::Sentinel
+            || history.nodes.values().any(has_sentinel_client),
         broken,
     }
+}
+
+fn has_sentinel_client(node: &NodeHistory) -> bool {
+    let mut groups = node.client_lists.back().into_iter().flat_map(|list| list.value.iter());
+    groups.any(|group| group.name.starts_with("sentinel-"))
+}
+
+/// Before 6.2 a link that was never up counts from 1970, and since then it gives -1.
+fn down_seconds(replica: &Info) -> Option<f64> {
+    replica.number("master_link_down_since_seconds").filter(|seconds| (0.0..1e9).contains(seconds))
 }
 
 fn info(node: &NodeHistory) -> Option<&Info> {
@@ -112,10 +139,7 @@ fn broken_link(history: &History, name: &str, node: &NodeHistory) -> Option<Brok
         primary_state: watched.map(|primary| primary.state.to_string()),
         primary,
         seen_seconds: last.seconds_since(since),
-        // Before 6.2 a link that was never up counts from 1970, and since then it gives -1.
-        down_seconds: own
-            .number("master_link_down_since_seconds")
-            .filter(|seconds| (0.0..1e9).contains(seconds)),
+        down_seconds: down_seconds(own),
         is_syncing: is_listed || is_set("master_sync_in_progress") || is_set("loading"),
     })
 }
@@ -140,16 +164,19 @@ fn resyncs(
     };
     let disturbed = history.nodes.values().filter(lost_its_link).filter(follows).count();
     let is_own = |link: &&BrokenLink| link.primary.as_deref() == Some(name);
+    let seconds = intervals.clone().map(|it| it.seconds).sum();
     Some(Resyncs {
         address: name.to_owned(),
         count: change("sync_full"),
-        seconds: intervals.clone().map(|it| it.seconds).sum(),
+        seconds,
         occasions: with_syncs.len(),
         needed: change("connected_slaves").max(disturbed as f64),
         since_last_seconds: node.info.as_ref()?.at.seconds_since(last),
         lifetime_count,
         refused_resumes: change("sync_partial_err"),
         backlog_bytes: own.number("repl_backlog_size"),
+        buffer_limit: buffer::limit_of(node),
+        bytes_per_second: ratio(change("master_repl_offset").max(0.0), seconds),
         waiting: broken.iter().filter(is_own).cloned().collect(),
     })
 }

@@ -1,0 +1,66 @@
+//! Nodes that are paused or stopped.
+
+use rustix::process::Signal;
+
+use super::*;
+
+fn held_writer(server: &Server) -> OwnedChild {
+    let writer = repeating(server, "0.1", &["INCR", "visits"]);
+    wait_for(server, "CLIENT LIST", "idle=3 flags=b");
+    writer
+}
+
+#[test]
+fn a_pause_is_lifted_only_where_no_replica_could_be_taking_over() {
+    let mut fleet = Fleet::standalone(1, &[]).unwrap();
+    let mut tool = fleet.servers[0].connect().unwrap();
+    redis::cmd("CLIENT").arg("SETNAME").arg("upgrade").exec(&mut tool).unwrap();
+    redis::cmd("CLIENT").arg("PAUSE").arg(600_000).arg("WRITE").exec(&mut tool).unwrap();
+    let _writer = held_writer(&fleet.servers[0]);
+    let lift = Offered::in_report(&look_at(&fleet.servers[0]), "node-stall/unpause");
+    assert_only_says(&lift, "(upgrade");
+
+    fleet.servers[1].kill().unwrap();
+    let primary = &fleet.servers[0];
+    wait_for(primary, "INFO replication", "connected_slaves:0");
+    Offered::in_report(&look_at(primary), "node-stall/unpause").paste();
+    wait_until("the write has run", || Ok(key_count(primary) == 1)).unwrap();
+}
+
+#[test]
+fn a_failover_that_waits_for_a_stopped_replica_is_aborted() {
+    let fleet = Fleet::standalone(1, &[]).unwrap();
+    let [primary, replica] = &fleet.servers[..] else { unreachable!() };
+    wait_for(primary, "INFO replication", "state=online");
+    replica.signal(Signal::STOP).unwrap();
+    primary.run("SET unseen 1").unwrap();
+    primary.run("FAILOVER").unwrap();
+    let _writer = held_writer(primary);
+    let report = look_at(primary);
+    Offered::in_report(&report, "node-stall/abort-failover").paste();
+    wait_until("the write has run", || Ok(key_count(primary) == 2)).unwrap();
+    assert_eq!(info(primary, "role").unwrap(), "master");
+
+    let processes = Offered::in_report(&report, "node-stall/look-at-host").paste();
+    let stopped = Regex::new(&format!(r"(?m)^ *\d+ T.*:{}", replica.port())).unwrap();
+    assert!(stopped.is_match(&processes), "{processes}");
+}
+
+#[test]
+fn the_tool_that_pauses_a_node_is_named() {
+    let server = Server::start(&[]).unwrap();
+    let _tool = repeating(&server, "1.9", &["CLIENT", "PAUSE", "1700"]);
+    let report = check("6s", &[server.address()]);
+    assert_only_says(&Offered::in_report(&report, "node-stall/find-pauser"), "CLIENT PAUSE");
+}
+
+#[test]
+fn when_every_host_stalls_the_node_is_timed_from_elsewhere() {
+    let servers = [(); 2].map(|()| Server::start(&[]).unwrap());
+    servers.iter().for_each(|server| server.signal(Signal::STOP).unwrap());
+    let two_hosts = format!("{},localhost:{}", servers[0].address(), servers[1].port());
+    let report = run(&["check", "--format=json", "--for", SPAN, &two_hosts]).json();
+    servers.iter().for_each(|server| server.signal(Signal::CONT).unwrap());
+    let figures = Offered::in_report(&report, "node-stall/time-elsewhere").paste();
+    assert_eq!(figures.split_whitespace().count(), 4, "{figures}");
+}
