@@ -31,6 +31,7 @@ pub struct Stalled {
     pub lost_ms: f64,
     /// That round trip in full.
     pub worst_ms: f64,
+    /// The quickest round trip to any node on its host.
     pub usual_ms: f64,
     /// The share of a core that it used while it stalled.
     pub cpu_share: f64,
@@ -42,7 +43,7 @@ pub fn of(history: &History) -> Vec<Stalled> {
 }
 
 fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
-    let usual_ms = node.fastest_round_trip_ms?;
+    let usual_ms = fastest_on_host_ms(address::host(address), history)?;
     let fork_ms = || Some(node.info.as_ref()?.value.number("latest_fork_usec")? / 1000.0);
     let lost = |interval: &Interval| {
         let waited = Some(interval.round_trip_ms? - usual_ms).filter(|&ms| ms >= LEAST_STALL_MS)?;
@@ -62,6 +63,13 @@ fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
         usual_ms,
         cpu_share: ratio(cpu_seconds(worst), worst.seconds),
     })
+}
+
+/// A node that has stalled in every sample has no quick answer of its own to be measured against.
+/// Its neighbours on the host are as far away.
+fn fastest_on_host_ms(host: &str, history: &History) -> Option<f64> {
+    let neighbours = history.nodes.iter().filter(|(address, _)| address::host(address) == host);
+    neighbours.filter_map(|(_, node)| node.fastest_round_trip_ms).reduce(f64::min)
 }
 
 fn explained_ms(interval: &Interval, fork_ms: f64) -> f64 {
