@@ -25,6 +25,7 @@ pub struct Scenario {
     /// What is staged, in a sentence for each variant.
     pub fault: &'static str,
     pub cure: &'static str,
+    /// It returns only once the fault is staged, so that one diagnosis is enough.
     pub stage: fn(Variant) -> anyhow::Result<Stage>,
 }
 

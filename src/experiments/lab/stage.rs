@@ -1,13 +1,13 @@
 //! A running scenario: its servers, and the threads that play the application.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Result;
 use redis::{Connection, RedisResult};
 
-use super::servers::{Fleet, Server};
+use super::servers::{Fleet, PATIENCE, Server};
 use crate::base::consent::Consent;
 use crate::reporter::Reporter;
 
@@ -38,7 +38,24 @@ impl Stage {
 
     /// Does `work` on a thread of its own, again and again with a pause between, until the stage
     /// is dropped. Errors are often the point of a scenario, so they do not end it.
+    ///
+    /// It returns once the work has been done for the first time.
     pub fn repeat(
+        &self,
+        pause: Duration,
+        mut work: impl FnMut() -> RedisResult<()> + Send + 'static,
+    ) {
+        let (done, first_round) = mpsc::sync_channel(1);
+        self.start_repeating(pause, move || {
+            let result = work();
+            let _ = done.try_send(());
+            result
+        });
+        let _ = first_round.recv_timeout(PATIENCE);
+    }
+
+    /// As [`Self::repeat`], for work that may never end. The scenario must then wait for its fault.
+    pub fn start_repeating(
         &self,
         pause: Duration,
         mut work: impl FnMut() -> RedisResult<()> + Send + 'static,

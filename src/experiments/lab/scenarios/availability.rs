@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::experiments::lab::servers::{Fleet, wait_until};
+use crate::experiments::lab::servers::Fleet;
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
 pub const NODE_DOWN: Scenario = Scenario {
@@ -33,6 +33,9 @@ fn node_down(variant: Variant) -> Result<Stage> {
     stage.serve_shoppers(&stage.fleet.servers[0])?;
     if variant == Variant::Faulty {
         stage.fleet.servers[2].kill()?;
+        for survivor in &stage.fleet.servers[..2] {
+            survivor.wait_for("CLUSTER INFO", "cluster_state:fail")?;
+        }
     }
     Ok(stage)
 }
@@ -54,9 +57,7 @@ fn stale_topology(variant: Variant) -> Result<Stage> {
     let (old, new) = (&stage.fleet.servers[0], &stage.fleet.servers[1]);
     new.run("REPLICAOF NO ONE")?;
     old.run(&format!("REPLICAOF 127.0.0.1 {}", new.port()))?;
-    wait_until("the old primary follows the new", || {
-        Ok(old.query::<String>("INFO replication")?.contains("master_link_status:up"))
-    })?;
+    old.wait_for("INFO replication", "master_link_status:up")?;
     let mut shop = Stage::connect(if variant == Variant::Faulty { old } else { new }, "shop")?;
     stage.repeat(Duration::from_millis(20), move || redis::Cmd::incr("orders", 1).exec(&mut shop));
     Ok(stage)

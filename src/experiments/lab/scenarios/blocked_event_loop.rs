@@ -28,7 +28,7 @@ fn stage(variant: Variant) -> Result<Stage> {
         let requests = redis::cmd("GET").arg(key).get_packed_command().repeat(REQUESTS_IN_FLIGHT);
         sockets.push((Stage::connect(primary, "shop")?, requests));
     }
-    stage.repeat(Duration::from_millis(50), move || {
+    stage.start_repeating(Duration::from_millis(50), move || {
         for (connection, requests) in &mut sockets {
             connection.send_packed_command(requests)?;
         }
@@ -39,6 +39,9 @@ fn stage(variant: Variant) -> Result<Stage> {
             (0..REQUESTS_IN_FLIGHT).try_for_each(|_| connection.recv_response().map(drop))
         })
     });
+    for primary in stage.fleet.primaries() {
+        primary.wait_for("INFO commandstats", "cmdstat_get:")?;
+    }
     stage.reporter = Some(Reporter::start()?);
     Ok(stage)
 }

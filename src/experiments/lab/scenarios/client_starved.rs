@@ -30,6 +30,7 @@ fn stage(variant: Variant) -> Result<Stage> {
     client.env_remove("REDISCLI_AUTH").env_remove("VALKEYCLI_AUTH");
     client.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let client = OwnedChild::spawn(client)?;
+    server.wait_for("INFO commandstats", "cmdstat_get:")?;
     stage.client = Some(client.id());
     stage.repeat(Duration::from_millis(10), move || {
         if variant == Variant::Faulty {

@@ -61,11 +61,13 @@ fn busy_script(variant: Variant) -> Result<Stage> {
     };
     let mut worker = Stage::connect(server, "worker")?;
     let hash: String = redis::cmd("SCRIPT").arg("LOAD").arg(script).query(&mut worker)?;
-    stage.repeat(Duration::from_millis(10), move || {
+    stage.start_repeating(Duration::from_millis(10), move || {
         redis::cmd("EVALSHA").arg(&hash).arg(1).arg("jobs").exec(&mut worker)
     });
     if variant == Variant::Faulty {
         wait_until("the script has blocked the server", || Ok(server.run("PING").is_err()))?;
+    } else {
+        server.wait_for("INFO commandstats", "cmdstat_evalsha:")?;
     }
     Ok(stage)
 }
@@ -99,5 +101,8 @@ fn expiry_stall(variant: Variant) -> Result<Stage> {
     visits.for_each(|visit| _ = window.add_command(visit));
     window.pexpire("visitors", 1);
     stage.repeat(Duration::from_millis(1500), move || window.exec(&mut counter));
+    wait_until("the set has expired", || {
+        Ok(!server.query::<String>("INFO stats")?.contains("expired_keys:0"))
+    })?;
     Ok(stage)
 }

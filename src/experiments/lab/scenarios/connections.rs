@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::experiments::lab::servers::Fleet;
+use crate::experiments::lab::servers::{Fleet, Server, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
 pub const CONNECTION_LIMIT: Scenario = Scenario {
@@ -49,7 +49,7 @@ fn connection_churn(variant: Variant) -> Result<Stage> {
     let stage = Stage::on(Fleet::standalone(0, &[])?);
     let client = redis::Client::open(("127.0.0.1", stage.fleet.servers[0].port()))?;
     let mut connection = client.get_connection()?;
-    stage.repeat(Duration::from_millis(5), move || {
+    stage.repeat(Duration::from_millis(2), move || {
         if variant == Variant::Faulty {
             connection = client.get_connection()?;
         }
@@ -62,7 +62,7 @@ fn slow_subscriber(variant: Variant) -> Result<Stage> {
     let stage = Stage::on(Fleet::standalone(0, &[])?);
     let server = &stage.fleet.servers[0];
     let client = redis::Client::open(("127.0.0.1", server.port()))?;
-    stage.repeat(Duration::ZERO, move || {
+    stage.start_repeating(Duration::ZERO, move || {
         let mut dashboard = client.get_connection()?;
         redis::cmd("CLIENT").arg("SETNAME").arg("dashboard").exec(&mut dashboard)?;
         let mut prices = dashboard.as_pubsub();
@@ -75,8 +75,19 @@ fn slow_subscriber(variant: Variant) -> Result<Stage> {
             prices.get_message()?;
         }
     });
+    server.wait_for("INFO stats", "pubsub_channels:1")?;
     let mut feed = Stage::connect(server, "price-feed")?;
     let publish = redis::Cmd::publish("prices", vec![b'7'; 64 << 10]);
     stage.repeat(Duration::from_millis(20), move || publish.exec(&mut feed));
+    if variant == Variant::Faulty {
+        wait_until("messages have piled up", || Ok(largest_backlog(server)? > 2 << 20))?;
+    }
     Ok(stage)
+}
+
+/// In bytes.
+fn largest_backlog(server: &Server) -> Result<u64> {
+    let clients: String = server.query("CLIENT LIST")?;
+    let backlogs = clients.split(' ').filter_map(|part| part.strip_prefix("omem=")?.parse().ok());
+    Ok(backlogs.max().unwrap_or(0))
 }

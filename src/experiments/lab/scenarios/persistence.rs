@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::evidence::server_output::info::Info;
 use crate::experiments::lab::servers::{Fleet, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
@@ -43,10 +44,14 @@ fn resync_loop(variant: Variant) -> Result<Stage> {
     let write = redis::Cmd::set("page", vec![b'x'; 16 << 10]);
     stage.repeat(Duration::from_millis(10), move || write.exec(&mut shop));
     replica.run(&format!("REPLICAOF 127.0.0.1 {}", primary.port()))?;
-    wait_until("the replica has caught up", || {
-        let info: String = replica.query("INFO replication")?;
-        Ok(variant == Variant::Faulty || info.contains("master_link_status:up"))
-    })?;
+    match variant {
+        // The first full sync was the one that set the replica up.
+        Variant::Faulty => wait_until("the sync has started over", || {
+            let info = Info::parse(primary.query("INFO stats")?);
+            Ok(info.number("sync_full") >= Some(3.0))
+        })?,
+        Variant::Fixed => replica.wait_for("INFO replication", "master_link_status:up")?,
+    }
     Ok(stage)
 }
 
@@ -72,9 +77,7 @@ fn failed_save(variant: Variant) -> Result<Stage> {
         std::fs::create_dir(server.folder().join("dump.rdb"))?;
     }
     server.run("BGSAVE")?;
-    wait_until("the save has ended", || {
-        Ok(server.query::<String>("INFO persistence")?.contains("rdb_bgsave_in_progress:0"))
-    })?;
+    server.wait_for("INFO persistence", "rdb_bgsave_in_progress:0")?;
     stage.repeat(Duration::from_millis(20), move || redis::Cmd::incr("orders", 1).exec(&mut shop));
     Ok(stage)
 }

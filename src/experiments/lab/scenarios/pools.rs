@@ -1,12 +1,13 @@
 //! An application with a blocking pool for each node, as Jedis has, and three ways to run them dry.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
 use redis::{Connection, RedisResult};
 
-use crate::experiments::lab::servers::{Fleet, Server};
+use crate::experiments::lab::servers::{Fleet, Server, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 use crate::reporter::{self, Caller, Loan, Reporter};
 
@@ -33,7 +34,7 @@ pub const EXHAUSTED: Scenario = Scenario {
 
 fn deadlock(variant: Variant) -> Result<Stage> {
     let shop = Shop { nodes: 12, pool_size: 20, threads: 400, think: Duration::from_secs(4) };
-    shop.open(move |pools, caller| {
+    shop.open(variant, shop.threads, move |pools, caller| {
         let mut batch = Vec::new();
         let mut nodes = fastrand::choose_multiple(pools, 7);
         fastrand::shuffle(&mut nodes);
@@ -51,7 +52,7 @@ fn deadlock(variant: Variant) -> Result<Stage> {
 }
 
 fn leak(variant: Variant) -> Result<Stage> {
-    Shop::SMALL.open(move |pools, caller| {
+    Shop::SMALL.open(variant, Shop::SMALL.threads, move |pools, caller| {
         let node = fastrand::usize(..pools.len());
         let mut borrowed = pools[node].borrow(caller);
         borrowed.get()?;
@@ -63,7 +64,7 @@ fn leak(variant: Variant) -> Result<Stage> {
 }
 
 fn exhausted(variant: Variant) -> Result<Stage> {
-    Shop::SMALL.open(move |pools, caller| {
+    Shop::SMALL.open(variant, Shop::SMALL.pool_size, move |pools, caller| {
         let node = fastrand::usize(..pools.len());
         let mut borrowed = pools[node].borrow(caller);
         let jobs = format!("{{{}}}jobs", pools[node].key);
@@ -75,6 +76,7 @@ fn exhausted(variant: Variant) -> Result<Stage> {
     })
 }
 
+#[derive(Clone, Copy)]
 struct Shop {
     nodes: usize,
     pool_size: usize,
@@ -87,9 +89,12 @@ impl Shop {
     const SMALL: Self =
         Self { nodes: 3, pool_size: 8, threads: 60, think: Duration::from_millis(400) };
 
-    /// Every thread's first request comes at the same moment, as in a burst of traffic.
+    /// Every thread's first request comes at the same moment, as in a burst of traffic. The fault
+    /// is staged once `queue` threads wait for a connection.
     fn open(
         self,
+        variant: Variant,
+        queue: usize,
         request: impl Fn(&[Pool], &Caller) -> RedisResult<()> + Copy + Send + 'static,
     ) -> Result<Stage> {
         let mut stage = Stage::on(Fleet::cluster(self.nodes, 0, &[])?);
@@ -98,26 +103,46 @@ impl Shop {
             stage.fleet.servers.iter().map(|server| Pool::new(server, self.pool_size, &reporter));
         let pools: Arc<[Pool]> = pools.collect::<Result<_>>()?;
         let burst = Arc::new(Barrier::new(self.threads));
+        let served = Arc::new(AtomicUsize::new(0));
         for number in 0..self.threads {
+            let served = Arc::clone(&served);
             let (pools, mut burst) = (Arc::clone(&pools), Some(Arc::clone(&burst)));
             let caller = reporter.caller(&format!("rpc-{number}"));
-            stage.repeat(Duration::ZERO, move || {
+            stage.start_repeating(Duration::ZERO, move || {
                 match burst.take() {
                     Some(burst) => _ = burst.wait(),
                     None => std::thread::sleep(self.think.mul_f64(fastrand::f64())),
                 }
-                request(&pools, &caller)
+                request(&pools, &caller)?;
+                served.fetch_add(1, Ordering::Relaxed);
+                Ok(())
             });
+        }
+        match variant {
+            Variant::Faulty => {
+                wait_until("the threads queue for connections", || Ok(waiting(&pools) >= queue))?;
+            }
+            Variant::Fixed => wait_until("the first burst has been served", || {
+                Ok(served.load(Ordering::Relaxed) >= self.threads && waiting(&pools) == 0)
+            })?,
         }
         stage.reporter = Some(reporter);
         Ok(stage)
     }
 }
 
+/// How many threads wait on a pool that has no connection left.
+fn waiting(pools: &[Pool]) -> usize {
+    let dry = pools.iter().filter(|pool| pool.idle.lock().is_ok_and(|idle| idle.is_empty()));
+    dry.map(|pool| pool.borrowers.load(Ordering::Relaxed)).sum()
+}
+
 struct Pool {
     key: String,
     idle: Mutex<Vec<Connection>>,
     returned: Condvar,
+    /// Threads that have asked for a connection and do not have it yet.
+    borrowers: AtomicUsize,
     reported: reporter::Pool,
 }
 
@@ -130,6 +155,7 @@ impl Pool {
             key,
             idle: Mutex::new(connections.collect::<Result<_>>()?),
             returned: Condvar::new(),
+            borrowers: AtomicUsize::new(0),
             reported: reporter.pool(&server.address(), Some(size as u64), None),
         })
     }
@@ -137,11 +163,13 @@ impl Pool {
     #[track_caller]
     fn borrow(&self, caller: &Caller) -> Borrowed<'_> {
         let wait = self.reported.wait(caller);
+        self.borrowers.fetch_add(1, Ordering::Relaxed);
         let idle = self
             .idle
             .lock()
             .and_then(|idle| self.returned.wait_while(idle, |idle| idle.is_empty()));
         let connection = idle.unwrap_or_else(PoisonError::into_inner).pop();
+        self.borrowers.fetch_sub(1, Ordering::Relaxed);
         Borrowed { pool: self, held: connection.map(|connection| (connection, wait.borrowed())) }
     }
 }

@@ -47,5 +47,8 @@ fn lost_keys(variant: Variant) -> Result<Stage> {
     stage.repeat(Duration::from_millis(1500), move || {
         turns.next().map_or(Ok(()), |command| command.exec(&mut job))
     });
+    if variant == Variant::Faulty {
+        server.wait_for("INFO commandstats", "cmdstat_flushall:")?;
+    }
     Ok(stage)
 }

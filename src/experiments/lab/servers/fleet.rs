@@ -88,7 +88,5 @@ impl Fleet {
 }
 
 fn wait_for_text(servers: &[Server], command: &str, text: &str) -> Result<()> {
-    servers.iter().try_for_each(|server| {
-        wait_until(text, || Ok(server.query::<String>(command)?.contains(text)))
-    })
+    servers.iter().try_for_each(|server| server.wait_for(command, text))
 }

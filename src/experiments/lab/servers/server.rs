@@ -87,6 +87,12 @@ impl Server {
         self.query(command)
     }
 
+    /// Waits until the reply to a command has `text` in it.
+    pub fn wait_for(&self, command: &str, text: &str) -> Result<()> {
+        let what = format!("{command} on {} has {text}", self.address());
+        wait_until(&what, || Ok(self.query::<String>(command)?.contains(text)))
+    }
+
     #[allow(dead_code, reason = "only the tests stage this")]
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(self.child.signal(signal)?)
