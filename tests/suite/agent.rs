@@ -13,7 +13,7 @@ use crate::support::agent::Agent;
 use crate::support::java::{self, JavaApp};
 use crate::support::pool_answers::{assert_matches, proof_of};
 use crate::support::pool_app::{self, OLDEST_JEDIS, settled_ledger};
-use crate::support::program::{self, check, check_until, entry, run};
+use crate::support::program::{self, check, check_that, entry, run};
 use crate::support::servers::{Fleet, OwnedChild, wait_until};
 
 fn small_app(cluster: &Fleet, options: &[&str]) -> JavaApp {
@@ -59,8 +59,10 @@ fn any_process_is_measured_and_none_but_a_jvm_is_signalled() {
     command.args(["-c", &script, "hunter2"]).stdin(Stdio::piped());
     let mut shell = OwnedChild::spawn(command).unwrap();
 
+    cluster.servers[0].wait_for("CLIENT LIST", "cmd=ping").unwrap();
+
     let arguments = ["--pid", &shell.id().to_string(), "--allow", "attach"];
-    let report = check_until("1s", &arguments, |report| {
+    let report = check_that("1s", &arguments, |report| {
         let connection = &report["processes"][0]["usage"]["connections"][0];
         *connection == json!({"peer": cluster.seed(), "count": 1, "unread_bytes": 7})
             && report["processes"][0]["unavailable"]["pools"].is_string()
@@ -78,7 +80,7 @@ fn a_lost_agent_is_shown_as_lost_and_the_rest_carries_on() {
     let refused = "echo Welcome; echo 'Permission denied' >&2; exit 255";
     let newer = r#"echo '{"type":"hello","protocol":99}'; cat"#;
     let arguments = [&cluster.seed(), "--agent", refused, "--agent", newer];
-    let report = check_until("1s", &arguments, |report| report["processes"][1]["lost"].is_string());
+    let report = check_that("1s", &arguments, |report| report["processes"][1]["lost"].is_string());
     assert_eq!(report["processes"][0]["lost"], "Permission denied");
     assert!(report["processes"][1]["lost"].as_str().unwrap().contains("protocol 99"));
     assert_eq!(report["nodes"][0]["state"], "ok");
@@ -211,7 +213,7 @@ fn a_fat_jar_in_a_container_with_a_noexec_tmp_is_reached() {
     assert_eq!(libraries["libraries"][1], json!({"name": "jedis", "version": "2.10.0"}));
     let arguments = [&cluster.seed(), "--pid", &pid.to_string(), "--allow", "attach"];
     let report =
-        check_until("2s", &arguments, |report| report["findings"][0]["certainty"] == "likely");
+        check_that("2s", &arguments, |report| report["findings"][0]["certainty"] == "likely");
     assert_matches(&report, &ledger);
     assert_eq!(report["processes"][0]["name"], "shop.jar");
     assert!(report["findings"][0]["fixes"].to_string().contains("from 2.10.0 to 2.10.2"));

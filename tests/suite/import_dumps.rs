@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::support::java::{JavaApp, jdk_tool, jdk_version};
 use crate::support::pool_answers::{assert_matches, proof_of};
 use crate::support::pool_app::{self, NEWEST_JEDIS, OLDEST_JEDIS, settled_ledger};
-use crate::support::program::{alarms, check, check_until, entry, report};
+use crate::support::program::{alarms, check, check_that, entry, report};
 use crate::support::servers::Fleet;
 
 fn small_app(module: &str, cluster: &Fleet, options: &[&str]) -> JavaApp {
@@ -124,10 +124,10 @@ fn a_jvm_that_refuses_the_agent_is_dumped_only_with_consent() {
     let mut app = small_app(NEWEST_JEDIS, &cluster, options);
     let (ledger, pid) = (settled_ledger(&mut app), app.pid().to_string());
     let refused =
-        check_until("2s", &["--pid", &pid, "--allow", attach], |it| !alarms(it).is_empty());
+        check_that("2s", &["--pid", &pid, "--allow", attach], |it| !alarms(it).is_empty());
     assert_eq!(refused["findings"][0]["certainty"], "suspected");
 
     let allowed = ["--pid", &pid, "--allow", attach, "--allow", "heap-dump"];
-    let dumped = check_until("2s", &allowed, |it| it["findings"][0]["certainty"] == "proved");
+    let dumped = check_that("2s", &allowed, |it| it["findings"][0]["certainty"] == "proved");
     assert_matches(&dumped, &ledger);
 }

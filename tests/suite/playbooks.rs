@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::support::program::{Run, check_until, entry, run};
+use crate::support::program::{Run, check_that, entry, run};
 use crate::support::servers::Server;
+use crate::support::traffic::Traffic;
 
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -62,19 +63,11 @@ fn the_guides_example_finds_its_incident_and_nothing_else() {
     let folder = folder_of(&[("wrong-type.toml", example())]);
     let server = Server::start(&[]).unwrap();
     let arguments = [server.address(), format!("--playbook-dir={}", folder.path().display())];
-    check_until("2s", &arguments, |report| entry(report, "ruled_out", "wrong-type").is_some());
+    check_that("3s", &arguments, |report| entry(report, "ruled_out", "wrong-type").is_some());
 
     server.run("LPUSH cart item").unwrap();
-    let mut reader = server.connect().unwrap();
-    let report = std::thread::scope(|scope| {
-        let is_found = |report: &_| entry(report, "findings", "wrong-type").is_some();
-        let watch = scope.spawn(move || check_until("2s", &arguments, is_found));
-        while !watch.is_finished() {
-            assert!(redis::Cmd::get("cart").exec(&mut reader).is_err());
-            std::thread::sleep(std::time::Duration::from_millis(20));
-        }
-        watch.join().unwrap()
-    });
+    let _reader = Traffic::start(&server, &["GET cart"]);
+    let report = check_that("3s", &arguments, |it| entry(it, "findings", "wrong-type").is_some());
     let finding = entry(&report, "findings", "wrong-type").unwrap();
     assert_eq!(finding["nodes"][0], server.address());
     let command = format!("redis-cli -h 127.0.0.1 -p {} INFO commandstats", server.port());

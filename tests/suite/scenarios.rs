@@ -1,11 +1,22 @@
 //! Every lab scenario leads with its own playbook, and its healthy twin raises nothing.
 
-use crate::support::program::{Lab, alarms, check, check_until, entry};
+use crate::support::program::{Lab, alarms, check, check_that, entry};
+
+/// These see only a sample of the keys, or an application of no known runtime, so they may say
+/// that they could not check it all.
+const SEE_ONLY_A_PART: [&str; 6] = [
+    "big-key",
+    "blocked-event-loop",
+    "cached-errors",
+    "client-starved",
+    "hot-key",
+    "stream-backlog",
+];
 
 fn is_the_leading_finding(playbook: &str) {
     let lab = Lab::faulty(playbook);
     let report =
-        check_until("4s", &lab.arguments, |report| report["findings"][0]["playbook"] == playbook);
+        check_that("6s", &lab.arguments, |report| report["findings"][0]["playbook"] == playbook);
     let fixes = report["findings"][0]["fixes"].as_array().unwrap();
     assert!(!fixes.is_empty() && fixes.iter().all(|fix| fix["risk"] != "" && fix["undo"] != ""));
 }
@@ -14,7 +25,10 @@ fn is_quiet_when_fixed(playbook: &str) {
     let lab = Lab::fixed(playbook);
     let report = check("4s", &lab.arguments);
     assert!(alarms(&report).is_empty(), "{:#}", report["findings"]);
-    assert!(entry(&report, "ruled_out", playbook).is_some(), "{report:#}");
+    let is_ruled_out = entry(&report, "ruled_out", playbook).is_some();
+    let is_excused =
+        SEE_ONLY_A_PART.contains(&playbook) && entry(&report, "not_checked", playbook).is_some();
+    assert!(is_ruled_out || is_excused, "{:#}", report["not_checked"]);
 }
 
 macro_rules! scenarios {

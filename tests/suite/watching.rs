@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::program::{Run, check, check_until, command, run};
+use crate::support::program::{Run, check, check_that, command, run};
 use crate::support::servers::{Fleet, Server};
 use crate::support::traffic::{Traffic, calls};
 
@@ -20,7 +20,7 @@ fn any_one_address_leads_to_every_node() {
     for fleet in [Fleet::cluster(2, 2, &[]).unwrap(), Fleet::standalone(2, &[]).unwrap()] {
         let replica = fleet.replicas()[1].address();
         let report =
-            check_until("1s", &[&replica], |report| roles(report).len() == fleet.servers.len());
+            check_that("2s", &[&replica], |report| roles(report).len() == fleet.servers.len());
         for (servers, role) in [(fleet.primaries(), "primary"), (fleet.replicas(), "replica")] {
             assert!(
                 servers.iter().all(|server| roles(&report).contains(&(&server.address(), role))),

@@ -59,7 +59,7 @@ fn nodes_behind_nat_are_not_called_down_and_can_be_mapped() {
     let servers = cluster_behind_nat();
     let seed = servers[0].address();
     let report =
-        check_until(&seed, |report| program::entry(report, "findings", "node-down").is_some());
+        check_that(&seed, |report| program::entry(report, "findings", "node-down").is_some());
     assert_eq!(states(&report), ["ok", "unreachable", "unreachable"]);
     assert_some(&report, "nodes", "detail", "NAT, Docker or a tunnel, add --map 127.0.0.1:2=");
     assert!(!alarms(&report).contains(&"node-down"), "{:#}", report["findings"]);

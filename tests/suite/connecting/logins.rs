@@ -101,7 +101,7 @@ fn each_denial_is_asked_once_even_across_reconnections() {
     assert_eq!(denials(server).iter().map(|(_, count)| count).sum::<u64>(), 5);
     drop(console);
 
-    let report = check_until(&line, |report| report["nodes"][0]["commands"].is_object());
+    let report = check_that(&line, |report| report["nodes"][0]["commands"].is_object());
     assert_some(&report, "not_checked", "reason", "the ACL rule +slowlog|get would allow it");
     let commands = report["nodes"][0]["commands"].as_object().unwrap();
     assert!(commands.values().all(|rate| rate["rejected_per_second"] == 0.0), "{commands:?}");

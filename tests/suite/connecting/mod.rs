@@ -20,25 +20,18 @@ fn run(subcommand: &str, line: &str) -> Run {
     Run::of(command)
 }
 
-/// A busy machine may need longer than an idle one.
 #[track_caller]
-fn check_until(line: &str, is_expected: impl Fn(&Value) -> bool) -> Value {
-    let mut last = None;
-    for span in ["0.3", "2", "10"] {
-        let run = run(&format!("check --format json --for {span}"), line);
-        assert!(!format!("{run:?}").contains("hunter"), "a password was shown: {run:?}");
-        if run.status < 2 && is_expected(&run.json()) {
-            return run.json();
-        }
-        last = Some(run);
-    }
-    let run = last.unwrap();
-    panic!("{line}: {}\n{:#}", run.errors, run.json()["nodes"]);
+fn check_that(line: &str, is_expected: impl Fn(&Value) -> bool) -> Value {
+    let run = run("check --format json --for 2", line);
+    assert!(!format!("{run:?}").contains("hunter"), "a password was shown: {run:?}");
+    let report = run.json();
+    assert!(is_expected(&report), "{line}: {}\n{:#}", run.errors, report["nodes"]);
+    report
 }
 
 #[track_caller]
 fn assert_watches(line: &str, count: usize) -> Value {
-    check_until(line, |report| states(report) == vec!["ok"; count])
+    check_that(line, |report| states(report) == vec!["ok"; count])
 }
 
 #[track_caller]
@@ -74,5 +67,5 @@ fn assert_some(report: &Value, list: &str, field: &str, words: &str) {
 }
 
 fn wait_for_reply(server: &Server, command: &str, words: &str) {
-    wait_until(words, || Ok(server.query::<String>(command)?.contains(words))).unwrap();
+    server.wait_for(command, words).unwrap();
 }

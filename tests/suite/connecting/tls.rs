@@ -78,7 +78,7 @@ fn a_cluster_announces_ips_and_its_certificates_have_only_names() {
     assert_watches(&format!("rediss://{by_ip} --insecure {identity}"), 3);
     assert_watches(&format!("{by_name} --tls --cacertdir {} {identity}", authority.file("")), 3);
     // A CA of the system's signs for strangers too, so each node must show the name that was typed.
-    let report = check_until(&format!("SSL_CERT_FILE={ca} {by_name} --tls {identity}"), |report| {
+    let report = check_that(&format!("SSL_CERT_FILE={ca} {by_name} --tls {identity}"), |report| {
         itertools::sorted(states(report)).eq(["ok", "ok", "unreachable"])
     });
     assert_some(&report, "nodes", "detail", "its certificate is for cache-2");

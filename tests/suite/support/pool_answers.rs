@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::pool_app::Ledger;
-use super::program::check_until;
+use super::program::check_that;
 
 /// The report of a check, with consent to attach, that leads with a proved deadlock.
 #[track_caller]
 pub fn proof_of(arguments: &[&str]) -> Value {
-    check_until("2s", &[arguments, &["--allow", "attach"]].concat(), |report| {
+    check_that("2s", &[arguments, &["--allow", "attach"]].concat(), |report| {
         let first = &report["findings"][0];
         first["playbook"] == "pool-deadlock" && first["certainty"] == "proved"
     })

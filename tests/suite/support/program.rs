@@ -88,6 +88,23 @@ fn exit_status_for(report: &Value) -> i32 {
     if has_unread { 3 } else { 0 }
 }
 
+/// Diagnoses once, and shows the report unless it is as expected. Stage the fault first.
+#[track_caller]
+pub fn check_that<Word: AsRef<str>>(
+    span: &str,
+    arguments: &[Word],
+    is_expected: impl Fn(&Value) -> bool,
+) -> Value {
+    let report = check(span, arguments);
+    let parts = ["findings", "ruled_out", "not_checked", "nodes", "processes"];
+    assert!(
+        is_expected(&report),
+        "{}",
+        parts.map(|part| format!("{part}: {}", report[part])).join("\n")
+    );
+    report
+}
+
 /// Checks again and again until the report is as expected.
 #[track_caller]
 pub fn check_until<Word: AsRef<str>>(

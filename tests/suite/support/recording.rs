@@ -1,5 +1,7 @@
 //! The text inside a recording, read and written by the format in `docs/recordings.md`.
 
+#![allow(dead_code, reason = "only the quick tests and the recorder of cases use it")]
+
 use std::collections::HashMap;
 use std::path::Path;
 

@@ -3,6 +3,8 @@
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
+use redis::ConnectionLike;
+
 use super::servers::Server;
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -20,7 +22,8 @@ impl Traffic {
             batch
                 .add_command(redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).clone());
         }
-        batch.exec(&mut connection).unwrap();
+        // A refusal may be the point, so only a broken connection is an error.
+        connection.req_packed_commands(&batch.get_packed_pipeline(), 0, commands.len()).unwrap();
         let (running, stopped) = channel();
         std::thread::spawn(move || {
             while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {

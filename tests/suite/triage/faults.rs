@@ -4,13 +4,14 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{concluded, repeating};
-use crate::support::program::{alarms, check, check_until, entry};
+use crate::support::program::{alarms, check, check_that, entry};
 use crate::support::servers::{Fleet, Server, wait_until};
 
 #[test]
 fn being_refused_by_the_only_node_is_a_finding() {
     let server = Server::start(&["maxclients 1"]).unwrap();
-    let _holder = server.connect().unwrap();
+    let mut holder = server.connect().unwrap();
+    redis::cmd("PING").exec(&mut holder).unwrap();
     let report = concluded(&[server.address()], "connection-limit", "shut");
     assert_eq!(alarms(&report), ["connection-limit"]);
     assert!(entry(&report, "ruled_out", "slow-commands").is_none());
@@ -20,8 +21,11 @@ fn being_refused_by_the_only_node_is_a_finding() {
 fn a_frozen_primary_is_down_and_its_stall_is_only_the_symptom() {
     let cluster = Fleet::cluster(3, 0, &["cluster-node-timeout 1000"]).unwrap();
     cluster.servers[1].signal(Signal::STOP).unwrap();
+    for survivor in [&cluster.servers[0], &cluster.servers[2]] {
+        survivor.wait_for("CLUSTER INFO", "cluster_state:fail").unwrap();
+    }
     let is_one_story = |report: &_| alarms(report) == ["node-down", "node-stall"];
-    let report = check_until("3s", &[cluster.seed()], is_one_story);
+    let report = check_that("6s", &[cluster.seed()], is_one_story);
     assert_eq!(report["findings"][0]["nodes"], json!([cluster.servers[1].address()]));
     assert_eq!(report["findings"][1]["symptom_of"], "node-down");
 }
@@ -35,6 +39,7 @@ fn paused_writes_are_found_and_a_waiting_queue_worker_is_not() {
 
     server.run("CLIENT PAUSE 600000 WRITE").unwrap();
     let _writer = repeating(&server, "0.1", "INCR visits");
+    server.wait_for("INFO clients", "blocked_clients:2").unwrap();
     let report = concluded(&[server.address()], "node-stall", "writes");
     let finding = &report["findings"][0];
     assert!(finding["summary"].as_str().unwrap().ends_with("1 connection waiting"), "{finding:#}");
@@ -49,7 +54,8 @@ fn a_failover_that_waits_for_its_replica_is_named_as_the_pause() {
     primary.run("SET unseen 1").unwrap();
     primary.run("FAILOVER").unwrap();
     let _writer = repeating(primary, "0.1", "INCR visits");
-    check_until("3s", &[primary.address()], |report| {
+    primary.wait_for("INFO clients", "blocked_clients:1").unwrap();
+    check_that("6s", &[primary.address()], |report| {
         let mut findings = report["findings"].as_array().unwrap().iter();
         findings.any(|it| it["conclusion"] == "writes" && it["certainty"] == "proved")
     });
@@ -59,7 +65,8 @@ fn a_failover_that_waits_for_its_replica_is_named_as_the_pause() {
 fn writes_that_are_refused_for_want_of_replicas_are_found() {
     let server = Server::start(&["min-replicas-to-write 1"]).unwrap();
     let _writer = repeating(&server, "0.02", "INCR visits");
-    let report = check_until("3s", &[server.address()], |it| alarms(it) == ["refused-commands"]);
+    server.wait_for("INFO errorstats", "errorstat_NOREPLICAS").unwrap();
+    let report = check_that("6s", &[server.address()], |it| alarms(it) == ["refused-commands"]);
     assert!(report["findings"][0].to_string().contains("min-replicas-to-write"), "{report:#}");
 }
 
@@ -95,6 +102,7 @@ fn a_replica_that_is_turned_away_is_told_from_a_dead_primary() {
     let replica = fleet.servers[1].address();
     fleet.servers[1].run("CONFIG SET masterauth wrong").unwrap();
     fleet.servers[0].run("CLIENT KILL TYPE replica").unwrap();
+    fleet.servers[1].wait_for("INFO replication", "master_link_status:down").unwrap();
     let report = concluded(std::slice::from_ref(&replica), "node-down", "link");
     assert_eq!(report["findings"][0]["nodes"], json!([replica]));
 
@@ -108,6 +116,7 @@ fn a_client_that_never_follows_moved_has_a_stale_topology() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     // The slot of `foo` is 12182, which is the third primary's.
     let _client = repeating(&cluster.servers[0], "0.02", "GET foo");
+    cluster.servers[0].wait_for("INFO errorstats", "errorstat_MOVED").unwrap();
     let report = concluded(&[cluster.seed()], "stale-topology", "stale");
     assert_eq!(report["findings"][0]["nodes"], json!([cluster.seed()]));
 }

@@ -9,13 +9,13 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::program::{check_until, entry};
+use crate::support::program::{check_that, entry};
 use crate::support::servers::{OwnedChild, Server};
 
-/// Watches until the playbook has come to the conclusion, and returns the report.
+/// The report of one check, in which the playbook must come to the conclusion.
 #[track_caller]
 fn concluded(arguments: &[String], playbook: &str, conclusion: &str) -> Value {
-    check_until("3s", arguments, |report| {
+    check_that("6s", arguments, |report| {
         entry(report, "findings", playbook).is_some_and(|it| it["conclusion"] == conclusion)
     })
 }
