@@ -1,14 +1,21 @@
 //! INFO: one `name:value` to a line, where a value may be a list of `key=value`.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::base::connect::address;
+
+/// An ordinary INFO is searched line by line. Scripts can add a line for every error code that they
+/// make up, and then it needs an index.
+const MOST_LINES_SEARCHED: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Info {
     text: String,
     /// Where each line's name and value are in `text`.
     fields: Vec<(Range<usize>, Range<usize>)>,
+    /// Positions in `fields`, sorted by name.
+    index: OnceLock<Vec<usize>>,
 }
 
 /// The lines worth recording: without headings, restatements for humans and the host's paths.
@@ -49,7 +56,7 @@ impl Info {
             }
             start += line.len();
         }
-        Self { text, fields }
+        Self { text, fields, index: OnceLock::new() }
     }
 
     pub fn into_text(self) -> String {
@@ -61,6 +68,9 @@ impl Info {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
+        if self.fields.len() > MOST_LINES_SEARCHED {
+            return self.get_by_index(name);
+        }
         let bytes = self.text.as_bytes();
         let is_named =
             |own: &Range<usize>| own.len() == name.len() && bytes[own.clone()] == *name.as_bytes();
@@ -146,6 +156,18 @@ impl Info {
         Some(limit - self.number("used_memory")? + exempt)
     }
 
+    fn get_by_index(&self, name: &str) -> Option<&str> {
+        let field_at = |position: usize| self.resolve(&self.fields[position]);
+        let index = self.index.get_or_init(|| {
+            let mut positions: Vec<usize> = (0..self.fields.len()).collect();
+            positions.sort_by_key(|&position| field_at(position).0);
+            positions
+        });
+        let first = index.partition_point(|&position| field_at(position).0 < name);
+        let (found, value) = field_at(*index.get(first)?);
+        (found == name).then_some(value)
+    }
+
     fn numbered(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
         let is_index = |rest: &str| rest.parse::<u32>().is_ok();
         self.fields().filter(move |(name, _)| name.strip_prefix(prefix).is_some_and(is_index))
@@ -182,6 +204,18 @@ mod tests {
         let info = Info::parse(text.to_owned());
         assert_eq!(info.replica_addresses(), ["[::1]:7001"]);
         assert_eq!(info.keyspace_total("keys"), 5.0);
+    }
+
+    /// Searching for each of them line by line would take many minutes.
+    #[test]
+    fn every_line_of_a_very_long_reply_is_found() {
+        let lines: Vec<String> =
+            (0..200_000).map(|code| format!("errorstat_E{code}:{code}\n")).collect();
+        let info = Info::parse(lines.concat());
+        for (name, value) in info.fields() {
+            assert_eq!(info.get_near(name, 0), Some(value));
+        }
+        assert_eq!((info.get("errorstat_E"), info.get("z")), (None, None));
     }
 
     proptest::proptest! {
