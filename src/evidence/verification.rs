@@ -38,6 +38,17 @@ pub enum Verdict {
     Worse,
 }
 
+impl Verdict {
+    /// For people. A verification changes nothing in the application, so nothing is "fixed" yet.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Fixed => "the repair would help",
+            Self::NoChange => "the repair showed no gain",
+            Self::Worse => "the repair would do harm",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Arm {

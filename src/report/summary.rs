@@ -130,7 +130,7 @@ fn all_quiet(report: &Report) -> [String; 5] {
     let (ruled_out, unchecked) = (report.ruled_out.len(), unchecked.unique().count());
     if let Some(run) = report.verifications.last().filter(|_| ruled_out + unchecked == 0) {
         return [
-            format!("{}: {}", run.verdict.to_string().to_uppercase(), run.summary),
+            format!("{}: {}", run.verdict.words().to_uppercase(), run.summary),
             format!("In a reproduction of {} on the cluster.", run.playbook),
             when,
             "Measured, with rediag's own load and not the application's.".to_owned(),

@@ -103,7 +103,7 @@ impl<'a> Document<'a> {
 
     fn verification(&mut self, verification: &Verification) {
         let Verification { playbook, verdict, summary, before, after, notes, .. } = verification;
-        self.section(&format!("Verification of {playbook}: {verdict}"));
+        self.section(&format!("Verification of {playbook}: {}", verdict.words()));
         self.say(summary);
         self.facts([
             ("Before", Some(before.pattern.clone())),

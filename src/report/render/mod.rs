@@ -4,6 +4,7 @@ pub mod html;
 pub mod markdown;
 mod pictures;
 mod shell;
+pub mod table;
 pub mod text;
 mod wait_graph;
 

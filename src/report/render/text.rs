@@ -4,15 +4,13 @@ use itertools::Itertools;
 use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
-use super::{answer, code_lines, inline, is_numeric, shell};
+use super::{answer, code_lines, inline, shell, table};
 use crate::analysis::playbook::outcome::StepResult;
 use crate::base::text::printable;
-use crate::evidence::verification::Table;
 use crate::report::document::{Block, Document};
 
 const WIDTH: usize = 80;
 const INDENT: &str = "  ";
-const COLUMN_GAP: usize = 2;
 /// Stands for a space at which a line must not break. It is from the private use area.
 const GLUE: char = '\u{e000}';
 
@@ -61,7 +59,7 @@ fn block(block: &Block) -> Vec<String> {
             steps.iter().zip(1..).flat_map(|(it, number)| step(it, number)).collect()
         }
         Block::Code(text) => code(text),
-        Block::Table(cells) => table(cells),
+        Block::Table(cells) => table::lines(cells, WIDTH),
         Block::Picture(..) => Vec::new(),
     }
 }
@@ -89,39 +87,8 @@ fn code(text: &str) -> Vec<String> {
     lines.iter().map(|line| format!("{indent}{line}")).collect()
 }
 
-fn table(table: &Table) -> Vec<String> {
-    let rows = || [&table.columns].into_iter().chain(&table.rows);
-    let natural = |column: usize| {
-        rows().filter_map(|row| row.get(column)).map(|it| printable(it).width()).max().unwrap_or(0)
-    };
-    let mut widths = (0..table.columns.len()).map(natural).collect_vec();
-    let room = WIDTH.saturating_sub(COLUMN_GAP * widths.len()).max(2 * widths.len());
-    widths.iter_mut().for_each(|width| *width = room.min(*width));
-    while widths.iter().sum::<usize>() > room {
-        widths.iter_mut().max().into_iter().for_each(|widest| *widest -= 1);
-    }
-    let row = |row: &Vec<String>| {
-        let cells =
-            row.iter().zip(&widths).map(|(text, &width)| wrap("", text, width)).collect_vec();
-        let line = |line: usize| {
-            let padded = |(column, cell): (usize, &Vec<String>)| {
-                let text = cell.get(line).map_or("", String::as_str);
-                let padding = " ".repeat(widths[column].saturating_sub(text.width()));
-                if is_numeric(table, column) {
-                    format!("  {padding}{text}")
-                } else {
-                    format!("  {text}{padding}")
-                }
-            };
-            cells.iter().enumerate().map(padded).join("")
-        };
-        (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).collect_vec()
-    };
-    rows().flat_map(row).collect()
-}
-
 /// The lines after the first are indented as far as `lead` reaches.
-fn wrap(lead: &str, text: &str, width: usize) -> Vec<String> {
+pub(super) fn wrap(lead: &str, text: &str, width: usize) -> Vec<String> {
     let prose = |text: &str| text.replace(GLUE, "?");
     let text = inline(text, prose, |code| format!("`{}`", code.replace(' ', &GLUE.to_string())));
     let indent = " ".repeat(lead.width());

@@ -48,7 +48,7 @@ impl TextImporter for Verifications {
         for verification in self.read {
             found.recognise(
                 "verification",
-                format!("{}: {}", verification.playbook, verification.verdict),
+                format!("{}: {}", verification.playbook, verification.verdict.words()),
             );
             found.verifications.push(verification);
         }

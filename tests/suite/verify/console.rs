@@ -23,7 +23,11 @@ fn a_diagnosis_sets_the_run_and_its_result_joins_the_recording() {
     show_view(&mut console).wait_for("(pools of 3)").press(ENTER).wait_for("Load: 60 callers");
     assert_eq!(key_count(&fleet.servers), 0);
 
-    console.press(DOWN).press(ENTER).wait_for("Stuck callers").wait_for("FIXED: pool-deadlock");
+    console
+        .press(DOWN)
+        .press(ENTER)
+        .wait_for("Stuck callers")
+        .wait_for("THE REPAIR WOULD HELP: pool-deadlock");
     assert_eq!(key_count(&fleet.servers), 0);
     console.press("1").wait_for("no commands but ours");
     assert_eq!(console.press("q").exit_status(), 0);

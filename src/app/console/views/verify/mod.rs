@@ -104,7 +104,7 @@ impl View for Verify {
             let state = match (trial, result(playbook, scene)) {
                 (Some(trial), _) if trial.is_running() => "running".to_owned(),
                 (Some(trial), _) if trial.halt.is_some() => "no verdict".to_owned(),
-                (_, Some(result)) => format!("verdict: {}", result.verdict),
+                (_, Some(result)) => result.verdict.words().to_owned(),
                 _ => "not run".to_owned(),
             };
             let found = if rank(playbook).is_some() { "found here" } else { "" };
