@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::base::text::printable_lines;
+use crate::evidence::redact::without_logins;
 
 const WRONG_USAGE: u8 = 2;
 const NOTHING_READ: u8 = 3;
@@ -31,7 +32,7 @@ pub fn status(outcome: Outcome) -> ExitCode {
 
 /// A line for the user, on standard error. The terminal may be gone, which is no reason to panic.
 pub fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", printable_lines(&message.to_string()));
+    let _ = writeln!(io::stderr(), "{}", printable_lines(&without_logins(&message.to_string())));
 }
 
 /// To standard output. A reader that has had enough, such as `head`, is not an error.

@@ -14,6 +14,7 @@ mod output;
 mod playbooks;
 mod record;
 mod report;
+mod usage_error;
 mod verify;
 
 use std::process::ExitCode;
@@ -78,7 +79,8 @@ enum Command {
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    exit::status(run(Cli::parse()))
+    let cli = Cli::try_parse().unwrap_or_else(|error| usage_error::without_secrets(error).exit());
+    exit::status(run(cli))
 }
 
 fn run(cli: Cli) -> Outcome {

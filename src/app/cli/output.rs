@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::{Access, access};
 
 use super::exit::{Outcome, print, tell, usage};
 use crate::evidence::recording::is_recording;
@@ -35,16 +36,31 @@ impl OutputArgs {
     /// Refuses before the work is done, rather than after it.
     pub fn check(&self) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
+        match self.obstacle(path) {
+            Some(problem) => Err(usage(format!("cannot write {}: {problem}", path.display()))),
+            None => Ok(()),
+        }
+    }
+
+    fn obstacle(&self, path: &Path) -> Option<String> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
         let is_taken = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
-        let problem = match () {
-            () if path.is_dir() => "it is a folder; name a file in it",
-            () if folder.is_some_and(|folder| !folder.is_dir()) => "there is no such folder",
-            () if is_recording(path) => "it is a recording; name another file",
-            () if is_taken && !self.force => "it exists; name another file, or add --force",
-            () => return Ok(()),
+        let problem = if path.is_dir() {
+            "it is a folder; name a file in it"
+        } else if !folder.is_dir() {
+            "there is no such folder"
+        } else if is_recording(path) {
+            "it is a recording; name another file"
+        } else if is_taken && !self.force {
+            "it exists; name another file, or add --force"
+        } else if path.exists() {
+            return access(path, Access::WRITE_OK).err().map(|error| error.to_string());
+        } else {
+            let refusal = tempfile::tempfile_in(folder).err()?;
+            return Some(format!("no file can be made in that folder ({})", refusal.kind()));
         };
-        Err(usage(format!("cannot write {}: {problem}", path.display())))
+        Some(problem.to_owned())
     }
 
     pub fn deliver(&self, report: &Report) -> Outcome {
@@ -85,8 +101,15 @@ impl OutputArgs {
         self.format.or_else(|| Format::of_file(self.file()?)).unwrap_or(Format::Text)
     }
 
+    /// What was watched may not happen again, so a report that cannot be saved is printed.
     pub fn write(&self, text: &str) -> Result<()> {
         let Some(path) = self.file() else { return Ok(print(text)?) };
+        let Err(error) = self.save(path, text) else { return Ok(()) };
+        print(text)?;
+        bail!("{error:#}; the report went to standard output instead")
+    }
+
+    fn save(&self, path: &Path, text: &str) -> Result<()> {
         self.check()?;
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
         file.and_then(|mut file| file.write_all(text.as_bytes()))

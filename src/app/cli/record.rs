@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Result, bail};
 
 use super::connection::duration;
 use super::exit::{Outcome, print, tell, usage};
 use super::live::{self, LiveArgs};
 use crate::base::text;
-use crate::evidence::Evidence;
-use crate::evidence::recording::{Destination, Recording, automatic};
+use crate::evidence::recording::{Destination, Recording, Status, automatic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,9 +51,24 @@ pub async fn run(args: Args) -> Outcome {
     }
     let history = &diagnosis.history;
     let length = text::duration(history.now.seconds_since(history.began.unwrap_or(history.now)));
-    let path = status.path.to_string_lossy();
-    tell(format!("Recorded {length}. Read it with: rediag report {}", shlex::try_quote(&path)?));
+    tell(format!("Recorded {length}. {}", how_to_read(&status)?));
     Ok(ExitCode::SUCCESS)
+}
+
+fn how_to_read(status: &Status) -> Result<String> {
+    let files = status.files();
+    if files.is_empty() {
+        return Ok(format!("It was moved or removed, and is no longer {}.", status.path.display()));
+    }
+    let parts = status.earlier.len() + 1;
+    let missing = match parts - files.len() {
+        0 => String::new(),
+        1 => format!("One of its {parts} files was pruned or moved. "),
+        count => format!("{count} of its {parts} files were pruned or moved. "),
+    };
+    let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+    let names = shlex::try_join(names.iter().map(AsRef::as_ref))?;
+    Ok(format!("{missing}Read it with: rediag report {names}"))
 }
 
 /// Oldest first, so that the newest is nearest to the prompt.
@@ -76,11 +90,38 @@ pub fn list() -> Outcome {
 
 fn describe(recording: &Recording) -> String {
     let (first, last) = recording.span();
-    let target = match recording.records_from(first).next(recording).map(|it| it.evidence) {
-        Some(Evidence::Started(start)) if !start.target.is_empty() => {
-            format!(" of {}", start.target)
-        }
+    let target = match recording.start() {
+        Some(start) if !start.target.is_empty() => format!(" of {}", start.target),
         _ => String::new(),
     };
     format!("{}{target} from {}", text::duration(last.seconds_since(first)), first.rfc3339())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::recording::Recorder;
+
+    #[test]
+    fn every_part_is_named_and_a_missing_one_is_admitted() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = ["1", "2", "3"].map(|name| folder.path().join(name));
+        let [first, mut second, mut third] =
+            paths.clone().map(|path| Recorder::start(Destination::Named(path)));
+        second.follow(&first);
+        third.follow(&second);
+        while !paths.iter().all(|path| path.exists()) {
+            std::thread::yield_now();
+        }
+        let [one, two, three] = paths.each_ref().map(|path| path.display());
+        let told = how_to_read(&third.status()).unwrap();
+        assert_eq!(told, format!("Read it with: rediag report {one} {two} {three}"));
+
+        std::fs::remove_file(&paths[0]).unwrap();
+        let told = how_to_read(&third.status()).unwrap();
+        assert!(
+            told.starts_with("One of its 3 files")
+                && told.ends_with(&format!("report {two} {three}"))
+        );
+    }
 }

@@ -12,13 +12,15 @@ use super::playbooks::PlaybookArgs;
 use crate::app::replay::{self, ReplayInput};
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
-use crate::evidence::recording::is_recording;
+use crate::evidence::recording::{Recording, is_recording};
 
 const DAY: Duration = Duration::from_secs(86_400);
+const ONE_OR_TWO: &str = "name one recording, or two by themselves as BEFORE and AFTER";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files or folders; - is standard input. Two recordings are compared as BEFORE and AFTER
+    /// Files or folders; - is standard input. Two recordings are compared as BEFORE and AFTER,
+    /// unless they are parts of one
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Begin here: 03:12:40 or 2026-12-25T03:12:40Z in UTC, 5m after the start, -5m before the end
@@ -39,28 +41,41 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     args.output.check()?;
     let (playbook_set, answers) = args.playbooks.load()?;
-    let open = |files: &[PathBuf]| -> Result<ReplayInput> {
-        let mut input = ReplayInput::open(files)?;
-        answers.iter().for_each(|answer| input.mark(input.span().0, answer.clone()));
-        Ok(input)
-    };
-    let recordings = args.files.iter().filter(|file| is_recording(file)).count();
-    if recordings != 1 && [&args.from, &args.to, &args.fix_deployed].iter().any(|it| it.is_some()) {
+    let mut inputs = inputs_of(&args.files)?;
+    for input in &mut inputs {
+        for answer in &answers {
+            input.mark(input.span().0, answer.clone());
+        }
+    }
+    let is_one_recording = matches!(&inputs[..], [input] if input.recording.is_some());
+    if !is_one_recording && [&args.from, &args.to, &args.fix_deployed].iter().any(|it| it.is_some())
+    {
         return Err(usage("--from, --to and --fix-deployed need exactly one recording"));
     }
-    let report = match (recordings, &args.files[..]) {
-        (0 | 1, files) => {
-            let mut input = open(files)?;
-            let span = args.span_of(&mut input)?;
-            replay::report(&input, playbook_set, span, args.output.redact)?
+    let report = match &mut inputs[..] {
+        [input] => {
+            let span = args.span_of(input)?;
+            replay::report(input, playbook_set, span, args.output.redact)?
         }
-        (2, files @ [_, _]) => {
-            let (before, after) = (open(&files[..1])?, open(&files[1..])?);
-            replay::comparison([&before, &after], playbook_set, args.output.redact)?
-        }
-        _ => return Err(usage("name one recording, or two by themselves as BEFORE and AFTER")),
+        [before, after] => replay::comparison([before, after], playbook_set, args.output.redact)?,
+        _ => return Err(usage(ONE_OR_TWO)),
     };
     args.output.deliver(&report)
+}
+
+/// One input, unless the files are several recordings that are not parts of one.
+fn inputs_of(files: &[PathBuf]) -> Result<Vec<ReplayInput>> {
+    let paths: Vec<PathBuf> = files.iter().filter(|file| is_recording(file)).cloned().collect();
+    if paths.len() > 1 {
+        let recordings = Recording::open_all(&paths)?;
+        if paths.len() == files.len() {
+            return ReplayInput::each_of(recordings);
+        }
+        if recordings.len() > 1 {
+            return Err(usage(ONE_OR_TWO));
+        }
+    }
+    Ok(vec![ReplayInput::open(files)?])
 }
 
 impl Args {

@@ -32,14 +32,31 @@ impl ReplayInput {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let (recordings, others): (Vec<_>, Vec<_>) =
             paths.iter().unique().cloned().partition(|path| is_recording(path));
+        let mut recordings = Recording::open_all(&recordings)?;
         ensure!(recordings.len() <= 1, "these are several recordings; name one at a time");
-        let recording = recordings.first().map(|path| Recording::open(path)).transpose()?;
+        let recording = recordings.pop();
+        if let Some(recording) = recording.as_ref().filter(|_| others.is_empty()) {
+            recording.check_has_samples()?;
+        }
         let mut additions = files::read(&others);
+        for record in &mut additions {
+            drop_passwords(&mut record.evidence);
+        }
         // A dump from another time still has to fall inside the recording to be seen with it.
         if let Some((first, last)) = recording.as_ref().map(Recording::span) {
             additions.iter_mut().for_each(|record| record.at = record.at.max(first).min(last));
         }
         Ok(Self { recording, additions })
+    }
+
+    /// One input for each recording, where the files are all recordings.
+    pub fn each_of(recordings: Vec<Recording>) -> Result<Vec<Self>> {
+        let mut inputs = Vec::new();
+        for recording in recordings {
+            recording.check_has_samples()?;
+            inputs.push(Self { recording: Some(recording), additions: Vec::new() });
+        }
+        Ok(inputs)
     }
 
     pub fn span(&self) -> (Timestamp, Timestamp) {

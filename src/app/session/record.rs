@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -20,7 +20,10 @@ impl Session {
     pub fn record_to(&mut self, destination: Destination) {
         // Unless it is caught, a limit on the size of files ends the process and not just the write.
         let _ = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()));
-        let recorder = Recorder::start(destination);
+        let mut recorder = Recorder::start(destination);
+        if let Some(full) = &self.recorder {
+            recorder.follow(full);
+        }
         opening(&self.diagnosis.history).for_each(|record| recorder.write(Line::of(&record)));
         self.recorder = Some(recorder);
     }
@@ -43,7 +46,8 @@ impl Session {
         if let Some(failure) = status.failure {
             bail!("a redacted report needs a recording, and rediag {failure}");
         }
-        let input = ReplayInput::open(&[status.path])?;
+        ensure!(status.path.exists(), "a redacted report needs the recording, which was moved");
+        let input = ReplayInput::open(&status.files())?;
         replay::report(&input, self.diagnosis.playbook_set.clone(), input.span(), true)
     }
 

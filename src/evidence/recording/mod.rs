@@ -6,6 +6,7 @@
 pub mod automatic;
 mod encoder;
 mod frame;
+mod parts;
 mod reader;
 mod recorder;
 

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use zstd::bulk::Decompressor;
 
@@ -16,14 +16,16 @@ use super::Lifetime;
 use super::frame::{
     DICTIONARY, EVENTFUL, HEADER_BYTES, Header, LASTING, MAGIC, MARKER, PREAMBLE_BYTES, VERSION,
 };
+use super::parts::Parts;
 use crate::base::clock::Timestamp;
-use crate::evidence::Record;
+use crate::evidence::{Evidence, Record, Start};
 
+const EMPTY: &str = "the recording ends before its first sample";
 const INDEX_STEP: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Recording {
-    file: Arc<File>,
+    file: Parts,
     /// Where the last whole frame ends.
     end: u64,
     index: Arc<Index>,
@@ -71,10 +73,56 @@ impl Recording {
         opened.with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// The parts of one long watch become one recording. The order of the others is kept.
+    pub fn open_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
+        let opened: Vec<Self> = paths.iter().map(|path| Self::open(path)).try_collect()?;
+        let mut joined: Vec<(usize, Self)> = Vec::new();
+        for (position, next) in opened.into_iter().enumerate().sorted_by_key(|(_, it)| it.span()) {
+            match joined.iter_mut().find(|(_, earlier)| earlier.is_continued_by(&next)) {
+                Some((_, earlier)) => {
+                    earlier.file.append(earlier.end, next.file);
+                    earlier.refresh();
+                }
+                None => joined.push((position, next)),
+            }
+        }
+        joined.sort_by_key(|(position, _)| *position);
+        Ok(joined.into_iter().map(|(_, recording)| recording).collect())
+    }
+
+    /// Fails if it was cut before any node or process had answered or failed.
+    pub fn check_has_samples(&self) -> Result<()> {
+        let mut records = self.records_from(self.span().0);
+        while let Some(record) = records.next(self) {
+            if matches!(record.evidence, Evidence::Node(_) | Evidence::Process { .. }) {
+                return Ok(());
+            }
+        }
+        bail!(EMPTY)
+    }
+
+    pub fn start(&self) -> Option<Start> {
+        match self.records_from(self.span().0).next(self)?.evidence {
+            Evidence::Started(start) => Some(start),
+            _ => None,
+        }
+    }
+
+    /// A next part dates its start from the beginning of the round in which the last one ended. A
+    /// recording that was made afterwards, however soon, starts after that end.
+    fn is_continued_by(&self, next: &Self) -> bool {
+        let Some(start) = self.start().filter(|start| next.start().as_ref() == Some(start)) else {
+            return false;
+        };
+        let ((first, last), (next_first, next_last)) = (self.span(), next.span());
+        let last_round = last - Duration::from_millis(start.interval_ms)..=last;
+        first < next_first && last_round.contains(&next_first) && last <= next_last
+    }
+
     /// Takes in what has been written since. Returns whether there was any.
     pub fn refresh(&mut self) -> bool {
         let (former_end, mut records) = (self.end, Records::default());
-        let length = self.file.metadata().map_or(0, |metadata| metadata.len());
+        let length = self.file.len();
         let mut lasting = Vec::new();
         while let Some((offset, header)) = self.next_frame(self.end, length) {
             self.end = offset + HEADER_BYTES as u64 + u64::from(header.packed_bytes);
@@ -118,7 +166,6 @@ impl Recording {
     }
 
     fn read_index(file: File) -> Result<Self> {
-        const EMPTY: &str = "the recording ends before its first sample";
         let mut preamble = [0; PREAMBLE_BYTES];
         file.read_exact_at(&mut preamble, 0).ok().context(EMPTY)?;
         let version = preamble.strip_prefix(MAGIC).context("it is not a recording")?;
@@ -128,7 +175,7 @@ impl Recording {
             "it is in recording format {version}, and this rediag reads up to {VERSION}; use a newer rediag"
         );
         let mut recording =
-            Self { file: Arc::new(file), end: PREAMBLE_BYTES as u64, index: Arc::default() };
+            Self { file: Parts::of(file), end: PREAMBLE_BYTES as u64, index: Arc::default() };
         recording.refresh();
         ensure!(recording.index.span.is_some(), EMPTY);
         Ok(recording)

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
@@ -28,11 +28,21 @@ pub enum Destination {
 #[derive(Clone, Debug)]
 pub struct Status {
     pub path: PathBuf,
+    /// The files that were filled before this one, oldest first.
+    pub earlier: Vec<PathBuf>,
     /// Why recording has stopped, in a sentence.
     pub failure: Option<String>,
 }
 
+impl Status {
+    /// All the parts that have been neither pruned nor moved, oldest first.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.earlier.iter().chain([&self.path]).filter(|path| path.exists()).cloned().collect()
+    }
+}
+
 pub struct Recorder {
+    earlier: Vec<PathBuf>,
     shared: Arc<Shared>,
     orders: SyncSender<Order>,
 }
@@ -66,7 +76,12 @@ impl Recorder {
         if let Err(error) = spawned {
             shared.fail(error);
         }
-        Self { shared, orders }
+        Self { earlier: Vec::new(), shared, orders }
+    }
+
+    /// Makes this the next part of a recording that began in another file.
+    pub fn follow(&mut self, full: &Self) {
+        self.earlier = full.earlier.iter().chain([&full.shared.path]).cloned().collect();
     }
 
     pub fn write(&self, line: Line) {
@@ -86,7 +101,11 @@ impl Recorder {
     }
 
     pub fn status(&self) -> Status {
-        Status { path: self.shared.path.clone(), failure: self.shared.failure.get().cloned() }
+        Status {
+            path: self.shared.path.clone(),
+            earlier: self.earlier.clone(),
+            failure: self.shared.failure.get().cloned(),
+        }
     }
 
     /// An automatic recording has grown to its limit, and should go on in a new file.
@@ -111,7 +130,8 @@ fn write(shared: &Shared, is_automatic: bool, orders: &Receiver<Order>) -> io::R
     if is_automatic {
         automatic::make_room()?;
     }
-    let mut encoder = Encoder::new(create(&shared.path)?)?;
+    let file = create(&shared.path)?;
+    let mut encoder = Encoder::new(&file)?;
     let mut frame_ends: Option<Instant> = None;
     loop {
         let wait = frame_ends.map_or(Duration::MAX, |end| end.duration_since(Instant::now()));
@@ -124,7 +144,8 @@ fn write(shared: &Shared, is_automatic: bool, orders: &Receiver<Order>) -> io::R
         }
         frame_ends = None;
         // The failure must be on record before whoever waits for the flush goes on.
-        encoder.end_frame().inspect_err(|error| shared.fail(error))?;
+        let written = encoder.end_frame().and_then(|()| check_not_deleted(&file));
+        written.inspect_err(|error| shared.fail(error))?;
         let is_full = is_automatic && encoder.bytes_written >= automatic::LARGEST_FILE;
         shared.is_full.store(is_full, Ordering::Relaxed);
         match order {
@@ -133,6 +154,15 @@ fn write(shared: &Shared, is_automatic: bool, orders: &Receiver<Order>) -> io::R
             _ => {}
         }
     }
+}
+
+/// Writes to a deleted file succeed, and are lost when it is closed.
+fn check_not_deleted(file: &File) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.nlink() == 0 {
+        return Err(io::Error::other("it was deleted while it was being written"));
+    }
+    Ok(())
 }
 
 fn create(path: &Path) -> io::Result<File> {

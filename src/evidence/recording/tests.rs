@@ -5,7 +5,7 @@ use tempfile::NamedTempFile;
 
 use super::*;
 use crate::base::clock::Timestamp;
-use crate::evidence::Mark;
+use crate::evidence::{Mark, Start};
 
 fn note(second: i64) -> Record {
     let evidence = Evidence::Mark(Mark::Note(format!("note {second:03}")));
@@ -101,4 +101,28 @@ fn a_late_start_has_what_was_said_once_and_only_the_last_of_what_was_replaced() 
         std::iter::from_fn(|| records.next(&recording)).map(|it| it.at.0 / 1000).collect_vec();
     assert_eq!(seconds[..2], [3, 20]);
     assert!((165..=200).contains(&seconds[2]), "{seconds:?}");
+}
+
+#[test]
+fn the_parts_of_one_watch_are_joined_and_a_later_watch_is_not() {
+    let part = |from_ms: i64, seconds: std::ops::Range<i64>| {
+        let start = Start { version: "1".into(), target: "db:1".into(), interval_ms: 1000 };
+        let start = Record { at: Timestamp(from_ms), evidence: Evidence::Started(start) };
+        saved(&encoded([start].into_iter().chain(seconds.map(note))))
+    };
+    let files = [part(99_000, 100..200), part(0, 0..100), part(199_001, 200..210)];
+    let paths = files.iter().map(|file| file.path().to_owned()).collect_vec();
+    let [whole, later] = &Recording::open_all(&paths).unwrap()[..] else { panic!("not two") };
+    assert_eq!(
+        (whole.span(), later.span().0),
+        ((Timestamp(0), Timestamp(199_000)), Timestamp(199_001))
+    );
+
+    for from in [0, 150_000] {
+        let mut records = whole.records_from(Timestamp(from));
+        let read = std::iter::from_fn(|| records.next(whole));
+        let notes = read.filter(|record| matches!(record.evidence, Evidence::Mark(_)));
+        assert_eq!(notes.collect_vec(), (0..200).map(note).collect_vec());
+        assert_eq!(records.damage, Damage::default());
+    }
 }

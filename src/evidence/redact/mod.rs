@@ -17,7 +17,7 @@ use fields::Holds;
 use prose::Finder;
 use stand_ins::{Kind, StandIns};
 
-pub use passwords::drop_passwords;
+pub use passwords::{drop_passwords, without_logins, without_marked_passwords};
 
 pub struct Redactor {
     stand_ins: StandIns,

@@ -2,6 +2,7 @@
 
 mod applications;
 mod keyspace;
+mod logs;
 mod offered;
 mod servers;
 mod settings;

@@ -2,3 +2,5 @@
 
 mod children;
 mod collectors;
+mod files;
+mod passwords;
