@@ -1,13 +1,25 @@
 //! Builds the library that is loaded into a JVM, with the agent's Java classes inside it.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 const NATIVE: &str = "src/runtime/jvm/native";
 const CLASSES: &str = "src/runtime/jvm/classes/rediag";
+/// The tests set this. A new compiler's new warning must not stop a user's build.
+const STRICT: &str = "REDIAG_DENY_C_WARNINGS";
 
 fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    #[cfg(feature = "cli")]
+    build_agent();
+}
+
+#[cfg(feature = "cli")]
+fn build_agent() {
+    println!("cargo::rerun-if-env-changed={STRICT}");
     println!("cargo::rerun-if-changed={NATIVE}");
     println!("cargo::rerun-if-changed={CLASSES}");
     let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
@@ -24,7 +36,10 @@ fn main() {
     if compiler.is_like_clang() {
         command.arg(format!("--target={}", env::var("TARGET").expect("cargo sets TARGET")));
     }
-    command.args(["-std=gnu11", "-O1", "-Wall", "-Wextra", "-Werror", "-fvisibility=hidden"]);
+    command.args(["-std=gnu11", "-O1", "-Wall", "-Wextra", "-fvisibility=hidden"]);
+    if env::var_os(STRICT).is_some() {
+        command.arg("-Werror");
+    }
     command.args(["-shared", "-fPIC", "-ffreestanding", "-fno-stack-protector", "-nostdlib", "-s"]);
     command.arg("-Wl,-z,defs,-z,noexecstack,--hash-style=both");
     command.arg("-I").arg(&output).arg(Path::new(NATIVE).join("agent.c")).arg("-o").arg(library);

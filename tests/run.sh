@@ -43,7 +43,12 @@ fi
 
 cargo fmt --check
 shellcheck .ci/run tests/*.sh
-cargo clippy --locked --all-targets --all-features -- --deny warnings
+REDIAG_DENY_C_WARNINGS=1 cargo clippy --locked --all-targets --all-features -- --deny warnings
+# The library alone builds, and brings nothing of the console with it.
+cargo clippy --locked --no-default-features -- --deny warnings
+if cargo tree --locked --no-default-features --edges normal | grep -E 'clap|ratatui|zstd'; then
+  exit 1
+fi
 RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
 # The tests mostly wait for servers, so more of them can run at once than there are cores.
 RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked "$@"

@@ -34,6 +34,9 @@ pub enum EventKind {
 
 impl Timeline {
     pub fn add(&mut self, at: Timestamp, kind: EventKind, text: String) {
+        if kind != EventKind::Note {
+            tracing::info!(?kind, "{text}");
+        }
         if self.events.len() >= MOST_EVENTS {
             // How it began and how it stands now matter more than the middle.
             let is_ours =

@@ -25,6 +25,7 @@ pub fn usage(message: impl Display) -> anyhow::Error {
 
 pub fn status(outcome: Outcome) -> ExitCode {
     outcome.unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
         tell(format!("rediag: {error:#}"));
         ExitCode::from(if error.is::<Usage>() { WRONG_USAGE } else { NOTHING_READ })
     })
@@ -44,15 +45,26 @@ pub fn print(text: &str) -> io::Result<()> {
 }
 
 /// Catches Ctrl-C, `kill` and a dropped SSH session from now on, and completes at the first.
+/// Under `nohup` a dropped session is no interruption.
 pub fn interruption() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hang_up = signal(SignalKind::hangup())?;
+    let hang_up = (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hang_up.recv() => {}
+            Some(()) = async { hang_up?.recv().await } => {}
         }
     })
+}
+
+/// `nohup` starts a program with the signal ignored, which catching it would undo.
+fn is_under_nohup() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut present) == 0
+            && present.sa_sigaction == libc::SIG_IGN
+    }
 }

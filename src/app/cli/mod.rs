@@ -9,6 +9,7 @@ mod demo;
 mod exit;
 mod lab;
 mod live;
+mod log_file;
 mod manual;
 mod output;
 mod playbooks;
@@ -17,6 +18,7 @@ mod report;
 mod usage_error;
 mod verify;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -42,6 +44,9 @@ struct Cli {
     screen: console::ScreenArgs,
     #[command(flatten)]
     live: live::LiveArgs,
+    /// Add what rediag itself does to this file, to debug it; no password or value goes there
+    #[arg(long, value_name = "FILE", global = true, help_heading = None::<&str>)]
+    log_file: Option<PathBuf>,
     /// Print help (-h is the host, as in redis-cli)
     #[arg(long, action = ArgAction::Help, global = true)]
     help: Option<bool>,
@@ -84,6 +89,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Outcome {
+    if let Some(path) = &cli.log_file {
+        log_file::start(path)?;
+    }
     // The sources run on the one worker, so that neither they nor the screen wait for the other.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;

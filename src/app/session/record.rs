@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Session;
 use crate::analysis::history::History;
 use crate::app::replay::{self, ReplayInput};
+use crate::evidence::process::Message;
 use crate::evidence::recording::{Destination, Line, Recorder, Status};
 use crate::evidence::redact::drop_passwords;
 use crate::evidence::server::Deployment;
@@ -53,6 +54,7 @@ impl Session {
 
     pub(super) fn store(&mut self, mut record: Record) -> bool {
         drop_passwords(&mut record.evidence);
+        log(&record.evidence);
         if self.recorder.as_ref().is_some_and(Recorder::is_full) {
             self.record_to(Destination::Automatic);
         }
@@ -65,6 +67,19 @@ impl Session {
         }
         recorder.write(line);
         is_assessed
+    }
+}
+
+/// For `--log-file`. The timeline logs the changes of nodes, processes and findings.
+fn log(evidence: &Evidence) {
+    match evidence {
+        Evidence::Started(start) => tracing::info!(?start, "watching"),
+        Evidence::Deployment(deployment) => tracing::debug!(?deployment),
+        Evidence::Mark(Mark::Allowed(consent)) => tracing::info!(%consent, "allowed"),
+        Evidence::Process { source, message: message @ Message::Unavailable { .. } } => {
+            tracing::warn!(source, "{message:?}");
+        }
+        _ => {}
     }
 }
 

@@ -81,6 +81,17 @@ impl Dialer {
     }
 
     pub async fn dial(&self, announced: &str) -> io::Result<Stream> {
+        let started = Instant::now();
+        let result = self.open(announced).await;
+        let (address, took) = (self.reachable(announced), started.elapsed());
+        match &result {
+            Ok(_) => tracing::debug!(announced, address, ?took, "connected"),
+            Err(error) => tracing::warn!(announced, address, ?took, %error, "could not connect"),
+        }
+        result
+    }
+
+    async fn open(&self, announced: &str) -> io::Result<Stream> {
         let (address, deadline) =
             (self.reachable(announced), Instant::now() + self.options.timeout);
         let Some(host_and_port) = address::split(&address) else {
@@ -110,6 +121,7 @@ impl Dialer {
 
     /// Call when a server refuses the credentials, so that a password command is run again.
     pub async fn credentials_refused(&self) {
+        tracing::warn!("a node refused the credentials");
         self.credentials.expire().await;
     }
 

@@ -3,6 +3,8 @@
 //! Cut at any byte, a recording opens with all that came before the cut, and a damaged frame costs
 //! only its own second.
 
+#![cfg(feature = "cli")]
+
 pub mod automatic;
 mod encoder;
 mod frame;

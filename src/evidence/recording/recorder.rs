@@ -122,6 +122,7 @@ impl Drop for Recorder {
 
 impl Shared {
     fn fail(&self, reason: impl std::fmt::Display) {
+        tracing::error!(path = %self.path.display(), %reason, "recording stopped");
         let _ = self.failure.set(format!("cannot record to {}: {reason}", self.path.display()));
     }
 }

@@ -3,6 +3,8 @@
 //! What is worked out afterwards, in prose or in a picture, never sees a real name. Every string
 //! of every record is visited, so a new kind of evidence is covered as soon as it exists.
 
+#![cfg(feature = "cli")]
+
 mod fields;
 mod passwords;
 mod prose;

@@ -68,7 +68,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         let Some(trust) = &self.trust else { return Ok(ServerCertVerified::assertion()) };
         let (legacy, algorithms) = (Certificate::parse(der)?, self.algorithms.all);
-        if legacy.is_version_one {
+        if legacy.is_version_one() {
             legacy.verify(&trust.named, algorithms, now)?;
             return Ok(ServerCertVerified::assertion());
         }
@@ -110,7 +110,7 @@ impl ServerCertVerifier for Verifier {
         der: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key_info = Certificate::parse(der)?.key_info.into();
+        let key_info = Certificate::parse(der)?.key_info()?.into();
         verify_tls13_signature_with_raw_key(message, &key_info, signed, &self.algorithms)
     }
 
