@@ -10,6 +10,7 @@ mod analysis;
 mod app;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod base;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 pub mod client;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod evidence;
