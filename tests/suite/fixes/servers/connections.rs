@@ -71,3 +71,12 @@ fn connections_that_pile_up_are_not_said_to_be_kept_as_they_should() {
     let reason = entry(&report, "ruled_out", "connection-churn").unwrap().to_string();
     assert!(reason.contains("the number that stay open rises"), "{reason}");
 }
+
+#[test]
+fn a_limit_that_comes_from_too_few_open_files_is_not_simply_raised() {
+    let server = Server::start(&["maxclients 992"]).unwrap();
+    let report = look_with_limits(&server, "connection-limit", &[("nearly_full", 0.0)]);
+    assert_not_offered(&report, "connection-limit/raise-limit");
+    let raise = Offered::in_report(&report, "connection-limit/raise-file-limit");
+    assert_only_says(&raise, "1024 open files");
+}

@@ -169,3 +169,16 @@ fn clients_of_a_demoted_primary_connect_again() {
     wait_for_keys(primary, 1);
     assert_over(demoted, "stale-topology");
 }
+
+#[test]
+fn a_replaced_primary_that_still_takes_writes_is_found() {
+    let fleet = Fleet::standalone(1, &[]).unwrap();
+    let both = [format!("{},{}", fleet.seed(), fleet.servers[1].address())];
+    fleet.servers[1].run("REPLICAOF NO ONE").unwrap();
+    let _followers = Traffic::start(&fleet.servers[1], &["INCR orders"]);
+    assert!(!alarms(&check(SPAN, &both)).contains(&"node-down"));
+
+    let _stragglers = Traffic::start(&fleet.servers[0], &["INCR orders"]);
+    let choose = Offered::in_report(&check(SPAN, &both), "node-down/choose-primary");
+    assert_only_says(&choose, "snapshot");
+}

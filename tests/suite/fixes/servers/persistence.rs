@@ -88,3 +88,20 @@ fn two_infos_show_whether_past_trouble_goes_on() {
     ));
     assert!(output.contains("out-of-memory") && !output.contains("Lifetime counters"), "{output}");
 }
+
+#[test]
+fn a_save_that_never_ends_is_found_and_its_child_ended_without_stopping_writes() {
+    let server = Server::start(&["save 3600 100000", "rdb-key-save-delay 20000000"]).unwrap();
+    fill(&server, "order:", 5, 1);
+    server.run("BGSAVE").unwrap();
+    wait_for(&server, "INFO persistence", "rdb_current_bgsave_time_sec:2");
+    assert_over(&server, "failed-save");
+    let report = look_with_limits(&server, "failed-save", &[("stuck_seconds", 1.0)]);
+
+    let parent = info_number(&server, "process_id");
+    shell(&format!("kill -USR1 $(ps -o pid= --ppid {parent})"));
+    assert_only_says(&Offered::in_report(&report, "failed-save/end-child"), "SIGUSR1");
+    wait_for(&server, "INFO persistence", "rdb_bgsave_in_progress:0");
+    server.run("SET new 1").unwrap();
+    assert_eq!(key_count(&server), 6);
+}
