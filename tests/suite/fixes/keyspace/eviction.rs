@@ -84,7 +84,7 @@ fn after_a_burst_more_memory_ends_the_eviction() {
 
 #[test]
 fn no_memory_is_offered_that_a_neighbour_on_the_host_may_need() {
-    let server = cache("volatile-lru", &[]);
+    let server = cache("volatile-lru", &["repl-backlog-size 100kb"]);
     let host_bytes = info_number(&server, "total_system_memory");
     let follow = format!("replicaof 127.0.0.1 {}", server.port());
     let _replica = Server::start(&[&follow, &format!("maxmemory {host_bytes}")]).unwrap();
@@ -102,6 +102,8 @@ fn lazy_freeing_is_offered_only_where_it_is_off() {
         let server = cache("volatile-ttl", &[&format!("lazyfree-lazy-eviction {lazy}")]);
         for_each_number(&server, 12_000, &["SADD", "visitors", "visitor #"]);
         server.run("EXPIRE visitors 9000").unwrap();
+        // In a database of its own, even a sample that is cut short comes across it.
+        server.run("MOVE visitors 1").unwrap();
         fill(&server, "page:", 4500, Some(900));
         let _writer = turn_over(&server, "page:");
         let report =
@@ -122,13 +124,12 @@ fn lazy_freeing_is_offered_only_where_it_is_off() {
 #[test]
 fn a_queue_on_an_evicting_node_is_an_alarm_only_if_the_policy_can_evict_it() {
     let server = cache("volatile-lru", &["maxmemory 3mb"]);
-    for_each_number(&server, 2000, &["LPUSH", "queue:default", r#"{"class":"Mailer","id":#}"#]);
+    // In a database of its own, even a sample that is cut short comes across it.
+    let _producer = Traffic::start(&server, &["SELECT 1", "LPUSH queue:default {}"]);
     fill(&server, "page:", 4500, Some(900));
     let _writer = turn_over(&server, "page:");
     assert!(alarms(&check_allowing("scan", "2s", &server)).is_empty());
 
-    // As a producer would, which keeps the queue from being evicted before it is seen.
-    let _producer = Traffic::start(&server, &["LPUSH queue:default {}"]);
     server.run("CONFIG SET maxmemory-policy allkeys-lru").unwrap();
     let report = check_allowing("scan", "2s", &server);
     assert_eq!(alarms(&report), ["eviction"]);

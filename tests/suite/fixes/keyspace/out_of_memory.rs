@@ -109,7 +109,7 @@ fn a_client_whose_unread_reply_holds_jobs_is_not_closed() {
     server.run("CONFIG SET maxmemory 16mb").unwrap();
     let report = check("5s", &[server.address()]);
     assert_says(&finding(&report, "out-of-memory")["cause"], "buffers");
-    assert!(Offered::find(&report, "out-of-memory/close-client").is_none());
+    assert!(!report["findings"].to_string().contains("CLIENT KILL"), "{:#}", report["findings"]);
 }
 
 #[test]
