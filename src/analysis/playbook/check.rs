@@ -10,8 +10,9 @@ use toml::Spanned;
 use super::filters;
 use super::format::{Conclusion, END, Fix, Line, Playbook, SettingChange, Step};
 use super::formula::LocatedFormula;
+use super::names::{self, Meaning, WrongName};
 use super::outcome::{Certainty, Severity, Side};
-use super::vocabulary::{SIGNALS, Shape, info_field, known_info_fields};
+use super::vocabulary::{SIGNALS, Shape};
 use crate::base::text::nearest;
 use crate::evidence::server::{SETTINGS, SETTINGS_IN_INFO};
 
@@ -22,6 +23,9 @@ pub struct Flaw {
     pub span: Range<usize>,
     pub word: String,
     pub message: String,
+    /// A wrong name behind an index, a filter or a loop does not, because playbooks that have one
+    /// have always loaded.
+    pub stops_loading: bool,
 }
 
 pub fn flaws(playbook: &Playbook, other_ids: &[&str]) -> Vec<Flaw> {
@@ -62,7 +66,7 @@ pub fn unknown_name<'a>(
 
 struct Checker<'a> {
     playbook: &'a Playbook,
-    names: BTreeMap<String, Shape>,
+    names: BTreeMap<String, Meaning>,
     flaws: Vec<Flaw>,
 }
 
@@ -70,8 +74,11 @@ impl Checker<'_> {
     fn check_definitions(&mut self) {
         let playbook = self.playbook;
         if let Shape::Record(signals) = &*SIGNALS {
-            self.names
-                .extend(signals.iter().map(|(name, member)| (name.clone(), member.shape.clone())));
+            self.names.extend(
+                signals
+                    .iter()
+                    .map(|(name, member)| (name.clone(), Meaning::direct(member.shape.clone()))),
+            );
         }
         let steps = Shape::record(
             playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Shape::Plain)),
@@ -79,7 +86,7 @@ impl Checker<'_> {
         let limits = Shape::record(playbook.limits.keys().map(|name| (name.clone(), Shape::Plain)));
         self.names.extend(
             [("steps", steps.clone()), ("answers", steps), ("limit", limits)]
-                .map(|(name, shape)| (name.to_owned(), shape)),
+                .map(|(name, shape)| (name.to_owned(), Meaning::direct(shape))),
         );
         // A definition hides a signal of its name, so that a new signal breaks no playbook.
         self.names.retain(|name, _| !playbook.definitions.contains_key(name.as_str()));
@@ -90,9 +97,9 @@ impl Checker<'_> {
             if RESERVED.contains(&name.get_ref().as_str()) {
                 self.report(name.span(), "", format!("`{name}` is reserved; choose another name"));
             }
-            let shape = self.check(&definition.value, None);
-            self.check_all(definition.filter.iter().chain(&definition.rank), Some(&shape.item()));
-            self.names.insert(name.get_ref().clone(), shape);
+            let meaning = self.check(&definition.value, None);
+            self.check_all(definition.filter.iter().chain(&definition.rank), Some(&meaning.item()));
+            self.names.insert(name.get_ref().clone(), meaning);
         }
     }
 
@@ -102,12 +109,16 @@ impl Checker<'_> {
         }
         self.check(&step.question, None);
         self.check_all(step.when.iter().chain(&step.only_if).chain(&step.unknown_if), None);
-        step.evidence.iter().for_each(|line| self.check_line(&step.id, line));
+        for line in step.evidence.iter() {
+            self.check_line(&step.id, line);
+        }
         let later =
             self.playbook.steps[position + 1..].iter().map(|step| step.id.get_ref().as_str());
         for branch in [&step.yes, &step.no, &step.unknown] {
             self.check_all(&branch.means, None);
-            branch.conclude.iter().for_each(|id| self.expect_conclusion(id));
+            if let Some(id) = &branch.conclude {
+                self.expect_conclusion(id);
+            }
             if let Some(next) = &branch.next {
                 self.expect_among("later step", next, later.clone().chain([END]));
             }
@@ -145,7 +156,9 @@ impl Checker<'_> {
             let subject = self.check(each, None).item();
             self.names.insert("it".to_owned(), subject);
         }
-        conclusion.evidence.iter().for_each(|line| self.check_line(&conclusion.id, line));
+        for line in conclusion.evidence.iter() {
+            self.check_line(&conclusion.id, line);
+        }
         let optional = [cause, trigger, made_worse_by, data_loss, disproved_by, avoid, verify];
         self.check_all(
             [severity, certainty, side, summary].into_iter().chain(optional.into_iter().flatten()),
@@ -195,7 +208,7 @@ impl Checker<'_> {
         let readable = SETTINGS.iter().chain(SETTINGS_IN_INFO).copied();
         self.expect_among("setting that rediag reads", &change.name, readable);
         let node = match self.check(&change.on, None) {
-            nodes @ Shape::List(_) => nodes.item(),
+            nodes @ Meaning { shape: Shape::List(_), .. } => nodes.item(),
             node => node,
         };
         self.check_all(change.targets().map(|(_, value)| value), Some(&node));
@@ -204,90 +217,25 @@ impl Checker<'_> {
     fn check_all<'w, W: LocatedFormula + 'w>(
         &mut self,
         all: impl IntoIterator<Item = &'w W>,
-        item: Option<&Shape>,
+        item: Option<&Meaning>,
     ) {
         for located in all {
             self.check(located, item);
         }
     }
 
-    /// Returns the shape of the result, where it is a name or the first item of one.
-    fn check(&mut self, located: &impl LocatedFormula, item: Option<&Shape>) -> Shape {
+    /// Returns what the formula gives.
+    fn check(&mut self, located: &impl LocatedFormula, item: Option<&Meaning>) -> Meaning {
         let formula = located.formula();
         for name in formula.unknown_filters() {
             let message = unknown_name("filter", name, filters::COMMON.split_whitespace());
             self.report(located.span(), name, message);
         }
-        let mut result = Shape::Unknown;
-        for path in &formula.paths {
-            match (
-                self.follow(path, item),
-                formula.source.trim().strip_prefix(path.as_str()).map(str::trim),
-            ) {
-                (Err((word, message)), _) => self.report(located.span(), word, message),
-                (Ok(shape), Some("")) => result = shape,
-                (Ok(shape), Some("| first")) => result = shape.item(),
-                (Ok(_), _) => {}
-            }
+        let (meaning, wrong_names) = names::follow(formula, &self.names, item);
+        for WrongName { word, message, is_direct } in wrong_names {
+            self.flaws.push(Flaw { span: located.span(), word, message, stops_loading: is_direct });
         }
-        result
-    }
-
-    fn follow<'p>(&self, path: &'p str, item: Option<&Shape>) -> Result<Shape, (&'p str, String)> {
-        let mut words = path.split('.');
-        let root = words.next().unwrap_or_default();
-        let unknown_root = || {
-            (
-                root,
-                unknown_name(
-                    "signal or earlier definition",
-                    root,
-                    self.names.keys().map(String::as_str),
-                ),
-            )
-        };
-        let mut shape = item
-            .filter(|_| root == "it")
-            .or(self.names.get(root))
-            .ok_or_else(unknown_root)?
-            .clone();
-        for word in words {
-            shape = match &shape {
-                Shape::Record(members) => match members.get(word) {
-                    Some(member) => member.shape.clone(),
-                    None => {
-                        return Err((
-                            word,
-                            format!(
-                                "in `{path}`, {}",
-                                unknown_name("name", word, members.keys().map(String::as_str))
-                            ),
-                        ));
-                    }
-                },
-                Shape::Lookup(entry) => Shape::clone(entry),
-                Shape::Unknown => Shape::Unknown,
-                Shape::List(_) | Shape::Plain => {
-                    return Err((
-                        word,
-                        format!("in `{path}`, what comes before `{word}` has no named parts"),
-                    ));
-                }
-            };
-        }
-        match info_field(path) {
-            Some(field)
-                if !field.starts_with("errorstat_")
-                    && !known_info_fields().any(|known| known == field) =>
-            {
-                let unknown = unknown_name("INFO field", field, known_info_fields());
-                Err((
-                    field,
-                    format!("{unknown} (for a field that rediag does not know, write ['{field}'])"),
-                ))
-            }
-            _ => Ok(shape),
-        }
+        meaning
     }
 
     fn expect_conclusion(&mut self, id: &Spanned<String>) {
@@ -315,6 +263,6 @@ impl Checker<'_> {
     }
 
     fn report(&mut self, span: Range<usize>, word: &str, message: String) {
-        self.flaws.push(Flaw { span, word: word.to_owned(), message });
+        self.flaws.push(Flaw { span, word: word.to_owned(), message, stops_loading: true });
     }
 }

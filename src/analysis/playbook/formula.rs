@@ -72,6 +72,10 @@ impl Formula {
         matches!(self.kind, Kind::Constant)
     }
 
+    pub fn is_expression(&self) -> bool {
+        matches!(self.kind, Kind::Expression)
+    }
+
     pub fn unknown_filters(&self) -> Vec<&str> {
         let source = self.source.as_str();
         let code = match self.kind {

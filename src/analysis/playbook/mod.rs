@@ -2,12 +2,14 @@
 //! and walks them, and does no I/O beyond loading the files.
 
 pub mod blind_spots;
+mod built_in;
 mod check;
 mod conclusion;
 mod filters;
 mod fixes;
 pub mod format;
 mod formula;
+mod names;
 mod narrowing;
 pub mod need;
 pub mod outcome;

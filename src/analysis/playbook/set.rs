@@ -6,51 +6,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::built_in::BUILT_IN;
 use super::check::{self, unknown_name};
 use super::format::{FORMAT_VERSION, Playbook};
-
-macro_rules! embedded {
-    ($($id:literal,)*) => {
-        &[$((concat!($id, ".toml"), include_str!(concat!("../../../playbooks/", $id, ".toml")))),*]
-    };
-}
-
-/// Among findings of equal weight, the earlier playbook leads.
-#[rustfmt::skip]
-const BUILT_IN: &[(&str, &str)] = embedded![
-    "pool-deadlock",
-    "pool-leak",
-    "pool-exhausted",
-    "topology-storm",
-    "cross-slot-mget",
-    "blocked-event-loop",
-    "client-starved",
-    "lost-keys",
-    "cached-errors",
-    "out-of-memory",
-    "eviction",
-    "big-key",
-    "hot-key",
-    "stream-backlog",
-    "busy-script",
-    "connection-limit",
-    "resync-loop",
-    "node-down",
-    "failed-save",
-    "stale-topology",
-    "refused-commands",
-    "persistence-stall",
-    "slow-commands",
-    "expiry-stall",
-    "node-stall",
-    "slow-subscriber",
-    "connection-churn",
-    "round-trips",
-    "replies-out-of-step",
-    "client-errors",
-    "past-trouble",
-    "hygiene",
-];
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -66,10 +24,18 @@ struct Entry {
 }
 
 #[derive(Debug)]
+pub struct Added {
+    pub ids: Vec<String>,
+    /// Those that did not keep the playbooks from loading.
+    pub lesser_mistakes: Vec<Mistake>,
+}
+
+#[derive(Debug)]
 pub struct Mistake {
     file: PathBuf,
     line: Option<usize>,
     message: String,
+    stops_loading: bool,
 }
 
 impl PlaybookSet {
@@ -80,9 +46,9 @@ impl PlaybookSet {
         Ok(Self { entries: entries.try_collect().map_err(|mistake| vec![mistake])? })
     }
 
-    /// Adds each `.toml` file in a folder, or one file, and returns their ids. One with the id of a
-    /// built-in playbook takes its place.
-    pub fn add(&mut self, path: &Path) -> Result<Vec<String>, Vec<Mistake>> {
+    /// Adds each `.toml` file in a folder, or one file. One with the id of a built-in playbook
+    /// takes its place.
+    pub fn add(&mut self, path: &Path) -> Result<Added, Vec<Mistake>> {
         let files = playbook_files(path).map_err(|mistake| vec![mistake])?;
         let (added, mut mistakes): (Vec<_>, Vec<_>) =
             files.into_iter().map(Entry::read).map_ok(Arc::new).partition_result();
@@ -97,8 +63,11 @@ impl PlaybookSet {
             }
         }
         mistakes.extend(added.iter().flat_map(|entry| self.mistakes_in(entry)));
-        let ids = added.iter().map(|entry| entry.playbook.id().to_owned());
-        if mistakes.is_empty() { Ok(ids.collect()) } else { Err(mistakes) }
+        if mistakes.iter().any(|mistake| mistake.stops_loading) {
+            return Err(mistakes);
+        }
+        let ids = added.iter().map(|entry| entry.playbook.id().to_owned()).collect();
+        Ok(Added { ids, lesser_mistakes: mistakes })
     }
 
     /// The error names the nearest id.
@@ -127,7 +96,8 @@ impl PlaybookSet {
         let ids = self.playbooks().map(Playbook::id).collect_vec();
         let located = |flaw: check::Flaw| {
             let offset = entry.source[flaw.span.clone()].find(&flaw.word).unwrap_or(0);
-            entry.mistake(flaw.span.start + offset, flaw.message)
+            let mistake = entry.mistake(flaw.span.start + offset, flaw.message);
+            Mistake { stops_loading: flaw.stops_loading, ..mistake }
         };
         check::flaws(&entry.playbook, &ids)
             .into_iter()
@@ -164,21 +134,28 @@ impl Entry {
             return Err(Mistake::in_file(&file, message));
         }
         let playbook = parsed.map_err(|error| Mistake {
-            file: file.clone(),
             line: error.span().map(|span| line_at(source, span.start)),
-            message: with_nearest(error.message()),
+            ..Mistake::in_file(&file, with_nearest(error.message()))
         })?;
         Ok(Self { file, source: source.to_owned(), playbook })
     }
 
     fn mistake(&self, offset: usize, message: String) -> Mistake {
-        Mistake { file: self.file.clone(), line: Some(line_at(&self.source, offset)), message }
+        Mistake {
+            line: Some(line_at(&self.source, offset)),
+            ..Mistake::in_file(&self.file, message)
+        }
     }
 }
 
 impl Mistake {
     fn in_file(file: &Path, message: impl ToString) -> Self {
-        Self { file: file.to_owned(), line: None, message: message.to_string() }
+        Self {
+            file: file.to_owned(),
+            line: None,
+            message: message.to_string(),
+            stops_loading: true,
+        }
     }
 }
 
@@ -226,9 +203,10 @@ mod tests {
     fn the_built_in_playbooks_are_the_folder_and_have_no_mistakes() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("playbooks");
         let mut playbook_set = PlaybookSet::default();
-        let ids = playbook_set
+        let Added { ids, lesser_mistakes } = playbook_set
             .add(&folder)
             .unwrap_or_else(|mistakes| panic!("{}", mistakes.iter().join("\n")));
+        assert!(lesser_mistakes.is_empty(), "{}", lesser_mistakes.iter().join("\n"));
         let embedded = BUILT_IN.iter().map(|(file, _)| file.trim_end_matches(".toml"));
         assert_eq!(embedded.sorted().collect_vec(), ids.iter().sorted().collect_vec());
     }

@@ -50,6 +50,28 @@ impl Shape {
         }
     }
 
+    /// For a value that is one or the other, and so may have the names of either.
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Record(one), Self::Record(other)) => {
+                let mut members = BTreeMap::clone(&one);
+                for (name, member) in other.iter() {
+                    let mut member = member.clone();
+                    if let Some(namesake) = members.remove(name) {
+                        member.shape = namesake.shape.or(member.shape);
+                    }
+                    members.insert(name.clone(), member);
+                }
+                Self::Record(Arc::new(members))
+            }
+            (Self::List(one), Self::List(other)) => {
+                Self::List(Arc::new(Self::clone(&one).or(Self::clone(&other))))
+            }
+            (Self::Plain, Self::Plain) => Self::Plain,
+            _ => Self::Unknown,
+        }
+    }
+
     /// Every name under this one, with its description.
     pub fn paths(&self, prefix: &str) -> Vec<(String, String)> {
         match self {
@@ -89,7 +111,11 @@ impl Shape {
 /// The INFO field in a path such as `it.rate.evicted_keys`.
 pub fn info_field(path: &str) -> Option<&str> {
     let (owner, field) = path.rsplit_once('.')?;
-    BY_INFO_FIELD.contains(&owner.rsplit_once('.')?.1).then_some(field)
+    is_by_info_field(owner.rsplit_once('.')?.1).then_some(field)
+}
+
+pub fn is_by_info_field(lookup: &str) -> bool {
+    BY_INFO_FIELD.contains(&lookup)
 }
 
 pub fn known_info_fields<'a>() -> impl Iterator<Item = &'a str> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::exit::{Outcome, print, usage};
+use super::exit::{Outcome, print, tell, usage};
 use crate::analysis::playbook::vocabulary::SIGNALS;
 use crate::analysis::playbook::{Mistake, Playbook, PlaybookSet};
 use crate::app::cases::{self, Case};
@@ -69,7 +69,11 @@ pub fn run(args: Args) -> Outcome {
             playbook_set.source(&id).map_err(usage)?.replace("\r\n", "\n").replace('\t', "    ")
         }
         Some(Action::Check { dir }) => {
-            let ids = playbook_set.add(&dir).map_err(refusal)?;
+            let added = playbook_set.add(&dir).map_err(refusal)?;
+            if !added.lesser_mistakes.is_empty() {
+                return Err(refusal(added.lesser_mistakes));
+            }
+            let ids = added.ids;
             format!("No mistakes in {}: {}\n", counted(ids.len(), "playbook"), ids.join(", "))
         }
         Some(Action::Signals) => {
@@ -115,7 +119,9 @@ fn test(folder: &Path, playbook_set: &PlaybookSet) -> Outcome {
 pub fn playbook_set(folders: &[PathBuf]) -> Result<PlaybookSet> {
     let mut playbook_set = PlaybookSet::built_in().map_err(refusal)?;
     for folder in folders {
-        playbook_set.add(folder).map_err(refusal)?;
+        for mistake in playbook_set.add(folder).map_err(refusal)?.lesser_mistakes {
+            tell(format!("rediag: warning: {mistake}"));
+        }
     }
     Ok(playbook_set)
 }

@@ -44,7 +44,10 @@ fn screens(playbook: &str, runs: &[&str]) -> String {
 
 #[test]
 fn the_storm_from_the_finding_to_the_fix() {
-    assert_snapshot!(screens("topology-storm", &["", "\n", "\n\n", "\n\n\n", "\n", "\n", "\n"]));
+    assert_snapshot!(screens(
+        "topology-storm",
+        &["", "\n", "\n\n", "\n\n\n", "\n", "\n", "\n", "\n"]
+    ));
 }
 
 #[test]

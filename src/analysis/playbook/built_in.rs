@@ -1,0 +1,44 @@
+//! The playbooks that are compiled into the program.
+
+macro_rules! embedded {
+    ($($id:literal,)*) => {
+        &[$((concat!($id, ".toml"), include_str!(concat!("../../../playbooks/", $id, ".toml")))),*]
+    };
+}
+
+/// Among findings of equal weight, the earlier playbook leads.
+#[rustfmt::skip]
+pub const BUILT_IN: &[(&str, &str)] = embedded![
+    "pool-deadlock",
+    "pool-leak",
+    "pool-exhausted",
+    "topology-storm",
+    "cross-slot-mget",
+    "blocked-event-loop",
+    "client-starved",
+    "lost-keys",
+    "cached-errors",
+    "out-of-memory",
+    "eviction",
+    "big-key",
+    "hot-key",
+    "stream-backlog",
+    "busy-script",
+    "connection-limit",
+    "resync-loop",
+    "node-down",
+    "failed-save",
+    "stale-topology",
+    "refused-commands",
+    "persistence-stall",
+    "slow-commands",
+    "expiry-stall",
+    "node-stall",
+    "slow-subscriber",
+    "connection-churn",
+    "round-trips",
+    "replies-out-of-step",
+    "client-errors",
+    "past-trouble",
+    "hygiene",
+];
