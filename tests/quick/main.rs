@@ -6,7 +6,9 @@ mod support;
 
 mod case_files;
 mod cases;
+mod checker;
 mod contracts;
+mod fix_proofs;
 
 use std::path::{Path, PathBuf};
 
