@@ -43,6 +43,8 @@ pub struct Node {
     /// In all databases.
     pub keys: f64,
     pub keys_with_ttl: f64,
+    /// rediag's quickest round trip to it; none for evidence from files.
+    pub fastest_round_trip_ms: Option<f64>,
     /// How much more memory it could take.
     pub room_bytes: Room,
     #[serde(skip)]
@@ -124,6 +126,7 @@ impl Node {
             all_commands: usage.overall(),
             keys: info.keyspace_total("keys"),
             keys_with_ttl: info.keyspace_total("expires"),
+            fastest_round_trip_ms: node.fastest_round_trip_ms,
             room_bytes: Room::of(&info),
             commands: Lookup::new(move |name| for_commands.command(name)),
             info: Lookup::new(move |field| info.get(field).map(Field::of)),

@@ -35,6 +35,8 @@ pub struct Stalled {
     pub usual_ms: f64,
     /// The share of a core that it used while it stalled.
     pub cpu_share: f64,
+    /// Whether it was sent CLIENT PAUSE in those 10 seconds.
+    pub was_paused: bool,
 }
 
 pub fn of(history: &History) -> Vec<Stalled> {
@@ -57,6 +59,7 @@ fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
         address: address.to_owned(),
         host: address::host(address).to_owned(),
         count: stalls.len(),
+        was_paused: intervals.clone().any(|it| it.command("client|pause").calls > 0.0),
         samples: intervals.count(),
         lost_ms,
         worst_ms: worst.round_trip_ms?,

@@ -40,9 +40,10 @@ fn the_holder_of_a_full_node_is_found_without_a_connection() {
 #[test]
 fn refusals_on_a_nearly_empty_node_are_not_put_down_to_its_limit() {
     let server = Server::start(&["maxclients 40"]).unwrap();
-    let address = server.address();
+    let client = redis::Client::open(("127.0.0.1", server.port())).unwrap();
+    // Connecting waits for the node's answer, so all of a burst's connections are open together.
     let _bursts = looping(1300, move || {
-        drop((0..45).map(|_| std::net::TcpStream::connect(&address)).collect::<Vec<_>>());
+        drop((0..45).map(|_| client.get_connection()).collect::<Vec<_>>());
     });
     let report = look_with_limits(&server, "connection-limit", &[("nearly_full", 2.0)]);
     assert_not_offered(&report, "connection-limit/raise-limit");

@@ -47,11 +47,12 @@ fn a_failover_that_waits_for_a_stopped_replica_is_aborted() {
 }
 
 #[test]
-fn the_tool_that_pauses_a_node_is_named() {
+fn a_stall_under_client_pause_is_put_down_to_the_tool() {
     let server = Server::start(&[]).unwrap();
-    let _tool = repeating(&server, "1.9", &["CLIENT", "PAUSE", "1700"]);
-    let report = check("6s", &[server.address()]);
-    assert_only_says(&Offered::in_report(&report, "node-stall/find-pauser"), "CLIENT PAUSE");
+    // Each pause and each rest is longer than the time between two samples.
+    let _tool = repeating(&server, "3", &["CLIENT", "PAUSE", "1600"]);
+    let report = check("8s", &[server.address()]);
+    assert_only_says(&Offered::in_report(&report, "node-stall/find-pauser"), "lifted early");
 }
 
 #[test]
@@ -63,4 +64,13 @@ fn when_every_host_stalls_the_node_is_timed_from_elsewhere() {
     servers.iter().for_each(|server| server.signal(Signal::CONT).unwrap());
     let figures = Offered::in_report(&report, "node-stall/time-elsewhere").paste();
     assert_eq!(figures.split_whitespace().count(), 4, "{figures}");
+}
+
+#[test]
+fn a_stall_is_not_ruled_out_on_a_node_that_never_answers_quickly() {
+    let server = Server::start(&[]).unwrap();
+    let path = crate::support::relay::Relay::to(&server);
+    path.state().delay = std::time::Duration::from_millis(800);
+    let report = check(SPAN, &[path.address()]);
+    assert!(entry(&report, "ruled_out", "node-stall").is_none(), "{report:#}");
 }
