@@ -8,7 +8,7 @@ use itertools::{Itertools, izip};
 use tokio::time::Instant;
 
 use super::prefixes;
-use super::reader::{Outcome, Page, Reader, about, amount, is_withheld};
+use super::reader::{Outcome, Page, Reader, about, amount, databases, is_withheld};
 use crate::evidence::keyspace::{KeyGroup, LargeKey, NodeContents};
 use crate::evidence::server_output::key_name::escape;
 use crate::sources::servers::link::text;
@@ -26,6 +26,7 @@ const LARGEST_KEPT: usize = 5;
 const MOST_GROUPS: usize = 64;
 
 struct Described {
+    database: u32,
     name: Vec<u8>,
     kind: String,
     has_ttl: bool,
@@ -56,7 +57,8 @@ pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
             described.extend(describe(reader, page, sizes).await?);
         }
     }
-    let mut contents = NodeContents { key_groups: grouped(&described), ..reader.coverage() };
+    let key_groups = grouped(&described, &databases(&reader.target).collect());
+    let mut contents = NodeContents { key_groups, ..reader.coverage() };
     for sized in largest {
         let large = inspect(reader, sized).await;
         contents.largest.extend(Some(large).filter(|large| large.kind != "none"));
@@ -98,7 +100,13 @@ async fn describe(
     let described = izip!(names, sizes, kinds, ttls).filter_map(|(name, bytes, kind, ttl)| {
         let is_gone = ttl == redis::Value::Int(-2);
         let bytes = bytes.filter(|_| !is_gone)?;
-        Some(Described { name, kind: text(&kind), has_ttl: amount(&ttl).is_some(), bytes })
+        Some(Described {
+            database,
+            name,
+            kind: text(&kind),
+            has_ttl: amount(&ttl).is_some(),
+            bytes,
+        })
     });
     Ok(described.collect())
 }
@@ -141,12 +149,18 @@ fn length_command(kind: &str) -> Option<&'static str> {
     }
 }
 
-fn grouped(keys: &[Described]) -> Vec<KeyGroup> {
+/// The databases take turns, so a key of a large one stands for more keys than one of a small one.
+fn grouped(keys: &[Described], keys_by_database: &BTreeMap<u32, f64>) -> Vec<KeyGroup> {
+    let described_by_database = keys.iter().counts_by(|key| key.database);
     let prefixes = prefixes::of(&keys.iter().map(|key| key.name.as_slice()).collect_vec());
     let mut totals: BTreeMap<_, (u64, u64)> = BTreeMap::new();
     for (key, prefix) in keys.iter().zip(prefixes) {
         let (count, bytes) = totals.entry((prefix, &key.kind, key.has_ttl)).or_default();
-        (*count, *bytes) = (*count + 1, *bytes + key.bytes);
+        let in_database = keys_by_database.get(&key.database).copied().unwrap_or(0.0);
+        let weight = in_database / described_by_database[&key.database] as f64;
+        let weight = weight.round().max(1.0) as u64;
+        *count += weight;
+        *bytes += weight * key.bytes;
     }
     let groups = totals.into_iter().map(|((prefix, kind, has_ttl), (count, bytes))| KeyGroup {
         prefix: escape(prefix),
@@ -161,6 +175,19 @@ fn grouped(keys: &[Described]) -> Vec<KeyGroup> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_small_database_counts_for_no_more_than_its_size() {
+        let key = |database, name: &str| Described {
+            database,
+            name: name.into(),
+            kind: "string".to_owned(),
+            has_ttl: false,
+            bytes: 100,
+        };
+        let groups = grouped(&[key(0, "tag:1"), key(2, "sess:1")], &[(0, 90.0), (2, 10.0)].into());
+        assert_eq!(groups.iter().map(|group| group.bytes).collect_vec(), [9000, 1000]);
+    }
 
     #[test]
     fn a_scan_goes_past_its_time_only_to_finish() {
