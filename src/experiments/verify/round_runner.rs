@@ -169,8 +169,8 @@ impl<'a> RoundRunner<'a> {
         let operations = round.calls_begun() as f64 * self.plan.operations_per_call();
         let traffic = self.check_and_rest(started, operations).await?;
         let (time, calls) = &mut self.server_time[side as usize];
-        *time = *time + traffic.server_time;
-        *calls = *calls + round.calls_begun();
+        *time += traffic.server_time;
+        *calls += round.calls_begun();
         if let Some(error) = &round.last_error {
             self.failed_rounds += 1;
             if self.failed_rounds > MOST_FAILED_ROUNDS {
