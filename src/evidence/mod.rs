@@ -4,6 +4,7 @@
 //! recording's format, so fields may be added (with a default) but never renamed or removed.
 //! Passwords and values are dropped before they get here.
 
+pub mod clients;
 pub mod files;
 pub mod keyspace;
 pub mod lettuce;
@@ -14,6 +15,7 @@ pub mod recording;
 pub mod redact;
 pub mod server;
 pub mod server_output;
+pub mod sockets;
 pub mod verification;
 pub mod waits;
 

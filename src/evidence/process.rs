@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
 use super::lettuce::InFlight;
+use super::sockets::{Glances, PeerSockets, ThreadTime};
 use super::waits::{ResourceSample, WaitGraph};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,9 @@ pub enum Message {
     Lost {
         reason: String,
     },
+    /// The process is no longer part of the application, in the ordinary way: a worker has ended,
+    /// or a parent has turned out only to start the workers.
+    Left,
     /// Something slow, and worth waiting for, has begun; or, with none, has ended.
     Working {
         on: Option<String>,
@@ -67,6 +72,12 @@ pub struct Identity {
     pub name: String,
     /// Such as `JVM 17.0.9`. Its first word selects the rules by which stacks are read.
     pub runtime: Option<String>,
+    /// Such as `node` or `ruby`, whether or not rediag can look inside it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interpreter: Option<String>,
+    /// The Redis clients that are installed beside its script, and that it may have loaded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub packages: Vec<String>,
 }
 
 /// Counters are totals since the process began.
@@ -82,6 +93,33 @@ pub struct Usage {
     /// By a signal or a debugger, at this reading.
     pub stopped: bool,
     pub connections: Vec<PeerConnections>,
+    /// More about the connections to each peer that may be a server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sockets: Vec<PeerSockets>,
+    /// How many CPUs it may run on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpus: Option<u64>,
+    /// Its own callers that wait to be accepted, or have waited for seconds for a first answer.
+    /// None from an agent that does not describe sockets.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waiting_callers: Option<u64>,
+    /// Why its sockets have no counters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub socket_problem: Option<String>,
+    /// Of its busiest threads, since the reading before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub thread_times: Vec<ThreadTime>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub glances: Option<Glances>,
+    /// The named process's descendants that are left out: too many, or another user's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unwatched_children: u64,
+}
+
+impl Usage {
+    pub fn has_sockets(&self) -> bool {
+        self.waiting_callers.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,24 @@ pub enum Request {
     },
     /// Look at the threads and the holders now.
     Snapshot,
+    /// The addresses that the console watches, if it knows any yet. It also tells the agent that
+    /// this console takes lines about the process's children.
+    Servers {
+        addresses: Vec<String>,
+    },
+    SnapshotOfChild {
+        pid: u32,
+    },
+}
+
+/// A line from an agent.
+#[derive(Serialize, Deserialize)]
+pub struct Line<Message> {
+    #[serde(flatten)]
+    pub message: Message,
+    /// The descendant that it is about; none for the process that was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<u32>,
 }
 
 /// From an agent to the application. Each is answered with the one message of that type.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::clients::{ClientGroup, ListedConnection};
 use super::is_default;
 
 /// Calls by command, named as in `INFO commandstats`: `get`, `cluster|nodes`.
@@ -210,52 +211,6 @@ impl ClusterNode {
     pub fn slot_count(&self) -> usize {
         let lengths = self.slots.iter().map(|&(first, last)| (first..=last).len());
         lengths.sum()
-    }
-}
-
-/// Lines of CLIENT LIST that agree in host, name, library, user, flags and last command.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ClientGroup {
-    pub host: String,
-    pub name: String,
-    pub library: String,
-    pub user: String,
-    pub flags: String,
-    pub last_command: String,
-    pub count: u64,
-    /// How many of them sent a command in the last second or so.
-    pub active: u64,
-    pub least_age_s: u64,
-    pub least_idle_s: u64,
-    pub most_idle_s: u64,
-    pub output_bytes: u64,
-    pub query_bytes: u64,
-    /// The client with the largest output buffer.
-    pub largest_id: u64,
-    pub largest_output_bytes: u64,
-    /// Whether the server was waiting for room in that client's socket.
-    #[serde(skip_serializing_if = "is_default")]
-    pub largest_is_backed_up: bool,
-    /// Lifetime totals, on servers that have them.
-    #[serde(skip_serializing_if = "is_default")]
-    pub commands: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub bytes_received: Option<u64>,
-}
-
-impl ClientGroup {
-    /// Whether it is a link between servers, for replication or for moving slots. Such a link
-    /// buffers and waits by design, and must never be blamed or killed as a client.
-    pub fn is_servers_own_link(&self) -> bool {
-        // S and M are replication. Valkey moves slots over E and i, and Redis over g and o.
-        let has_link_flag = self.flags.contains(['S', 'M', 'E', 'i', 'g', 'o']);
-        // Older servers also give MONITOR the flag of a replica.
-        (has_link_flag && !self.flags.contains('O')) || self.is_moving_slots()
-    }
-
-    pub fn is_moving_slots(&self) -> bool {
-        self.flags.contains(['E', 'i', 'g', 'o']) || self.last_command == "cluster|syncslots"
     }
 }
 

@@ -84,6 +84,11 @@ pub fn detect(process: &Process) -> Option<RuntimeInfo> {
 
 /// Never an argument, which may be a secret.
 pub fn program_name(process: &Process) -> String {
+    launched_program(process).unwrap_or_else(|| process::command_name(process.pid))
+}
+
+/// None unless the process is a launcher or an interpreter that says what it runs.
+pub fn launched_program(process: &Process) -> Option<String> {
     let launched = RUNTIMES.iter().find_map(|runtime| runtime.program_name(process));
-    launched.unwrap_or_else(|| process::command_name(process.pid))
+    launched.or_else(|| process::script::name(process))
 }

@@ -61,6 +61,10 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
         [source] => limits.push(format!("{source} only from outside")),
         sources => limits.push(format!("{} only from outside", counted(sources.len(), "process"))),
     }
+    let readings = history.processes.values().filter_map(|process| process.usage.back());
+    if let Some(count @ 1..) = readings.map(|usage| usage.value.unwatched_children).max() {
+        limits.push(format!("{} not read", counted(count as usize, "child process")));
+    }
     let silent = history.nodes.iter().filter(|(_, node)| !node.is_answering());
     let silent = silent.map(|(address, _)| address).collect_vec();
     if has_servers && !silent.is_empty() && history.start.is_some() {

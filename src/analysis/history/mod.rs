@@ -2,6 +2,7 @@
 //!
 //! It keeps a bounded amount, does no I/O, and judges nothing.
 
+pub mod callers;
 pub mod gaps;
 pub mod interval;
 pub mod key_count;
@@ -150,6 +151,9 @@ impl History {
     }
 
     fn add_message(&mut self, at: Timestamp, source: String, message: Message) {
+        if message == Message::Left {
+            return self.remove_process(at, source);
+        }
         if matches!(message, Message::Usage(_)) {
             self.note_reading(at);
         }
@@ -159,6 +163,14 @@ impl History {
         }
         let is_seen = process.lost.is_none();
         self.note_whether_seen(Unseen::Process(source), at, is_seen);
+    }
+
+    fn remove_process(&mut self, at: Timestamp, source: String) {
+        // A script may start a short-lived client every second.
+        if self.processes.remove(&source).is_some_and(|process| process.usage.len() > 2) {
+            self.timeline.add(at, EventKind::Process, format!("{source} is no longer watched"));
+        }
+        self.note_whether_seen(Unseen::Process(source), at, true);
     }
 
     fn set_deployment(&mut self, at: Timestamp, Deployment { kind, nodes }: Deployment) {

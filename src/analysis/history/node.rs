@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Timed;
+use super::callers::Callers;
 use super::interval::{Break, Interval, Names, Reading};
 use super::key_count::KeyCount;
 use super::memory_pressure::MemoryPressure;
@@ -54,6 +55,7 @@ pub struct NodeHistory {
     pub view_since: Timestamp,
     /// Oldest first.
     pub client_lists: VecDeque<Timed<Arc<Vec<ClientGroup>>>>,
+    pub callers: Callers,
     /// Oldest first, each at the time when it ran, by our clock. None until the log has been read.
     pub slow_log: Option<VecDeque<Timed<SlowEntry>>>,
     pub latency_events: Option<Vec<Timed<LatencyEvent>>>,
@@ -149,6 +151,7 @@ impl NodeHistory {
             self.view = Some(Timed { at, value: Arc::new(view) });
         }
         if let Some(clients) = sample.clients {
+            self.callers.follow(&clients);
             push_bounded(
                 &mut self.client_lists,
                 Timed { at, value: Arc::new(clients) },

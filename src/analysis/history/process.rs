@@ -52,6 +52,7 @@ impl ProcessHistory {
                 let event = format!("was lost: {reason}");
                 return self.lost.replace(reason).is_none().then_some(event);
             }
+            Message::Left => return None,
             Message::Working { on } => {
                 self.working_on = on;
                 return self.working_on.as_ref().map(|on| format!("is {on}"));

@@ -16,7 +16,7 @@ const SHARE_THAT_IS_ALL: f64 = 0.99;
 const ERROR_COUNTS_OFF: &str = "errorstat_ERRORSTATS_DISABLED";
 
 /// The evidence behind each signal, for a formula that reads it without saying so in `needs`.
-const BEHIND_SIGNALS: [(&str, Need); 25] = [
+const BEHIND_SIGNALS: [(&str, Need); 27] = [
     ("nodes", Need::Info),
     ("total", Need::Info),
     ("replication", Need::Info),
@@ -31,6 +31,8 @@ const BEHIND_SIGNALS: [(&str, Need); 25] = [
     ("errors", Need::ErrorCounts),
     ("cluster", Need::ClusterView),
     ("clients", Need::Clients),
+    ("connections", Need::Clients),
+    ("sockets", Need::Sockets),
     ("pools.idle_hosts", Need::Clients),
     ("pools.applications", Need::Waits),
     ("event_loops", Need::Application),
@@ -112,6 +114,12 @@ impl Sight<'_> {
                     "rediag cannot see inside this runtime, where a busy loop or worker would show"
                         .to_owned(),
                 );
+            }
+            let latest = process.usage.back().filter(|_| need == Need::Sockets);
+            if let Some(problem) = latest.and_then(|usage| usage.value.socket_problem.as_ref()) {
+                return Some(format!(
+                    "only the queues of the sockets of {source} were read: {problem}"
+                ));
             }
             if let Some(gap) = self.history.gaps.of_process(source) {
                 return Some(format!("{source} could not be read {gap}"));

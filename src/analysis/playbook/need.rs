@@ -37,6 +37,8 @@ pub enum Need {
     /// Its resource use or its threads, whichever there is.
     Application,
     Process,
+    /// The kernel's counters for its connections.
+    Sockets,
     Threads,
     /// Who waits for a connection: thread dumps or pools, whichever there is.
     Waits,
@@ -158,6 +160,9 @@ impl Need {
             Self::Process => {
                 self.of_processes(sight, "resource use", |process| !process.usage.is_empty())
             }
+            Self::Sockets => self.of_processes(sight, "sockets", |process| {
+                process.usage.back().is_some_and(|usage| usage.value.has_sockets())
+            }),
             Self::Threads => {
                 self.of_processes(sight, "threads", |process| !process.dumps.is_empty())
             }

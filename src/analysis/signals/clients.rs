@@ -111,16 +111,9 @@ fn kind_of(group: &ClientGroup) -> Option<&'static str> {
     }
 }
 
-fn label(group: &ClientGroup) -> String {
-    match format!("{} {}", group.name, group.library).trim() {
-        "" => group.host.clone(),
-        name => format!("{} ({name})", group.host),
-    }
-}
-
 fn callers(groups: &[ClientGroup]) -> Vec<Caller> {
     let clients = groups.iter().filter(|group| kind_of(group).is_some());
-    let by_label = clients.into_group_map_by(|group| label(group));
+    let by_label = clients.into_group_map_by(|group| group.label());
     let callers = by_label.into_iter().map(|(label, groups)| caller(label, &groups));
     callers.sorted_by_key(|it| (Reverse(it.connections), it.label.clone())).collect()
 }
@@ -166,7 +159,7 @@ fn readers(address: &str, node: &NodeHistory) -> Vec<Reader> {
         let grown = bytes as f64 - former_bytes as f64;
         Some(Reader {
             address: address.to_owned(),
-            label: label(group),
+            label: group.label(),
             kind,
             id: group.largest_id,
             last_command: group.last_command.clone(),

@@ -7,6 +7,7 @@ pub mod batches;
 pub mod clients;
 pub mod cluster;
 pub mod command_line;
+pub mod connections;
 pub mod errors;
 pub mod event_loops;
 pub mod held_writes;
@@ -23,6 +24,7 @@ pub mod processes;
 pub mod replication;
 pub mod series;
 pub mod slow;
+pub mod sockets;
 pub mod stalls;
 pub mod starvation;
 pub mod topology;
@@ -59,6 +61,10 @@ pub struct Signals {
     pub errors: Vec<errors::ErrorReplies>,
     /// Who is connected, from CLIENT LIST.
     pub clients: clients::Clients,
+    /// How each caller uses its connections, from CLIENT LIST.
+    pub connections: connections::Connections,
+    /// What the kernel shows of each watched process's talk with the servers.
+    pub sockets: Vec<sockets::Sockets>,
     /// What the nodes of a cluster say of each other and of the slots.
     pub cluster: cluster::Cluster,
     /// The links between primaries and their replicas.
@@ -102,6 +108,8 @@ impl Signals {
             traffic: traffic::of(history, &nodes, &total.on_primaries),
             errors: errors::of(history, &nodes),
             clients: clients::of(history),
+            connections: connections::of(history),
+            sockets: sockets::of(history),
             replication: replication::of(history, &cluster.trusted),
             cluster,
             batches: batches::of(history),

@@ -19,7 +19,7 @@ use crate::evidence::process::Message;
 use crate::evidence::recording::Recorder;
 use crate::evidence::server::NodeState;
 use crate::evidence::{Evidence, Mark, Record, Sink, Start};
-use crate::sources::agent::{self, AgentHandle, AgentSpec};
+use crate::sources::agent::{self, AgentHandle, AgentSpec, Briefing};
 use crate::sources::gate::Gate;
 use crate::sources::keyspace::{Prober, Progress};
 use crate::sources::servers::Watch;
@@ -45,8 +45,9 @@ pub struct Session {
     consents: watch::Sender<Consents>,
     watch: Watch,
     sampling: Sampling,
-    /// Each with the source of its evidence.
-    agents: Vec<(String, AgentHandle)>,
+    agents: Vec<AgentHandle>,
+    /// The addresses by which agents know which sockets and which children matter.
+    servers: watch::Sender<Vec<String>>,
     recorder: Option<Recorder>,
     trial: Option<Trial>,
     sink: Sink,
@@ -75,6 +76,7 @@ impl Session {
             watch,
             sampling: Sampling::new(prober),
             agents: Vec::new(),
+            servers: watch::Sender::new(dialer.options().seeds.clone()),
             recorder: None,
             trial: None,
             consents: granted,
@@ -105,6 +107,10 @@ impl Session {
                 .into_iter()
                 .for_each(|seed| self.watch.add_seed(seed));
         }
+        if let Evidence::Deployment(deployment) = &record.evidence {
+            self.servers
+                .send_replace([&self.dialer.options().seeds[..], &deployment.nodes].concat());
+        }
         if let Evidence::Sampled(sample) = &record.evidence {
             self.sampling.note_result(record.at, sample);
         }
@@ -127,16 +133,14 @@ impl Session {
     }
 
     pub fn add_agent(&mut self, spec: AgentSpec) {
-        let source = spec.source();
-        let handle = agent::watch(spec, self.consents.subscribe(), self.sink.clone());
-        self.agents.push((source, handle));
+        let briefing =
+            Briefing { consents: self.consents.subscribe(), servers: self.servers.subscribe() };
+        self.agents.push(agent::watch(spec, briefing, self.sink.clone()));
     }
 
     /// Asks one process for its threads and holders now. The others are not paused.
     pub fn snapshot(&self, source: &str) {
-        for (_, agent) in self.agents.iter().filter(|(own, _)| own == source) {
-            agent.snapshot();
-        }
+        self.agents.iter().for_each(|agent| agent.snapshot(source));
     }
 
     /// Samples now for evidence whose consent has been given. Other needs are left alone.
@@ -186,12 +190,11 @@ impl Session {
 
     /// For when no more will be waited for, so that an agent that hangs is not left out in silence.
     pub fn give_up_on_silent_agents(&mut self) {
-        let sources: Vec<String> = self.agents.iter().map(|(source, _)| source.clone()).collect();
+        let sources: Vec<String> =
+            self.agents.iter().filter_map(AgentHandle::source_if_silent).collect();
         for source in sources {
-            if !self.diagnosis.history.processes.contains_key(&source) {
-                let message = Message::Lost { reason: SILENT_AGENT.to_owned() };
-                self.store(Record::now(Evidence::Process { source, message }));
-            }
+            let message = Message::Lost { reason: SILENT_AGENT.to_owned() };
+            self.store(Record::now(Evidence::Process { source, message }));
         }
     }
 

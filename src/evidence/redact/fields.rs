@@ -28,7 +28,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         ("file", "name") | (_, "source") => Holds::Name(Kind::Source),
         ("hello", "name") => Holds::Name(Kind::Program),
         (_, "name") => Holds::Name(Kind::Other),
-        (_, "address" | "node" | "nodes" | "peer") => Holds::Name(Kind::Address),
+        (_, "address" | "node" | "nodes" | "peer" | "addresses") => Holds::Name(Kind::Address),
         (_, "target") => Holds::Addresses,
         (_, "host" | "client_host") => Holds::Name(Kind::Host),
         (_, "key" | "prefix") => Holds::Name(Kind::Key),
@@ -39,7 +39,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         }
         (_, "resource" | "event_loop") => Holds::Technical,
         (_, "note" | "notice" | "detail" | "reason" | "problem" | "incomplete" | "unanswered")
-        | (_, "summary" | "notes" | "on") => Holds::Prose,
+        | (_, "summary" | "notes" | "on" | "socket_problem") => Holds::Prose,
         (_, "pattern" | "title" | "caller" | "callback" | "columns" | "rows" | "contents") => {
             Holds::Technical
         }
@@ -49,6 +49,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         (_, "probe" | "class" | "marks" | "marks_in_any" | "method" | "last_delivered") => {
             Holds::OurWords
         }
+        (_, "interpreter" | "packages") => Holds::OurWords,
         _ => return None,
     })
 }

@@ -95,8 +95,9 @@ fn is_bare_host(name: &str) -> bool {
 /// Names that rediag, a server or a library gave, which say nothing of their owner and which
 /// playbooks go by.
 fn is_everyones(kind: Kind, name: &str) -> bool {
-    static OUR_SOURCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(pid|agent) [0-9]+$").expect("a valid pattern"));
+    static OUR_SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(pid|agent) [0-9]+( pid [0-9]+)?$").expect("a valid pattern")
+    });
     static LIBRARY_THREAD: LazyLock<Regex> = LazyLock::new(|| {
         let names = "lettuce-(nio|epoll|kqueue|io_uring)EventLoop|lettuce-eventExecutorLoop|lettuce-timer|redisson-netty";
         Regex::new(&format!("^({names})[-0-9]*$")).expect("a valid pattern")

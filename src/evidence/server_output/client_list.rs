@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 
 use super::OWN_CLIENT_NAME;
 use crate::base::connect::address;
-use crate::evidence::server::ClientGroup;
+use crate::evidence::clients::{ClientGroup, ListedConnection, Queued};
 
 /// Bounds what one sample adds to the recording.
 const MOST_GROUPS: usize = 64;
+/// The connections that are kept of each of the first few groups, and of each of the rest.
+const LARGE_SAMPLE: usize = 32;
+const SMALL_SAMPLE: usize = 4;
+const GROUPS_WITH_LARGE_SAMPLE: usize = 8;
 /// Stands for a detail in which the members of a group differ.
 pub const VARIOUS: &str = "(various)";
 
@@ -28,17 +32,33 @@ pub fn parse(reply: &str) -> Vec<ClientGroup> {
         groups[MOST_GROUPS / 2..].iter_mut().for_each(blur);
         groups = merged(groups.into_iter());
     }
+    for (rank, group) in groups.iter_mut().enumerate() {
+        let size = if rank < GROUPS_WITH_LARGE_SAMPLE { LARGE_SAMPLE } else { SMALL_SAMPLE };
+        group.sample = evenly_spread(&group.sample, size);
+    }
     groups
+}
+
+fn evenly_spread(all: &[ListedConnection], size: usize) -> Vec<ListedConnection> {
+    if all.len() <= size {
+        return all.to_vec();
+    }
+    (0..size).map(|step| all[step * (all.len() - 1) / (size - 1)]).collect()
 }
 
 /// One client, as a group of one.
 pub fn parse_line(line: &str) -> Option<ClientGroup> {
     let mut client = ClientGroup { count: 1, ..ClientGroup::default() };
+    let mut port = 0;
     for (key, value) in line.split_ascii_whitespace().filter_map(|pair| pair.split_once('=')) {
         let number = || value.parse().unwrap_or(0);
         match key {
             "id" => client.largest_id = number(),
-            "addr" => client.host = address::host(value).to_owned(),
+            "addr" => {
+                client.host = address::host(value).to_owned();
+                port = address::split(value).map_or(0, |(_, port)| port);
+            }
+            "watch" => client.is_watching = number() > 0,
             "name" => client.name = value.to_owned(),
             "lib-name" => client.library = value.to_owned(),
             "lib-ver" if !value.is_empty() => client.library += &format!(" {value}"),
@@ -55,20 +75,33 @@ pub fn parse_line(line: &str) -> Option<ClientGroup> {
             _ => {}
         }
     }
+    let connection =
+        ListedConnection { port, age_s: client.least_age_s, idle_s: client.least_idle_s };
+    client.used_once = u64::from(connection.was_used_once());
+    client.sample.push(connection);
+    client.queued = (client.flags.contains('b') && client.query_bytes > 0).then_some(Queued {
+        connections: 1,
+        most_idle_s: client.most_idle_s,
+        largest_id: client.largest_id,
+        largest_bytes: client.query_bytes,
+    });
     client.active = u64::from(client.least_idle_s <= 1);
     (!client.host.is_empty() && !client.flags.is_empty()).then_some(client)
 }
 
-/// Largest output buffers first, then largest groups.
+/// Largest output buffers first, then those with commands held up, then largest groups.
 fn merged(clients: impl Iterator<Item = ClientGroup>) -> Vec<ClientGroup> {
     let mut groups = BTreeMap::new();
     for client in clients {
         let ClientGroup { host, name, library, user, flags, last_command, .. } = &client;
         let key = [host, name, library, user, flags, last_command].map(String::as_str).join("\n");
-        groups.entry(key).and_modify(|group| absorb(group, &client)).or_insert(client);
+        groups
+            .entry((key, client.is_watching))
+            .and_modify(|group| absorb(group, &client))
+            .or_insert(client);
     }
     let mut groups: Vec<ClientGroup> = groups.into_values().collect();
-    groups.sort_by_key(|group| Reverse((group.output_bytes, group.count)));
+    groups.sort_by_key(|group| Reverse((group.output_bytes, group.queued.is_some(), group.count)));
     groups
 }
 
@@ -83,10 +116,21 @@ pub fn absorb(group: &mut ClientGroup, other: &ClientGroup) {
     group.query_bytes = group.query_bytes.saturating_add(other.query_bytes);
     group.commands = sum(group.commands, other.commands);
     group.bytes_received = sum(group.bytes_received, other.bytes_received);
+    group.used_once += other.used_once;
+    group.sample.extend(&other.sample);
+    group.queued = group.queued.into_iter().chain(other.queued).reduce(together);
     if other.largest_output_bytes > group.largest_output_bytes {
         group.largest_output_bytes = other.largest_output_bytes;
         group.largest_id = other.largest_id;
         group.largest_is_backed_up = other.largest_is_backed_up;
+    }
+}
+
+fn together(one: Queued, other: Queued) -> Queued {
+    Queued {
+        connections: one.connections + other.connections,
+        most_idle_s: one.most_idle_s.max(other.most_idle_s),
+        ..if other.largest_bytes > one.largest_bytes { other } else { one }
     }
 }
 
@@ -114,5 +158,15 @@ mod tests {
         assert!(groups.len() <= MOST_GROUPS);
         assert_eq!(groups.iter().map(|group| group.count).sum::<u64>(), 5000);
         assert_eq!(groups[0].name, "reader");
+    }
+
+    #[test]
+    fn a_blocked_connection_with_commands_behind_it_is_not_lost_in_a_crowd() {
+        let crowd: String = (1..5000).map(|id| client(id, &format!("worker-{id}"), 0)).collect();
+        let blocked = "id=7000 addr=10.9.9.9:1 name=zed age=9 idle=0 flags=b qbuf=538 cmd=blpop";
+        let groups = parse(&(crowd + blocked));
+        assert!(groups[0].is_in_blocking_command());
+        assert_eq!(groups[0].queued.map(|it| it.largest_id), Some(7000));
+        assert!(groups.iter().all(|group| group.sample.len() <= LARGE_SAMPLE));
     }
 }

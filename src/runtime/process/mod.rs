@@ -2,8 +2,11 @@
 
 mod access;
 mod cgroup;
+pub mod descendants;
 pub mod folder;
+pub mod script;
 pub mod sockets;
+mod threads;
 pub mod usage;
 
 use std::fs::{self, File};

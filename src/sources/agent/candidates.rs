@@ -29,8 +29,7 @@ pub fn connected_processes(nodes: &[String]) -> Vec<Candidate> {
         let table = tables.entry(network).or_insert_with(|| Table::read(process.pid));
         let peers = table.outgoing(&descriptors).into_iter().filter(|it| nodes.contains(&it.peer));
         let connections = peers.map(|peer| peer.count).sum();
-        // Replicas and other consoles are connected too, but they are not the application.
-        if connections > 0 && !is_server(process.pid) && !is_console(&process) {
+        if connections > 0 && is_application(&process) {
             found.push(Candidate {
                 pid: process.pid,
                 name: runtime::program_name(&process),
@@ -57,6 +56,11 @@ pub fn likely_servers(peers: &[PeerConnections]) -> Vec<String> {
         })
     };
     peers.iter().map(|peer| &peer.peer).filter(is_likely).cloned().collect()
+}
+
+/// Replicas and other consoles are connected to the servers too.
+pub fn is_application(process: &Process) -> bool {
+    !is_server(process.pid) && !is_console(process)
 }
 
 fn is_server(pid: u32) -> bool {

@@ -5,8 +5,9 @@
 
 mod candidates;
 mod host;
+mod roll;
 mod supervisor;
 
 pub use candidates::{Candidate, connected_processes, likely_servers};
 pub use host::serve;
-pub use supervisor::{AgentHandle, AgentSpec, watch};
+pub use supervisor::{AgentHandle, AgentSpec, Briefing, watch};

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -10,10 +11,11 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::roll::Roll;
 use crate::base::children::{PASSWORD_VARIABLES, ask_to_end, end_with_descendants};
 use crate::base::consent::{Consent, Consents};
 use crate::evidence::process::Message;
-use crate::evidence::protocol::{self, Request};
+use crate::evidence::protocol::{self, Line, Request};
 use crate::evidence::{Evidence, Record, Sink};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -61,17 +63,34 @@ impl AgentSpec {
     }
 }
 
+/// What an agent is told again whenever it changes.
+#[derive(Clone)]
+pub struct Briefing {
+    pub consents: watch::Receiver<Consents>,
+    /// The addresses that are watched.
+    pub servers: watch::Receiver<Vec<String>>,
+}
+
 /// Dropping it ends the agent.
 pub struct AgentHandle {
+    roll: Arc<Roll>,
     requests: mpsc::Sender<Request>,
     task: JoinHandle<()>,
 }
 
 impl AgentHandle {
-    /// Asks for the threads and, if attaching is allowed, the holders, now.
-    pub fn snapshot(&self) {
-        // A full queue means that it has been asked already.
-        let _ = self.requests.try_send(Request::Snapshot);
+    /// If the process is one of this agent's, asks for its threads and, if attaching is allowed,
+    /// its holders, now.
+    pub fn snapshot(&self, source: &str) {
+        if let Some(request) = self.roll.snapshot_request(source) {
+            // A full queue means that it has been asked already.
+            let _ = self.requests.try_send(request);
+        }
+    }
+
+    /// Its source, until it has said something.
+    pub fn source_if_silent(&self) -> Option<String> {
+        self.roll.source_if_silent()
     }
 }
 
@@ -83,32 +102,37 @@ impl Drop for AgentHandle {
 
 /// Never fails: an agent that cannot start, or that ends, is evidence too. One that is killed, or
 /// whose SSH session drops, is started again.
-pub fn watch(spec: AgentSpec, consents: watch::Receiver<Consents>, sink: Sink) -> AgentHandle {
+pub fn watch(spec: AgentSpec, briefing: Briefing, sink: Sink) -> AgentHandle {
     let (requests, asked) = mpsc::channel(1);
+    let roll = Arc::new(Roll::new(spec.clone()));
+    let mut relay = Relay { roll: Arc::clone(&roll), sink, may_restart: false };
     let task = tokio::spawn(async move {
-        let mut relay = Relay { source: spec.source(), sink, may_restart: false };
         let (mut asked, mut restarts, mut spent) = (asked, 0, None);
         loop {
             let started = Instant::now();
             let reason = match spec.spawn() {
                 Ok(child) => {
                     let agent = Running { child, is_ours: matches!(spec, AgentSpec::Pid(_)) };
-                    relay.run(agent, (consents.clone(), spent), &mut asked).await
+                    relay.run(agent, (briefing.clone(), spent), &mut asked).await
                 }
                 Err(error) => format!("the agent could not be started: {error}"),
             };
-            relay.emit(Message::Lost { reason }).await;
+            relay.emit(None, Message::Lost { reason }).await;
+            // A new agent finds the children anew.
+            for child in relay.roll.children() {
+                relay.emit(Some(child), Message::Left).await;
+            }
             restarts = if started.elapsed() > STEADY_AFTER { 0 } else { restarts };
             if !relay.may_restart || restarts == MOST_RESTARTS {
                 return;
             }
             // A new agent would not know that the JVM has already been paused for a dump.
-            spent = consents.borrow().get(&Consent::HeapDump).copied();
+            spent = briefing.consents.borrow().get(&Consent::HeapDump).copied();
             tokio::time::sleep(Duration::from_secs(1 << restarts)).await;
             restarts += 1;
         }
     });
-    AgentHandle { requests, task }
+    AgentHandle { roll, requests, task }
 }
 
 /// Dropping it ends the agent.
@@ -129,7 +153,7 @@ impl Drop for Running {
 }
 
 struct Relay {
-    source: String,
+    roll: Arc<Roll>,
     sink: Sink,
     /// An agent has worked, and none has said that there is nothing left to watch.
     may_restart: bool,
@@ -140,7 +164,7 @@ impl Relay {
     async fn run(
         &mut self,
         mut agent: Running,
-        consents: (watch::Receiver<Consents>, Option<Consent>),
+        briefing: (Briefing, Option<Consent>),
         asked: &mut mpsc::Receiver<Request>,
     ) -> String {
         let pipes =
@@ -151,7 +175,7 @@ impl Relay {
         let complaint = tokio::spawn(last_line(errors));
         let reason = tokio::select! {
             reason = self.listen(output) => reason,
-            never = speak(input, consents, asked) => never,
+            never = speak(input, briefing, asked) => never,
         };
         if let Some(reason) = reason {
             self.may_restart = false;
@@ -177,17 +201,19 @@ impl Relay {
                 _ if length as u64 == protocol::LONGEST_LINE => {
                     return Some("the agent sent a line longer than 32 MB".to_owned());
                 }
-                Ok(Message::Hello(identity)) if identity.protocol > protocol::VERSION => {
+                Ok(Line { message: Message::Hello(identity), .. })
+                    if identity.protocol > protocol::VERSION =>
+                {
                     let (theirs, ours) = (identity.protocol, protocol::VERSION);
                     return Some(format!(
                         "the agent speaks protocol {theirs} and this console {ours}; \
                          use the same rediag on both hosts"
                     ));
                 }
-                Ok(Message::Lost { reason }) => return Some(reason),
-                Ok(message) => {
+                Ok(Line { message: Message::Lost { reason }, child: None }) => return Some(reason),
+                Ok(Line { message, child }) => {
                     self.may_restart = true;
-                    self.emit(message).await;
+                    self.emit(child, message).await;
                 }
                 Err(_) => {}
             }
@@ -201,29 +227,34 @@ impl Relay {
             return result;
         }
         let reason = format!("the agent has said nothing for {} s", LONGEST_SILENCE.as_secs());
-        self.emit(Message::Lost { reason }).await;
+        for process in self.roll.present() {
+            self.emit(process, Message::Lost { reason: reason.clone() }).await;
+        }
         read.await
     }
 
-    async fn emit(&self, message: Message) {
-        let evidence = Evidence::Process { source: self.source.clone(), message };
-        let _ = self.sink.send(Record::now(evidence)).await;
+    async fn emit(&self, child: Option<u32>, message: Message) {
+        if let Some(source) = self.roll.note(child, &message) {
+            let _ = self.sink.send(Record::now(Evidence::Process { source, message })).await;
+        }
     }
 }
 
 /// Never returns: an agent that does not read may still have things to say.
 async fn speak<T>(
     mut input: ChildStdin,
-    (mut consents, spent): (watch::Receiver<Consents>, Option<Consent>),
+    (Briefing { mut consents, mut servers }, spent): (Briefing, Option<Consent>),
     asked: &mut mpsc::Receiver<Request>,
 ) -> T {
     let allow = |given: &Consents| Request::Allow {
         consents: given.iter().copied().filter(|&consent| Some(consent) != spent).collect(),
     };
     let mut request = allow(&consents.borrow_and_update());
+    servers.mark_changed();
     while input.write_all(&protocol::line(&request)).await.is_ok() {
         request = tokio::select! {
             Ok(()) = consents.changed() => allow(&consents.borrow()),
+            Ok(()) = servers.changed() => Request::Servers { addresses: servers.borrow().clone() },
             Some(request) = asked.recv() => request,
             else => break,
         };

@@ -1,9 +1,11 @@
-//! `rediag agent`: reports on one process, on standard output, until the console leaves.
+//! `rediag agent`: reports on a process and its children, on standard output, until the console
+//! leaves.
 //!
-//! Usage is read here, and whatever needs the process's help on another thread, so that a frozen
+//! Usage is read here, and whatever needs a process's help on another thread, so that a frozen
 //! process cannot silence the agent.
 
 mod dump_timer;
+mod family;
 mod output;
 mod readers;
 mod scheduler;
@@ -11,61 +13,106 @@ mod snapshots;
 mod usage;
 
 use std::io::BufRead;
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tokio::sync::oneshot;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::time::{sleep_until, timeout};
 
 use crate::base::consent::Consents;
-use crate::evidence::process::Message;
 use crate::evidence::protocol::Request;
 use crate::runtime::process::Process;
-use scheduler::{Event, Scheduler};
-use usage::UsageReporter;
+use family::Family;
+
+/// The wait after a reading or a glance is this many times its CPU time, so that each kind costs
+/// at most 1% of a core.
+const IDLE_TO_WORK_RATIO: u32 = 100;
+const READING_GAP: Duration = Duration::from_secs(1);
+const LONGEST_READING_GAP: Duration = Duration::from_secs(10);
+const GLANCE_GAP: Duration = Duration::from_millis(50);
+const LONGEST_GLANCE_GAP: Duration = Duration::from_millis(500);
+/// A check of five seconds needs these, whatever they cost.
+const PROMPT_READINGS: u32 = 6;
+/// A console says at once which servers it watches, and the first reading is better for knowing.
+const WAIT_FOR_SERVERS: Duration = Duration::from_millis(100);
 
 pub async fn serve(
     pid: u32,
     consents: Consents,
     interrupted: impl Future<Output = ()>,
 ) -> Result<()> {
-    let process = Arc::new(Process::open(pid)?);
+    let mut family = Family::new(Process::open(pid)?, consents);
     let mut interrupted = std::pin::pin!(interrupted);
-    let (events, inbox) = mpsc::channel();
-    let mut reporter = UsageReporter::new(Arc::clone(&process), events.clone());
-    let mut pause = reporter.report();
-
-    let files_placed = Arc::new(Mutex::new(()));
-    let (inspected, placed) = (Arc::clone(&process), Arc::clone(&files_placed));
-    std::thread::spawn(move || Scheduler::new(inspected, consents, placed).run(&inbox));
-    let mut console_left = read_requests(events);
-    while !reporter.output.is_closed() {
+    let mut requests = read_requests();
+    while !family.knows_servers()
+        && let Ok(Some((request, at))) = timeout(WAIT_FOR_SERVERS, requests.recv()).await
+    {
+        family.take(request, at);
+    }
+    let mut pacer = Pacer::new();
+    pacer.read(&mut family);
+    while !family.is_over() {
         tokio::select! {
-            () = tokio::time::sleep(pause) => {}
-            _ = &mut console_left => break,
+            () = sleep_until(pacer.next_reading.into()) => pacer.read(&mut family),
+            () = sleep_until(pacer.next_glance.into()), if family.wants_glances() => {
+                pacer.glance(&mut family);
+            }
+            request = requests.recv() => match request {
+                Some((request, at)) => family.take(request, at),
+                None => break,
+            },
             () = &mut interrupted => break,
         }
-        if !process.is_alive() {
-            reporter.output.send(&Message::Lost { reason: format!("process {pid} has ended") });
-            break;
-        }
-        pause = reporter.report();
     }
-    // Waits until the files are gone, and lets no more be placed.
-    std::mem::forget(files_placed.lock());
+    family.leave();
     Ok(())
 }
 
-/// The answer comes when the input ends.
-fn read_requests(events: mpsc::Sender<Event>) -> oneshot::Receiver<()> {
-    let (ended, answer) = oneshot::channel();
+struct Pacer {
+    readings: u32,
+    next_reading: Instant,
+    next_glance: Instant,
+}
+
+impl Pacer {
+    fn new() -> Self {
+        Self { readings: 0, next_reading: Instant::now(), next_glance: Instant::now() }
+    }
+
+    fn read(&mut self, family: &mut Family) {
+        let began = Instant::now();
+        let affordable = affordable_gap(|| family.report());
+        self.readings = self.readings.saturating_add(1);
+        let gap = if self.readings < PROMPT_READINGS { READING_GAP } else { affordable };
+        self.next_reading = began + gap.clamp(READING_GAP, LONGEST_READING_GAP);
+    }
+
+    fn glance(&mut self, family: &mut Family) {
+        let affordable = affordable_gap(|| family.glance());
+        self.next_glance = Instant::now() + affordable.clamp(GLANCE_GAP, LONGEST_GLANCE_GAP);
+    }
+}
+
+fn affordable_gap(work: impl FnOnce()) -> Duration {
+    let started = cpu_time();
+    work();
+    (cpu_time() - started) * IDLE_TO_WORK_RATIO
+}
+
+fn cpu_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    time.try_into().unwrap_or_default()
+}
+
+/// Each with the time when it came. The channel closes when the input ends.
+fn read_requests() -> UnboundedReceiver<(Request, Instant)> {
+    let (sender, requests) = unbounded_channel();
     std::thread::spawn(move || {
         for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
             if let Ok(request) = serde_json::from_slice::<Request>(&line) {
-                let _ = events.send(Event::Asked(request, Instant::now()));
+                let _ = sender.send((request, Instant::now()));
             }
         }
-        let _ = ended.send(());
     });
-    answer
+    requests
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use crate::evidence::process::Message;
-use crate::evidence::protocol;
+use crate::evidence::protocol::{self, Line};
 
 /// A replay that seeks reads only the minute before, so what still holds is said again.
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
@@ -13,12 +13,18 @@ const REPEAT_AFTER: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Output {
     standing: BTreeMap<String, (Message, Instant)>,
+    /// None for the process that was named.
+    child: Option<u32>,
     is_closed: bool,
 }
 
 impl Output {
+    pub fn about(child: Option<u32>) -> Self {
+        Self { child, ..Self::default() }
+    }
+
     pub fn send(&mut self, message: &Message) {
-        self.is_closed |= !write(message);
+        self.is_closed |= !write(message, self.child);
     }
 
     /// Sends a reading once, and keeps fresh what stays true until it is replaced.
@@ -60,7 +66,7 @@ impl Output {
     pub fn repeat(&mut self) {
         for (message, sent) in self.standing.values_mut() {
             if sent.elapsed() >= REPEAT_AFTER {
-                self.is_closed |= !write(message);
+                self.is_closed |= !write(message, self.child);
                 *sent = Instant::now();
             }
         }
@@ -71,6 +77,6 @@ impl Output {
     }
 }
 
-fn write(message: &Message) -> bool {
-    std::io::stdout().lock().write_all(&protocol::line(message)).is_ok()
+fn write(message: &Message, child: Option<u32>) -> bool {
+    std::io::stdout().lock().write_all(&protocol::line(&Line { message, child })).is_ok()
 }

@@ -51,12 +51,17 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(process: Arc<Process>, consents: Consents, files_placed: Arc<Mutex<()>>) -> Self {
+    pub fn new(
+        process: Arc<Process>,
+        consents: Consents,
+        files_placed: Arc<Mutex<()>>,
+        output: Output,
+    ) -> Self {
         Self {
             process,
             readers: Readers::new(consents),
             files_placed,
-            output: Output::default(),
+            output,
             dumps: DumpTimer::new(),
             snapshots: Snapshots::new(),
             was_refused: false,
@@ -93,6 +98,7 @@ impl Scheduler {
     fn take(&mut self, request: Request, at: Instant) -> bool {
         match request {
             Request::Allow { consents } => self.readers.allow(consents),
+            Request::Servers { .. } | Request::SnapshotOfChild { .. } => false,
             // A request that came with a consent must not pause the process a second time.
             Request::Snapshot if self.last_look.is_some_and(|began| began > at) => false,
             Request::Snapshot => {

@@ -1,22 +1,23 @@
 //! Says who the process is and what it uses of its host. None of it needs the process's help.
 
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use super::output::Output;
 use super::scheduler::Event;
 use crate::evidence::process::{Identity, Message, PeerConnections};
 use crate::evidence::protocol;
-use crate::runtime::process::{Process, usage};
+use crate::runtime::process::sockets::Network;
+use crate::runtime::process::usage::UsageWatch;
+use crate::runtime::process::{Process, script};
 use crate::runtime::{self, Counters, RuntimeInfo};
-
-/// The wait between two readings is this many times their CPU time, so they cost 0.5% of a core.
-const IDLE_TO_WORK_RATIO: u32 = 200;
 
 pub struct UsageReporter {
     process: Arc<Process>,
+    /// The process that was named, if this is one of its descendants.
+    parent: Option<Arc<Process>>,
+    pub watch: UsageWatch,
     pub output: Output,
-    events: mpsc::Sender<Event>,
+    pub events: mpsc::Sender<Event>,
     identity: Identity,
     counters: Option<Box<dyn Counters>>,
     peers: Vec<PeerConnections>,
@@ -25,10 +26,17 @@ pub struct UsageReporter {
 }
 
 impl UsageReporter {
-    pub fn new(process: Arc<Process>, events: mpsc::Sender<Event>) -> Self {
+    pub fn new(
+        process: Arc<Process>,
+        parent: Option<Arc<Process>>,
+        output: Output,
+        events: mpsc::Sender<Event>,
+    ) -> Self {
         Self {
             process,
-            output: Output::default(),
+            parent,
+            watch: UsageWatch::default(),
+            output,
             events,
             identity: Identity::default(),
             counters: None,
@@ -38,9 +46,7 @@ impl UsageReporter {
         }
     }
 
-    /// Gives the time to wait before the next report.
-    pub fn report(&mut self) -> Duration {
-        let started = cpu_time();
+    pub fn report(&mut self, network: &Network, servers: &[String], unwatched_children: u64) {
         // A process that has only just started may not have loaded its runtime yet.
         if self.readings < 10 && self.counters.is_none() {
             self.identify();
@@ -48,16 +54,13 @@ impl UsageReporter {
         self.readings += 1;
         self.output.keep_fresh("hello", Message::Hello(self.identity.clone()));
 
-        let mut usage = usage::read(&self.process);
+        let mut usage = self.watch.read(&self.process, network, servers);
+        usage.unwatched_children = unwatched_children;
         if let Some(counters) = &self.counters {
             counters.add_to(&mut usage, &self.process);
         }
         self.notice_changes(usage.connections.clone());
         self.output.send(&Message::Usage(usage));
-        // Rates need a second reading soon, whatever it costs.
-        let thrifty =
-            (cpu_time() - started) * if self.readings < 5 { 0 } else { IDLE_TO_WORK_RATIO };
-        thrifty.clamp(Duration::from_secs(1), Duration::from_secs(10))
     }
 
     fn notice_changes(&mut self, peers: Vec<PeerConnections>) {
@@ -73,6 +76,18 @@ impl UsageReporter {
         self.peers = peers;
     }
 
+    /// A worker that an interpreter starts with code, and no script, is named after its parent.
+    fn name(&self) -> String {
+        let interpreter = script::interpreter(&self.process);
+        let alike = self
+            .parent
+            .as_deref()
+            .filter(|it| interpreter.is_some() && script::interpreter(it) == interpreter);
+        let launched = runtime::launched_program(&self.process);
+        let launched = launched.or_else(|| runtime::launched_program(alike?));
+        launched.unwrap_or_else(|| runtime::program_name(&self.process))
+    }
+
     fn identify(&mut self) {
         let process = &self.process;
         let detected = runtime::detect(process);
@@ -80,14 +95,11 @@ impl UsageReporter {
             protocol: protocol::VERSION,
             pid: Some(process.pid),
             host: sysinfo::System::host_name().ok(),
-            name: runtime::program_name(process),
+            name: self.name(),
+            interpreter: script::interpreter(process).map(str::to_owned),
+            packages: script::packages(process),
             runtime: detected.as_ref().map(RuntimeInfo::label),
         };
         self.counters = detected.and_then(|runtime| runtime.counters);
     }
-}
-
-fn cpu_time() -> Duration {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    time.try_into().unwrap_or_default()
 }
