@@ -18,6 +18,9 @@
     <module>spring-1.8</module>
     <module>spring-2.1</module>
     <module>spring-2.2</module>
+    <module>spring-newest</module>
+    <module>spring-boot-2</module>
+    <module>spring-boot-3</module>
     <module>lettuce-5.3</module>
     <module>lettuce-6.2</module>
     <module>lettuce-newest</module>
