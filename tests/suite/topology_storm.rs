@@ -108,7 +108,7 @@ fn the_release_that_spreads_the_storm_is_caught_whatever_its_trigger() {
         |finding: &Value| finding["nodes"].as_array().unwrap().len() >= fleet.primaries().len();
     let finding =
         storm(&[&fleet.seed()], |finding| is_spread(finding) && is_triggered_by("PTTL")(finding));
-    assert_eq!(finding["fixes"][0]["title"], "Read TTLs without a unit");
+    assert_eq!(finding["fixes"][0]["id"], "read-ttl-in-seconds");
 }
 
 #[test]

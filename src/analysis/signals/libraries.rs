@@ -1,11 +1,22 @@
 //! Which client libraries the watched processes use.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lookup::Lookup;
 use crate::analysis::history::process::ProcessHistory;
-use crate::evidence::process::Library;
+use crate::evidence::process::{Library, ThreadGroup};
+
+/// Each artifact id, and how the frames of its code begin.
+const PACKAGES: [(&str, &str); 4] = [
+    ("jedis", "redis.clients."),
+    ("lettuce-core", "io.lettuce.core."),
+    ("redisson", "org.redisson."),
+    ("spring-data-redis", "org.springframework.data.redis."),
+];
+/// The artifact ids of the clients whose pools can be read, and their short names.
+const POOL_CLIENTS: [(&str, &str); 2] = [("jedis", "jedis"), ("lettuce-core", "lettuce")];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Libraries {
@@ -15,11 +26,17 @@ pub struct Libraries {
     pub has: Lookup<bool>,
     /// By artifact id, the oldest in use; none if not known. Test it with `is before('2.2')`.
     pub version: Lookup<Option<String>>,
+    /// Whose pools the threads wait on: `jedis` or `lettuce`. None if it is neither, or may be either.
+    pub pool_client: Option<&'static str>,
 }
 
 pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Libraries {
-    let of_processes = processes.into_iter().filter_map(|process| process.libraries.as_ref());
-    let mut all: Vec<Library> = of_processes.flatten().cloned().collect();
+    let mut all = Vec::new();
+    let mut borrowing = Vec::new();
+    for process in processes {
+        all.extend(of_process(process));
+        borrowing.extend(named_in(latest_groups(process).filter(|group| is_borrowing(group))));
+    }
     all.sort_by_key(|library| {
         (library.name.clone(), library.version.as_deref().map(version_order))
     });
@@ -30,6 +47,7 @@ pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Librar
     let for_has = all.clone();
     Libraries {
         found: all.iter().map(label).collect(),
+        pool_client: only_pool_client(&borrowing).or_else(|| only_pool_client(&all)),
         has: Lookup::new(move |name| for_has.iter().any(|library| library.name == name)),
         version: Lookup::new(move |name| {
             all.iter()
@@ -37,6 +55,41 @@ pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Librar
                 .find_map(|library| library.version.clone())
         }),
     }
+}
+
+/// Those that it reported, and those that only its stacks show, which have no version.
+fn of_process(process: &ProcessHistory) -> Vec<Library> {
+    let mut libraries = process.libraries.clone().unwrap_or_default();
+    for seen in named_in(latest_groups(process)) {
+        if libraries.iter().all(|library| library.name != seen.name) {
+            libraries.push(seen);
+        }
+    }
+    libraries
+}
+
+fn latest_groups(process: &ProcessHistory) -> impl Iterator<Item = &ThreadGroup> + Clone {
+    process.dumps.back().into_iter().flat_map(|dump| &dump.value.groups)
+}
+
+fn is_borrowing(group: &ThreadGroup) -> bool {
+    group.frames.iter().any(|frame| frame.contains(".borrowObject("))
+}
+
+fn named_in<'a>(groups: impl Iterator<Item = &'a ThreadGroup> + Clone) -> Vec<Library> {
+    let frames = groups.flat_map(|group| &group.frames);
+    PACKAGES
+        .into_iter()
+        .filter(|(_, package)| frames.clone().any(|frame| frame.starts_with(package)))
+        .map(|(name, _)| Library { name: name.to_owned(), version: None })
+        .collect()
+}
+
+fn only_pool_client(libraries: &[Library]) -> Option<&'static str> {
+    let present = POOL_CLIENTS
+        .into_iter()
+        .filter(|(artifact, _)| libraries.iter().any(|library| library.name == *artifact));
+    present.exactly_one().ok().map(|(_, client)| client)
 }
 
 /// `1.8.4.RELEASE` gives 1, 8 and 4.

@@ -14,6 +14,8 @@ pub struct Process {
     /// Its script, jar or binary. The processes of one name are one application.
     pub application: String,
     pub pid: Option<u32>,
+    /// Its pid, if it was watched with `--pid`, and so runs on the same host as rediag.
+    pub local_pid: Option<u32>,
     pub host: Option<String>,
     /// Such as `JVM 17.0.9`; none for a process that is seen only from outside.
     pub runtime: Option<String>,
@@ -28,6 +30,7 @@ pub fn of(history: &History) -> Vec<Process> {
         source: source.clone(),
         application: application_name(source, process).to_owned(),
         pid: process.identity.pid,
+        local_pid: source.strip_prefix("pid ").and_then(|pid| pid.parse().ok()),
         host: process.identity.host.clone(),
         runtime: process.identity.runtime.clone(),
         libraries: libraries::of([process]),
