@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::agent::Agent;
 use crate::support::java::{JavaApp, jdk_tool};
 use crate::support::pool_app;
-use crate::support::program::{alarms, check_until, entry, run};
+use crate::support::program::{alarms, check_that, entry, run};
 use crate::support::servers::{Fleet, wait_until};
 
 const MGET: &str = "cross-slot-mget";
@@ -36,10 +36,10 @@ impl Service {
         [&seed, "--pid", &pid, "--allow", "attach"].map(String::from)
     }
 
-    /// The leading finding, once it is of that playbook and has all those words.
+    /// The leading finding, which must be of that playbook and have all those words.
     #[track_caller]
     fn finding(&self, playbook: &str, words: &[&str]) -> Value {
-        let report = check_until("3s", &self.with_agent(), |report| {
+        let report = check_that("5s", &self.with_agent(), |report| {
             let finding = &report["findings"][0];
             finding["playbook"] == playbook && words.iter().all(|word| says(finding, word))
         });
@@ -48,7 +48,7 @@ impl Service {
 
     #[track_caller]
     fn assert_quiet(&self) {
-        let report = check_until("4s", &self.with_agent(), |report| {
+        let report = check_that("4s", &self.with_agent(), |report| {
             [MGET, BLOCKED].iter().all(|playbook| entry(report, "ruled_out", playbook).is_some())
         });
         assert!(alarms(&report).is_empty(), "{:#}", report["findings"]);
@@ -62,7 +62,7 @@ fn says(finding: &Value, words: &str) -> bool {
 #[test]
 fn the_servers_alone_suggest_the_split_and_the_agent_proves_it() {
     let service = Service::start("lettuce-5.3", &[]);
-    let report = check_until("2s", &[service.cluster.seed()], |report| alarms(report) == [MGET]);
+    let report = check_that("3s", &[service.cluster.seed()], |report| alarms(report) == [MGET]);
     let finding = &report["findings"][0];
     assert_ne!(finding["certainty"], "proved");
     assert!(says(finding, "one key at a time looks the same"), "{finding:#}");
@@ -131,6 +131,7 @@ fn the_cure_that_the_playbook_gives_raises_nothing() {
 #[test]
 fn a_synchronous_call_in_a_callback_is_found_live_and_in_a_dump_file() {
     let service = Service::start("lettuce-newest", &["-Dtagged=true", "-Dcallback=REDIS"]);
+    service.app.wait_for_frames(&["Audit.record", "AsyncCommand.await"]);
     let finding = service.finding(BLOCKED, &["waits for a Redis reply at Audit.record:"]);
     assert!(says(&finding["fixes"][0], "thenCompose"), "{finding:#}");
 
@@ -146,6 +147,7 @@ fn a_synchronous_call_in_a_callback_is_found_live_and_in_a_dump_file() {
 #[test]
 fn a_loop_that_reads_a_socket_is_blocked_although_it_is_runnable() {
     let service = Service::start("lettuce-5.3", &["-Dtagged=true", "-Dcallback=SOCKET"]);
+    service.app.wait_for_frames(&["Audit.askSilentService", ".read"]);
     service.finding(BLOCKED, &["blocks on I/O at Audit.askSilentService:"]);
 }
 
@@ -154,13 +156,15 @@ fn redisson_is_quiet_until_a_callback_sleeps() {
     let mut service = Service::start("redisson", &[]);
     service.assert_quiet();
     service.app.ask::<Value>("work");
+    service.app.wait_for_frames(&["Main.work", "sleep"]);
     service.finding(BLOCKED, &["A Redisson event loop sleeps at Main.work:"]);
 }
 
 #[test]
 fn collection_pauses_starve_the_client() {
     let options = ["-Dtagged=true", "-Dcollecting=true", "-XX:+UseSerialGC"];
-    let finding = Service::start("lettuce-6.2", &options)
-        .finding("client-starved", &["paused by garbage collection"]);
+    let service = Service::start("lettuce-6.2", &options);
+    service.app.wait_for_frames(&["Main.collect", "System.gc"]);
+    let finding = service.finding("client-starved", &["paused by garbage collection"]);
     assert!(says(&finding["fixes"], "jstat"), "{finding:#}");
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::support::java::JavaApp;
-use crate::support::program::{alarms, check, check_until, entry};
+use crate::support::program::{alarms, check, check_that, entry};
 use crate::support::servers::{Fleet, PATIENCE};
 
 const MGET: &str = "cross-slot-mget";
@@ -87,7 +87,7 @@ fn spring_on_jedis_sends_no_mget_and_is_found_by_its_threads() {
     let seed = format!("-Dseed={}", cluster.seed());
     let app = JavaApp::start("spring-1.8", &[&seed, "-Dexpiry=seconds", "-Drelated=30"]);
     let arguments = [&cluster.seed(), "--pid", &app.pid().to_string()];
-    let report = check_until("3s", &arguments, |report| alarms(report) == [MGET]);
+    let report = check_that("3s", &arguments, |report| alarms(report) == [MGET]);
     let finding = report["findings"][0].to_string();
     assert!(finding.contains("a GET for each key") && finding.contains("Main.servePage:"));
 }

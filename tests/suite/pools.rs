@@ -9,7 +9,7 @@ use crate::support::agent::Agent;
 use crate::support::java::{JavaApp, jdk_version};
 use crate::support::pool_answers::{assert_matches, proof_of};
 use crate::support::pool_app::{self, NEWEST_JEDIS, OLDEST_JEDIS, settled_ledger};
-use crate::support::program::{REDIAG, alarms, check_until, entry};
+use crate::support::program::{REDIAG, alarms, check_that, entry};
 use crate::support::servers::Fleet;
 
 const SMALL: [&str; 2] = ["-Dthreads=40", "-Dpool=4"];
@@ -18,9 +18,9 @@ fn small_app(module: &str, cluster: &Fleet, options: &[&str]) -> JavaApp {
     pool_app::start(module, cluster, &[&SMALL, options].concat())
 }
 
-fn attached_until(cluster: &Fleet, app: &JavaApp, playbook: &str) -> Value {
+fn attached_finding(cluster: &Fleet, app: &JavaApp, playbook: &str) -> Value {
     let arguments = [&cluster.seed(), "--pid", &app.pid().to_string(), "--allow", "attach"];
-    check_until("3s", &arguments, |report| {
+    check_that("3s", &arguments, |report| {
         entry(report, "findings", playbook).is_some_and(|it| it["certainty"] != "suspected")
     })
 }
@@ -32,7 +32,7 @@ fn the_incident_is_suspected_before_consent_and_proved_after() {
     let (ledger, pid) = (settled_ledger(&mut app), app.pid().to_string());
 
     // With no target, the cluster is found from the process.
-    let report = check_until("2s", &["--pid", &pid], |report| !alarms(report).is_empty());
+    let report = check_that("2s", &["--pid", &pid], |report| !alarms(report).is_empty());
     let suspicion = &report["findings"][0];
     assert_eq!(
         (&suspicion["playbook"], &suspicion["certainty"]),
@@ -88,7 +88,7 @@ fn a_connection_that_two_threads_reach_is_ambiguous_and_proves_nothing() {
     let mut app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=REGISTRY", "-Daudit=true"]);
     settled_ledger(&mut app);
     let ledger = pool_app::ledger(&mut app);
-    let report = attached_until(&cluster, &app, "pool-deadlock");
+    let report = attached_finding(&cluster, &app, "pool-deadlock");
     assert_eq!(report["findings"][0]["certainty"], "likely");
     for pool in report["processes"][0]["pools"].as_array().unwrap() {
         let holders = &ledger.pools[pool["node"].as_str().unwrap()].holding;
@@ -102,7 +102,8 @@ fn a_connection_that_two_threads_reach_is_ambiguous_and_proves_nothing() {
 #[test]
 fn a_thread_that_borrows_twice_is_told_to_pass_its_connection_down() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
-    let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=NESTED"]);
+    let mut app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=NESTED"]);
+    settled_ledger(&mut app);
     let report = proof_of(&["--pid", &app.pid().to_string()]);
     let fixes = report["findings"][0]["fixes"].to_string();
     assert!(
@@ -115,8 +116,9 @@ fn a_thread_that_borrows_twice_is_told_to_pass_its_connection_down() {
 fn a_deadlock_through_a_lock_is_suspected_and_not_called_a_small_pool() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=LOCKED"]);
+    app.wait_for_frames(&["GameCache.getUnderLock", "borrowObject"]);
     let arguments = [&cluster.seed(), "--pid", &app.pid().to_string(), "--allow", "attach"];
-    let report = check_until("5s", &arguments, |it| it["findings"][0]["conclusion"] == "locked");
+    let report = check_that("5s", &arguments, |it| it["findings"][0]["conclusion"] == "locked");
     assert_eq!(report["findings"][0]["certainty"], "suspected");
     assert!(report["findings"][0]["cause"].as_str().unwrap().contains("GameCache.getUnderLock:"));
 }
@@ -126,7 +128,7 @@ fn a_leak_is_called_a_leak() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = small_app(NEWEST_JEDIS, &cluster, &["-Dmode=LEAK"]);
     let ledger = settled_ledger(&mut app);
-    let report = attached_until(&cluster, &app, "pool-leak");
+    let report = attached_finding(&cluster, &app, "pool-leak");
     assert_matches(&report, &ledger);
     assert_eq!(pool_findings(&report), ["pool-leak"]);
     assert_eq!(report["findings"][0]["nodes"], json!([cluster.seed()]));
@@ -141,7 +143,7 @@ fn pools_exhausted_by_a_slow_node_name_that_node() {
     let ledger = pool_app::ledger_when(&mut app, |ledger| {
         ledger.parked == 36 && ledger.pools[&slow.address()].waiting.len() == 36
     });
-    let report = attached_until(&cluster, &app, "pool-exhausted");
+    let report = attached_finding(&cluster, &app, "pool-exhausted");
     assert_matches(&report, &ledger);
     assert_eq!(pool_findings(&report), ["pool-exhausted"]);
     assert_eq!(
@@ -155,7 +157,7 @@ fn a_wait_limit_makes_the_same_code_exhaustion() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = small_app("pools-jedis-3", &cluster, &["-Dwait=600000"]);
     let ledger = settled_ledger(&mut app);
-    let report = attached_until(&cluster, &app, "pool-exhausted");
+    let report = attached_finding(&cluster, &app, "pool-exhausted");
     assert_matches(&report, &ledger);
     assert_eq!(pool_findings(&report), ["pool-exhausted"]);
     assert_eq!(report["processes"][0]["pools"][0]["wait_limit_ms"], 600_000);
@@ -183,7 +185,7 @@ fn a_saturated_application_that_moves_is_called_deadlocked_in_none_of_30_tries()
     }
     assert!(pool_app::ledger(&mut app).requests > before);
     drop(app);
-    let report = check_until("1s", &arguments, |report| {
+    let report = check_that("3s", &arguments, |report| {
         let processes = report["processes"].as_array().unwrap().iter();
         processes.filter(|process| process["pause_ms"].is_number()).count() == 30
     });
@@ -197,7 +199,7 @@ fn a_healthy_application_raises_nothing() {
     pool_app::ledger_when(&mut app, |ledger| ledger.requests > 10);
     let arguments = [&cluster.seed(), "--pid", &app.pid().to_string(), "--allow", "attach"];
     let report =
-        check_until("2s", &arguments, |report| report["processes"][0]["pause_ms"].is_number());
+        check_that("2s", &arguments, |report| report["processes"][0]["pause_ms"].is_number());
     assert_eq!(report["processes"][0]["pools"].as_array().unwrap().len(), 3);
     for playbook in ["pool-deadlock", "pool-leak", "pool-exhausted"] {
         assert!(entry(&report, "ruled_out", playbook).is_some(), "{report:#}");
@@ -209,7 +211,7 @@ fn without_an_agent_idle_connections_are_only_a_reason_to_look() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = pool_app::start(OLDEST_JEDIS, &cluster, &["-Dthreads=100", "-Dpool=8"]);
     settled_ledger(&mut app);
-    let report = check_until("3s", &[cluster.seed()], |report| {
+    let report = check_that("6s", &[cluster.seed()], |report| {
         entry(report, "findings", "pool-deadlock").is_some()
     });
     let finding = entry(&report, "findings", "pool-deadlock").unwrap();

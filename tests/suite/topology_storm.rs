@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::java::JavaApp;
-use crate::support::program::{Lab, alarms, check, check_until, entry, run};
+use crate::support::program::{Lab, alarms, check, check_that, entry, run};
 use crate::support::pty::{Console, DOWN, ENTER};
 use crate::support::servers::{Fleet, Server};
 use crate::support::traffic::{Traffic, calls};
@@ -20,7 +20,7 @@ fn shop(module: &str, expiry: &str) -> (Fleet, JavaApp) {
 }
 
 fn storm(arguments: &[&str], is_expected: impl Fn(&Value) -> bool) -> Value {
-    let report = check_until("3s", arguments, |report| {
+    let report = check_that("3s", arguments, |report| {
         report["findings"][0]["playbook"] == PLAYBOOK && is_expected(&report["findings"][0])
     });
     report["findings"][0].clone()
@@ -133,7 +133,7 @@ fn plain_psetex_traffic_is_quiet_and_a_flood_beside_it_is_not_blamed_on_it() {
 #[test]
 fn a_replica_that_serves_none_of_the_writes_is_named_and_the_question_is_listed() {
     let lab = Lab::faulty(PLAYBOOK);
-    let report = check_until("3s", &lab.arguments, |report| {
+    let report = check_that("3s", &lab.arguments, |report| {
         is_triggered_by("PSETEX")(&report["findings"][0])
     });
     let nodes = report["nodes"].as_array().unwrap();

@@ -6,15 +6,8 @@ use serde::Serialize;
 
 use super::lookup::Lookup;
 use crate::analysis::history::process::ProcessHistory;
-use crate::evidence::process::{Library, ThreadGroup};
+use crate::evidence::process::Library;
 
-/// Each artifact id, and how the frames of its code begin.
-const PACKAGES: [(&str, &str); 4] = [
-    ("jedis", "redis.clients."),
-    ("lettuce-core", "io.lettuce.core."),
-    ("redisson", "org.redisson."),
-    ("spring-data-redis", "org.springframework.data.redis."),
-];
 /// The artifact ids of the clients whose pools can be read, and their short names.
 const POOL_CLIENTS: [(&str, &str); 2] = [("jedis", "jedis"), ("lettuce-core", "lettuce")];
 
@@ -31,12 +24,8 @@ pub struct Libraries {
 }
 
 pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Libraries {
-    let mut all = Vec::new();
-    let mut borrowing = Vec::new();
-    for process in processes {
-        all.extend(of_process(process));
-        borrowing.extend(named_in(latest_groups(process).filter(|group| is_borrowing(group))));
-    }
+    let of_processes = processes.into_iter().filter_map(|process| process.libraries.as_ref());
+    let mut all: Vec<Library> = of_processes.flatten().cloned().collect();
     all.sort_by_key(|library| {
         (library.name.clone(), library.version.as_deref().map(version_order))
     });
@@ -47,7 +36,7 @@ pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Librar
     let for_has = all.clone();
     Libraries {
         found: all.iter().map(label).collect(),
-        pool_client: only_pool_client(&borrowing).or_else(|| only_pool_client(&all)),
+        pool_client: only_pool_client(&all),
         has: Lookup::new(move |name| for_has.iter().any(|library| library.name == name)),
         version: Lookup::new(move |name| {
             all.iter()
@@ -55,34 +44,6 @@ pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Librar
                 .find_map(|library| library.version.clone())
         }),
     }
-}
-
-/// Those that it reported, and those that only its stacks show, which have no version.
-fn of_process(process: &ProcessHistory) -> Vec<Library> {
-    let mut libraries = process.libraries.clone().unwrap_or_default();
-    for seen in named_in(latest_groups(process)) {
-        if libraries.iter().all(|library| library.name != seen.name) {
-            libraries.push(seen);
-        }
-    }
-    libraries
-}
-
-fn latest_groups(process: &ProcessHistory) -> impl Iterator<Item = &ThreadGroup> + Clone {
-    process.dumps.back().into_iter().flat_map(|dump| &dump.value.groups)
-}
-
-fn is_borrowing(group: &ThreadGroup) -> bool {
-    group.frames.iter().any(|frame| frame.contains(".borrowObject("))
-}
-
-fn named_in<'a>(groups: impl Iterator<Item = &'a ThreadGroup> + Clone) -> Vec<Library> {
-    let frames = groups.flat_map(|group| &group.frames);
-    PACKAGES
-        .into_iter()
-        .filter(|(_, package)| frames.clone().any(|frame| frame.starts_with(package)))
-        .map(|(name, _)| Library { name: name.to_owned(), version: None })
-        .collect()
 }
 
 fn only_pool_client(libraries: &[Library]) -> Option<&'static str> {

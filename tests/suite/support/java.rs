@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
-use super::servers::OwnedChild;
+use super::servers::{OwnedChild, wait_until};
 
 pub const MAIN_CLASS: &str = "com.example.shop.Main";
 
@@ -42,6 +42,16 @@ impl JavaApp {
 
     pub fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    /// Waits until the JDK's own tool shows one thread with all these in its stack.
+    pub fn wait_for_frames(&self, frames: &[&str]) {
+        let is_there = || {
+            let dump = Command::new(jdk_tool("jstack")).arg(self.pid().to_string()).output()?;
+            let dump = String::from_utf8_lossy(&dump.stdout);
+            Ok(dump.split("\n\n").any(|stack| frames.iter().all(|frame| stack.contains(frame))))
+        };
+        wait_until(&format!("a thread is in {frames:?}"), is_there).unwrap();
     }
 
     /// Sends a line, and reads the line of JSON that answers it.

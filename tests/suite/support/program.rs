@@ -2,12 +2,11 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::servers::{OwnedChild, PATIENCE};
+use super::servers::OwnedChild;
 
 /// `tests/ship.sh` names another binary to try.
 pub const REDIAG: &str = match option_env!("REDIAG_UNDER_TEST") {
@@ -103,23 +102,6 @@ pub fn check_that<Word: AsRef<str>>(
         parts.map(|part| format!("{part}: {}", report[part])).join("\n")
     );
     report
-}
-
-/// Checks again and again until the report is as expected.
-#[track_caller]
-pub fn check_until<Word: AsRef<str>>(
-    span: &str,
-    arguments: &[Word],
-    is_expected: impl Fn(&Value) -> bool,
-) -> Value {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        let report = check(span, arguments);
-        if is_expected(&report) {
-            return report;
-        }
-        assert!(Instant::now() < deadline, "{:#}\n{:#}", report["findings"], report["not_checked"]);
-    }
 }
 
 /// The playbooks of the findings above a note, in order.

@@ -23,16 +23,11 @@ fn report_on(cluster: &Fleet, app: &JavaApp) -> Value {
     check("5s", &[&cluster.seed(), "--pid", &app.pid().to_string()])
 }
 
-fn wait_for_frame(app: &JavaApp, frame: &str) {
-    let dump = format!("jcmd {} Thread.print", app.pid());
-    wait_until("the loop is blocked", || Ok(shell(&dump).contains(frame))).unwrap();
-}
-
 #[test]
 fn a_callback_that_waits_for_redis_is_chained_or_moved() {
     let cluster = Fleet::cluster(1, 0, &[]).unwrap();
     let app = pool_app::start("lettuce-newest", &cluster, &["-Dtagged=true", "-Dcallback=REDIS"]);
-    wait_for_frame(&app, "Audit.record");
+    app.wait_for_frames(&["Audit.record"]);
     let report = report_on(&cluster, &app);
     let dump = Offered::in_report(&report, "blocked-event-loop/dump-and-restart");
     assert!(saved_dump(&dump).contains("Audit.record"));
@@ -52,7 +47,7 @@ fn a_callback_of_redisson_is_moved_with_no_word_of_another_library() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = pool_app::start("redisson", &cluster, &[]);
     app.ask::<Value>("work");
-    wait_for_frame(&app, "Main.work");
+    app.wait_for_frames(&["Main.work"]);
     let report = report_on(&cluster, &app);
     drop(app);
     let fix = Offered::in_report(&report, "blocked-event-loop/offload");

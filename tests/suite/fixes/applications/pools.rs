@@ -155,8 +155,9 @@ fn holders_behind_a_lock_get_a_dump_that_shows_its_owner() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let options = ["-Dmode=LOCKED", "-Dthreads=40", "-Dpool=4"];
     let app = pool_app::start(OLDEST_JEDIS, &cluster, &options);
+    app.wait_for_frames(&["GameCache.getUnderLock", "borrowObject"]);
     let pid = app.pid().to_string();
-    let report = check("8s", &[&cluster.seed(), "--pid", &pid, "--allow", "attach"]);
+    let report = check("5s", &[&cluster.seed(), "--pid", &pid, "--allow", "attach"]);
     let fix = Offered::in_report(&report, "pool-deadlock/dump-and-restart");
     assert!(super::held_up::saved_dump(&fix).contains("GameCache.getUnderLock"));
 }
