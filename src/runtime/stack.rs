@@ -35,6 +35,11 @@ pub trait StackRules: Sync {
         None
     }
 
+    /// The client libraries that the stack runs through, by the names that an agent reports.
+    fn libraries(&self, _stack: &[Frame]) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     fn batch_read(&self, _stack: &[Frame]) -> BatchRead {
         BatchRead::default()
     }
@@ -198,6 +203,10 @@ impl Stack<'_> {
 
     pub fn distraction(&self, state: &str) -> Option<Distraction> {
         self.rules.distraction(state, &self.frames)
+    }
+
+    pub fn libraries(&self) -> Vec<&'static str> {
+        self.rules.libraries(&self.frames)
     }
 
     pub fn batch_read(&self) -> BatchRead {

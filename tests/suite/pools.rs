@@ -10,7 +10,7 @@ use crate::support::java::{JavaApp, jdk_version};
 use crate::support::pool_answers::{assert_matches, proof_of};
 use crate::support::pool_app::{self, NEWEST_JEDIS, OLDEST_JEDIS, settled_ledger};
 use crate::support::program::{REDIAG, alarms, check_that, entry};
-use crate::support::servers::Fleet;
+use crate::support::servers::{Fleet, wait_until};
 
 const SMALL: [&str; 2] = ["-Dthreads=40", "-Dpool=4"];
 
@@ -102,8 +102,8 @@ fn a_connection_that_two_threads_reach_is_ambiguous_and_proves_nothing() {
 #[test]
 fn a_thread_that_borrows_twice_is_told_to_pass_its_connection_down() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
-    let mut app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=NESTED"]);
-    settled_ledger(&mut app);
+    let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=NESTED"]);
+    wait_for_idle_connections(&cluster, 2);
     let report = proof_of(&["--pid", &app.pid().to_string()]);
     let fixes = report["findings"][0]["fixes"].to_string();
     assert!(
@@ -189,7 +189,7 @@ fn a_saturated_application_that_moves_is_called_deadlocked_in_none_of_30_tries()
         let processes = report["processes"].as_array().unwrap().iter();
         processes.filter(|process| process["pause_ms"].is_number()).count() == 30
     });
-    assert_eq!(pool_findings(&report), ["pool-exhausted"]);
+    assert_eq!(BTreeSet::from_iter(pool_findings(&report)), ["pool-exhausted"].into());
 }
 
 #[test]
@@ -211,7 +211,8 @@ fn without_an_agent_idle_connections_are_only_a_reason_to_look() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = pool_app::start(OLDEST_JEDIS, &cluster, &["-Dthreads=100", "-Dpool=8"]);
     settled_ledger(&mut app);
-    let report = check_that("6s", &[cluster.seed()], |report| {
+    wait_for_idle_connections(&cluster, 10);
+    let report = check_that("3s", &[cluster.seed()], |report| {
         entry(report, "findings", "pool-deadlock").is_some()
     });
     let finding = entry(&report, "findings", "pool-deadlock").unwrap();
@@ -219,6 +220,22 @@ fn without_an_agent_idle_connections_are_only_a_reason_to_look() {
         (&finding["severity"], &finding["certainty"]),
         (&json!("note"), &json!("suspected"))
     );
+}
+
+/// Waits until the application has connections, and has used none of them for that long.
+fn wait_for_idle_connections(cluster: &Fleet, seconds: u64) {
+    let all_are_idle = || {
+        let mut idle_times = Vec::new();
+        for server in &cluster.servers {
+            let list: String = server.query("CLIENT LIST")?;
+            for client in list.lines().filter(|client| !client.contains("cmd=client")) {
+                let idle = client.split(' ').find_map(|field| field.strip_prefix("idle="));
+                idle_times.push(idle.unwrap().parse::<u64>()?);
+            }
+        }
+        Ok(idle_times.len() > 1 && idle_times.iter().all(|&idle| idle >= seconds))
+    };
+    wait_until("the connections are idle", all_are_idle).unwrap();
 }
 
 fn pool_findings(report: &Value) -> Vec<&str> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::lookup::Lookup;
 use crate::analysis::history::process::ProcessHistory;
 use crate::evidence::process::Library;
+use crate::runtime::stack::Activity;
 
 /// The artifact ids of the clients whose pools can be read, and their short names.
 const POOL_CLIENTS: [(&str, &str); 2] = [("jedis", "jedis"), ("lettuce-core", "lettuce")];
@@ -24,8 +25,25 @@ pub struct Libraries {
 }
 
 pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Libraries {
-    let of_processes = processes.into_iter().filter_map(|process| process.libraries.as_ref());
-    let mut all: Vec<Library> = of_processes.flatten().cloned().collect();
+    let mut all = Vec::new();
+    let mut of_waiters = Vec::new();
+    for process in processes {
+        let mut own = process.libraries.clone().unwrap_or_default();
+        for group in process.dumps.back().into_iter().flat_map(|dump| &dump.value.groups) {
+            let stack = process.language.read(&group.frames);
+            for name in stack.libraries() {
+                // A stack shows no version.
+                let seen = Library { name: name.to_owned(), version: None };
+                if own.iter().all(|library| library.name != name) {
+                    own.push(seen.clone());
+                }
+                if matches!(stack.activity(), Activity::Waiting { .. }) {
+                    of_waiters.push(seen);
+                }
+            }
+        }
+        all.extend(own);
+    }
     all.sort_by_key(|library| {
         (library.name.clone(), library.version.as_deref().map(version_order))
     });
@@ -36,7 +54,7 @@ pub fn of<'a>(processes: impl IntoIterator<Item = &'a ProcessHistory>) -> Librar
     let for_has = all.clone();
     Libraries {
         found: all.iter().map(label).collect(),
-        pool_client: only_pool_client(&all),
+        pool_client: only_pool_client(&of_waiters).or_else(|| only_pool_client(&all)),
         has: Lookup::new(move |name| for_has.iter().any(|library| library.name == name)),
         version: Lookup::new(move |name| {
             all.iter()

@@ -18,6 +18,14 @@ impl Client for Jedis {
         "Jedis"
     }
 
+    fn artifact(&self) -> &'static str {
+        "jedis"
+    }
+
+    fn package(&self) -> &'static str {
+        PACKAGES[0]
+    }
+
     fn activity(&self, stack: &[Frame]) -> Option<Activity> {
         if !PACKAGES.iter().any(|package| has_class(stack, package)) {
             return None;

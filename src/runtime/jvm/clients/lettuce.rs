@@ -15,6 +15,14 @@ impl Client for Lettuce {
         "Lettuce"
     }
 
+    fn artifact(&self) -> &'static str {
+        ARTIFACT
+    }
+
+    fn package(&self) -> &'static str {
+        "io.lettuce.core."
+    }
+
     fn activity(&self, stack: &[Frame]) -> Option<Activity> {
         if !has_class(stack, "io.lettuce.core.support.") {
             return None;

@@ -17,6 +17,12 @@ pub trait Client: Sync {
     /// As its users write it.
     fn name(&self) -> &'static str;
 
+    /// Its Maven artifact id.
+    fn artifact(&self) -> &'static str;
+
+    /// How the names of its classes begin.
+    fn package(&self) -> &'static str;
+
     /// None if the stack is not in this library.
     fn activity(&self, _stack: &[Frame]) -> Option<Activity> {
         None

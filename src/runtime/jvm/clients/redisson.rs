@@ -11,6 +11,14 @@ impl Client for Redisson {
         "Redisson"
     }
 
+    fn artifact(&self) -> &'static str {
+        "redisson"
+    }
+
+    fn package(&self) -> &'static str {
+        "org.redisson."
+    }
+
     fn names_event_loop(&self, thread: &str) -> bool {
         thread.starts_with("redisson-netty")
     }

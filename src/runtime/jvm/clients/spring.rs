@@ -14,6 +14,14 @@ impl Client for Spring {
         "Spring Data Redis"
     }
 
+    fn artifact(&self) -> &'static str {
+        "spring-data-redis"
+    }
+
+    fn package(&self) -> &'static str {
+        "org.springframework.data.redis."
+    }
+
     fn describe_batch_read(&self, stack: &[Frame], read: &mut BatchRead) {
         let is_split_by_key = has_call(stack, SPLIT_BY_KEY);
         let is_on_cluster = is_split_by_key || has_class(stack, "LettuceCluster");

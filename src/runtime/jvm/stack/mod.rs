@@ -48,6 +48,11 @@ impl StackRules for JavaRules {
         event_loop::distraction(state, stack)
     }
 
+    fn libraries(&self, stack: &[Frame]) -> Vec<&'static str> {
+        let in_stack = CLIENTS.iter().filter(|client| has_class(stack, client.package()));
+        in_stack.map(|client| client.artifact()).collect()
+    }
+
     fn batch_read(&self, stack: &[Frame]) -> BatchRead {
         let mut read = BatchRead::default();
         for client in CLIENTS {

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::fixes::offered::Offered;
 use crate::support::program::{entry, run};
 use crate::support::servers::Server;
 
@@ -50,6 +51,34 @@ fn a_process_that_is_busy_with_its_own_work_is_not_cleared() {
     for playbook in ["client-starved", "blocked-event-loop"] {
         assert!(doubts(&report, playbook).contains("of a core"), "{:#}", report["not_checked"]);
     }
+}
+
+fn with_waiters(process: Scripted, borrower: &str) -> Scripted {
+    let frames = [
+        "org.apache.commons.pool2.impl.LinkedBlockingDeque.takeFirst(LinkedBlockingDeque.java:583)",
+        "org.apache.commons.pool2.impl.GenericObjectPool.borrowObject(GenericObjectPool.java:442)",
+        borrower,
+    ];
+    let group =
+        json!({"threads": ["a", "b"], "state": "WAITING", "frames": frames, "waiting_on": "0x1"});
+    let dump = json!({"type": "threads", "groups": [group]});
+    process.saying(dump.clone()).saying(dump)
+}
+
+#[test]
+fn the_waiters_frames_tell_whose_pool_it_is() {
+    let server = Server::start(&[]).unwrap();
+    let in_lettuce = "io.lettuce.core.support.ConnectionPoolSupport$1.borrowObject(ConnectionPoolSupport.java:122)";
+    let report =
+        with_waiters(Scripted::on("spring-boot-3"), in_lettuce).report(&[&server.address()]);
+    let limit = Offered::in_report(&report, "pool-leak/limit-wait");
+    assert_eq!(limit.copy.unwrap(), "spring.data.redis.lettuce.pool.max-wait=200ms");
+
+    let report =
+        with_waiters(Scripted::new("shop", "JVM 17"), in_lettuce).report(&[&server.address()]);
+    assert!(Offered::in_report(&report, "pool-leak/give-back").copy.unwrap().contains("Stateful"));
+    // That pid is of another host.
+    assert!(Offered::in_report(&report, "pool-leak/find-holders").copy.is_none());
 }
 
 #[test]
