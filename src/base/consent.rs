@@ -23,6 +23,8 @@ pub enum Consent {
     Monitor,
     /// Let `verify` write its own prefixed, expiring keys, and remove them
     Write,
+    /// Read the memory of a Python or Go process, with no pause
+    Memory,
 }
 
 pub type Consents = BTreeSet<Consent>;
@@ -34,7 +36,8 @@ impl Consent {
             Self::Attach => {
                 "Loads a small agent into the JVM, where it stays, idle, until the JVM exits. \
                  Finding who holds each connection pauses the JVM for about 0.1 s. JDK 21 and \
-                 later print a warning to the application's output. No key or value is read."
+                 later print a warning to the application's output. The keys of Redisson's locks \
+                 are read, and no other key or value."
             }
             Self::HeapDump => {
                 "Pauses the JVM for 3 to 4 s per GB of heap and writes a file of about the \
@@ -57,6 +60,11 @@ impl Consent {
             Self::Write => {
                 "Puts a capped load on the cluster and writes its own prefixed, expiring keys, \
                  which it removes afterwards. It stops if any node gets worse."
+            }
+            Self::Memory => {
+                "Reads the process's memory from outside. The process is not paused, signalled or \
+                 changed. Its pools, stacks and the names of its threads are kept, and no key, \
+                 value or password."
             }
         }
     }

@@ -6,8 +6,8 @@ use super::model::comparison::Verdict;
 use super::model::{Report, ReportedFinding};
 use crate::analysis::diagnosis::Status;
 use crate::analysis::playbook::outcome::{Certainty, Side};
-use crate::base::consent::Consent;
 use crate::base::text::{counted, duration, listed};
+use crate::runtime::stack::Language;
 
 const LABELS: [&str; 5] = ["What", "Where", "When", "How sure", "Do now"];
 
@@ -197,8 +197,11 @@ fn next_step(report: &Report) -> Option<String> {
         return Some(step.to_owned());
     }
     let mut wanted = report.consents.iter().map(|wanted| wanted.allow).collect_vec();
-    if without_pools.count() > 0 && !report.allowed.contains(&Consent::Attach) {
-        wanted = vec![Consent::Attach];
+    let runtimes = without_pools.filter_map(|process| process.runtime.as_deref());
+    let ways_in = runtimes.filter_map(|runtime| Language::named(runtime).consent());
+    let ways_in = ways_in.filter(|it| !report.allowed.contains(it)).unique().collect_vec();
+    if !ways_in.is_empty() {
+        wanted = ways_in;
     }
     (!wanted.is_empty())
         .then(|| format!("To look further, add --allow {}.", wanted.iter().join(",")))

@@ -7,6 +7,7 @@
 mod connection;
 pub mod dumps;
 mod jvm;
+mod memory;
 pub mod process;
 pub mod reader;
 mod reporter;

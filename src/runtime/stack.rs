@@ -7,11 +7,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::RUNTIMES;
+use crate::base::consent::Consent;
 
 /// One runtime's knowledge of its own stacks. Frames are innermost first.
 pub trait StackRules: Sync {
     /// As `hello`'s `runtime` begins.
     fn name(&self) -> &'static str;
+
+    /// What the user must allow before its pools can be read.
+    fn consent(&self) -> Consent {
+        Consent::Attach
+    }
 
     /// Whether only this runtime would write such a frame. It decides where `hello` does not.
     fn recognises(&self, frame: &str) -> bool;
@@ -152,6 +158,14 @@ impl Language {
     pub fn name(self) -> Option<&'static str> {
         match self {
             Self::Known(rules) => Some(rules.name()),
+            Self::Undecided | Self::Other => None,
+        }
+    }
+
+    /// What would let rediag look inside; none if nothing would.
+    pub fn consent(self) -> Option<Consent> {
+        match self {
+            Self::Known(rules) => Some(rules.consent()),
             Self::Undecided | Self::Other => None,
         }
     }

@@ -7,6 +7,7 @@ use super::need::{Need, Sight};
 use crate::analysis::history::gaps::Unseen;
 use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::process::ProcessHistory;
+use crate::base::consent::Consent;
 use crate::base::text::{listed, percent};
 use crate::evidence::keyspace::Probe;
 
@@ -110,10 +111,13 @@ impl Sight<'_> {
             if matches!(need, Need::Application | Need::Process)
                 && is_seen_only_from_outside(process)
             {
-                return Some(
-                    "rediag cannot see inside this runtime, where a busy loop or worker would show"
-                        .to_owned(),
-                );
+                let unseen = "a busy loop or worker would show";
+                return Some(match process.language.consent() {
+                    Some(_) => {
+                        format!("{}, where {unseen}", Need::Threads.check_within(alone).err()?)
+                    }
+                    None => format!("rediag cannot see inside this runtime, where {unseen}"),
+                });
             }
             let latest = process.usage.back().filter(|_| need == Need::Sockets);
             if let Some(problem) = latest.and_then(|usage| usage.value.socket_problem.as_ref()) {
@@ -144,7 +148,8 @@ impl Sight<'_> {
 
 /// Only the kernel's figures are known of it, and none of its stacks or pools.
 pub fn is_seen_only_from_outside(process: &ProcessHistory) -> bool {
-    process.identity.runtime.is_none() && process.dumps.is_empty()
+    let is_closed = process.language.consent() == Some(Consent::Memory);
+    (process.identity.runtime.is_none() || is_closed) && process.dumps.is_empty()
 }
 
 #[cfg(test)]

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::history::{History, WINDOW};
-use crate::base::consent::Consent;
+use crate::base::consent::{Consent, Consents};
 use crate::evidence::keyspace::Probe;
 use crate::evidence::server::{DeploymentKind, Question};
+use crate::runtime::stack::Language;
 
 /// One second of traffic is too easily a burst.
 const LEAST_SECONDS_FOR_RATES: f64 = 1.7;
@@ -85,11 +86,25 @@ impl<'a> Sight<'a> {
 }
 
 impl Need {
-    /// What the user must allow before this evidence can be collected.
-    pub fn consent(self) -> Option<Consent> {
+    /// What the user has yet to allow before this evidence can be collected. For an application
+    /// that depends on its runtime.
+    pub fn missing_consents(self, sight: Sight) -> Vec<Consent> {
+        let mut consents = Consents::from_iter(self.probe().map(Probe::consent));
+        let live = sight.processes().filter(|(_, process)| process.lost.is_none());
+        consents.extend(live.filter_map(|(_, process)| self.consent_for(process.language)));
+        if sight.history.processes.is_empty() {
+            consents.extend(self.consent_for(Language::Undecided));
+        }
+        consents.difference(&sight.history.consents).copied().collect()
+    }
+
+    fn consent_for(self, language: Language) -> Option<Consent> {
+        let consent = language.consent().unwrap_or(Consent::Attach);
         match self {
-            Self::Libraries | Self::Pools | Self::Holders => Some(Consent::Attach),
-            _ => self.probe().map(Probe::consent),
+            Self::Libraries | Self::Pools | Self::Holders => Some(consent),
+            // A runtime that is attached to gives its stacks unasked.
+            Self::Threads | Self::Waits if consent != Consent::Attach => Some(consent),
+            _ => None,
         }
     }
 
@@ -224,7 +239,7 @@ impl Need {
         }
         let obstacle = live.find_map(|process| process.unavailable.values().next());
         let lost = processes.find_map(|process| process.lost.as_ref());
-        Err(match (obstacle.or(lost), self.consent()) {
+        Err(match (obstacle.or(lost), self.missing_consents(sight).first()) {
             (Some(reason), _) => format!("the application's {what} cannot be read: {reason}"),
             _ if history.start.is_none() => {
                 format!("the files do not show the application's {what}")
@@ -232,7 +247,7 @@ impl Need {
             _ if history.processes.is_empty() => {
                 "no application is being watched; add --pid PID or --agent COMMAND".to_owned()
             }
-            (None, Some(consent)) if !history.consents.contains(&consent) => {
+            (None, Some(consent)) => {
                 format!("reading the application's {what} needs --allow {consent}")
             }
             _ => format!("the application has not reported its {what}"),

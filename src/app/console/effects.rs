@@ -5,7 +5,7 @@ use super::app::App;
 use super::dialog::Dialog;
 use super::view::{Effect, Question};
 use super::views::TrialPage;
-use crate::analysis::playbook::need::Need;
+use crate::analysis::playbook::need::{Need, Sight};
 use crate::base::consent::Consent;
 use crate::base::text;
 use crate::evidence::Mark;
@@ -182,8 +182,9 @@ impl App {
 
     fn ask_or_collect(&mut self, need: Need) {
         let Some(session) = self.source.session() else { return };
-        match need.consent().filter(|consent| !session.diagnosis.history.consents.contains(consent))
-        {
+        let process = self.addressee.as_deref().filter(|_| need.is_of_the_application());
+        let sight = Sight { history: &session.diagnosis.history, process };
+        match need.missing_consents(sight).pop() {
             Some(consent) => self.apply(Effect::Ask(ask_for_consent(consent, need))),
             None => self.start_collecting(need),
         }

@@ -13,6 +13,7 @@ use crate::analysis::diagnosis::reach::{self, UnreadSource};
 use crate::analysis::diagnosis::{Diagnosis, Ranked, Status, Verdict};
 use crate::analysis::history::History;
 use crate::analysis::history::timeline::EventKind;
+use crate::analysis::playbook::need::Sight;
 use crate::analysis::playbook::outcome::{Finding, Severity, StepResult, Walk};
 use crate::base::clock::Timestamp;
 use crate::base::consent::{Consent, Consents};
@@ -270,10 +271,12 @@ fn questions(diagnosis: &Diagnosis) -> Vec<Question> {
 
 fn consents(diagnosis: &Diagnosis) -> Vec<WantedConsent> {
     let history = &diagnosis.history;
-    let wanted = steps(diagnosis)
-        .filter_map(|(walk, step)| Some((step.missing?.consent()?, walk.playbook.clone())))
-        .filter(|(consent, _)| history.start.is_some() && !history.consents.contains(consent));
-    let grouped = wanted.unique().into_group_map().into_iter().sorted();
+    let mut wanted = Vec::new();
+    for (walk, step) in steps(diagnosis).filter(|_| history.start.is_some()) {
+        let missing = step.missing.map(|need| need.missing_consents(Sight::of(history)));
+        wanted.extend(missing.into_iter().flatten().map(|it| (it, walk.playbook.clone())));
+    }
+    let grouped = wanted.into_iter().unique().into_group_map().into_iter().sorted();
     grouped
         .map(|(allow, playbooks)| WantedConsent { allow, cost: allow.cost(), playbooks })
         .collect()

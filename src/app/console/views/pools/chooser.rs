@@ -5,12 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use crate::analysis::history::process::ProcessHistory;
-use crate::analysis::playbook::need::Need;
 use crate::analysis::signals::pools::{Application, Pool, PoolState};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{BAD, PLAIN, WARY};
 use crate::app::console::view::{Hint, Scene};
 use crate::app::console::widgets::explain_emptiness;
+use crate::base::consent::Consent;
 
 #[derive(Default)]
 pub struct Chooser {
@@ -97,8 +97,8 @@ pub fn application<'a>(scene: Scene<'a>, source: &str) -> Option<&'a Application
 
 /// Why the pools or their holders are not known, and what would show them.
 pub fn what_is_missing(scene: Scene, process: &ProcessHistory) -> String {
-    let has_consent =
-        Need::Pools.consent().is_some_and(|it| scene.diagnosis.history.consents.contains(&it));
+    let consent = process.language.consent().unwrap_or(Consent::Attach);
+    let has_consent = scene.diagnosis.history.consents.contains(&consent);
     match process.unavailable.values().next() {
         Some(reason) => format!("The pools cannot be read: {reason}."),
         None if !process.pools.is_empty() => "No Redis pool was found in this process.".to_owned(),
@@ -106,6 +106,10 @@ pub fn what_is_missing(scene: Scene, process: &ProcessHistory) -> String {
             "A heap dump would show the pools, and who holds their connections.".to_owned()
         }
         None if has_consent => "Reading the pools…".to_owned(),
+        None if consent == Consent::Memory => {
+            "Press r to see the pools and who holds their connections. It asks before it reads."
+                .to_owned()
+        }
         None => {
             "Press r to see the pools and who holds their connections. It asks before it attaches."
                 .to_owned()
