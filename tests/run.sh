@@ -14,14 +14,21 @@ packages=(
   build-essential
   chromium
   faketime
+  iproute2
   maven
+  nftables
   nutcracker
   openjdk-17-jdk-headless
   openssl
+  python3-venv
   redis-server
   redis-tools
   shellcheck
 )
+
+# These often come from their makers, and not from the distribution.
+command -v go >/dev/null || packages+=(golang-go)
+command -v npm >/dev/null || packages+=(npm)
 
 install_packages() {
   local package missing=() as_root=()
@@ -42,7 +49,8 @@ if ! cargo clippy --version >/dev/null || ! cargo fmt --version >/dev/null; then
 fi
 
 cargo fmt --check
-shellcheck .ci/run tests/*.sh
+shellcheck .ci/run tests/*.sh tests/apps/lint.sh
+tests/apps/lint.sh
 REDIAG_DENY_C_WARNINGS=1 cargo clippy --locked --all-targets --all-features -- --deny warnings
 # The library alone builds, and brings nothing of the console with it.
 cargo clippy --locked --no-default-features -- --deny warnings

@@ -1,6 +1,7 @@
 //! What looking costs the servers and rediag itself: on one node, on many, and while they fail.
 //!
-//! With `cost`, `real`, `played` or `keys`, only that part runs. `soak [MINUTES]` runs only if named.
+//! With `cost`, `real`, `played`, `keys` or `sockets`, only that part runs. `soak [MINUTES]` runs
+//! only if named.
 
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
@@ -19,6 +20,7 @@ mod faults;
 mod gauges;
 mod playback;
 mod scale;
+mod sockets;
 
 use std::time::Duration;
 
@@ -32,11 +34,12 @@ fn main() {
         let minutes = words.get(1).map_or(60, |word| word.parse().expect("a number of minutes"));
         return faults::soak(Duration::from_mins(minutes));
     }
-    let parts: [(&str, fn()); 4] = [
+    let parts: [(&str, fn()); 5] = [
         ("cost", cost::run),
         ("real", scale::real),
         ("played", scale::played),
         ("keys", faults::keys),
+        ("sockets", sockets::run),
     ];
     for (name, part) in parts {
         if words.is_empty() || words.iter().any(|word| word == name) {

@@ -18,6 +18,7 @@ mod lettuce;
 mod manners;
 mod manual;
 mod mget;
+mod outside;
 mod playbooks;
 mod pools;
 mod recording;

@@ -77,4 +77,7 @@ scenarios! {
     stream_backlog,
     refused_commands,
     lost_keys,
+    blocked_connection,
+    connection_leak,
+    stopped_traffic,
 }

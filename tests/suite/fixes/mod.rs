@@ -3,6 +3,6 @@
 mod applications;
 mod keyspace;
 mod logs;
-mod offered;
+pub mod offered;
 mod servers;
 mod settings;

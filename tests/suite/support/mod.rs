@@ -4,7 +4,9 @@
 pub mod servers;
 
 pub mod agent;
+pub mod apps;
 pub mod java;
+pub mod network;
 pub mod pool_answers;
 pub mod pool_app;
 pub mod program;

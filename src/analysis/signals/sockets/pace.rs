@@ -24,8 +24,8 @@ pub struct Pace {
     /// The share of the time for which a reply had been lying unread for 50 ms or more.
     pub late_share: f64,
     pub worst_late_ms: u64,
-    /// The share of the time for which its main thread had been computing for 100 ms or more,
-    /// without reading or writing anything.
+    /// The share of the time that its main thread spent in stretches of 100 ms or more in which it
+    /// computed, and neither read nor wrote anything.
     pub spin_share: f64,
     pub longest_spin_ms: u64,
 }
@@ -46,18 +46,26 @@ pub fn of(readings: &[&Reading]) -> Pace {
         busy_threads: counted.iter().map(|it| busy_threads(it)).max().unwrap_or(0),
         late_share: 0.0,
         worst_late_ms: 0,
-        spin_share: 0.0,
+        spin_share: ratio(spinning_ms(counted) / 1000.0, seconds).min(1.0),
         longest_spin_ms: 0,
     };
     for glances in counted.iter().filter_map(|it| it.value.glances.as_ref()) {
         let all = glances.count as f64 * counted.len() as f64;
         pace.late_share += ratio(count_from(&glances.unread_ms, LATE_MS), all);
-        pace.spin_share += ratio(count_from(&glances.computing_ms, SPIN_MS), all);
+
         pace.worst_late_ms = glances.unread_ms.iter().copied().fold(pace.worst_late_ms, u64::max);
         pace.longest_spin_ms =
             glances.computing_ms.iter().copied().fold(pace.longest_spin_ms, u64::max);
     }
     pace
+}
+
+/// Each glance gives the length of its stretch so far, so a shorter one is of a new stretch.
+fn spinning_ms(readings: &[&Reading]) -> f64 {
+    let glances = readings.iter().filter_map(|it| it.value.glances.as_ref());
+    let lengths: Vec<u64> = glances.flat_map(|it| it.computing_ms.iter().copied()).collect();
+    let stretches = lengths.chunk_by(|earlier, later| earlier < later).filter_map(<[u64]>::last);
+    stretches.filter(|&&ms| ms >= SPIN_MS).map(|&ms| ms as f64).sum()
 }
 
 fn busy_threads(reading: &Reading) -> usize {

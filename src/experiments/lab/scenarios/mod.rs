@@ -7,6 +7,7 @@ mod client_starved;
 mod commands;
 mod connections;
 mod cross_slot_mget;
+mod hangs;
 mod hygiene;
 mod memory;
 mod persistence;
@@ -49,4 +50,7 @@ pub const SCENARIOS: &[Scenario] = &[
     stream_backlog::SCENARIO,
     refusals::REFUSED_COMMANDS,
     refusals::LOST_KEYS,
+    hangs::BLOCKED_CONNECTION,
+    hangs::CONNECTION_LEAK,
+    hangs::STOPPED_TRAFFIC,
 ];

@@ -95,9 +95,8 @@ fn is_unacknowledged(socket: &Socket, before: Option<&Progress>) -> bool {
 }
 
 fn is_unanswered(socket: &Socket) -> bool {
-    socket
-        .counters
-        .is_some_and(|it| it.packets_sent > 0 && it.since_sent_ms + TICK_MS < it.since_received_ms)
+    let Some(counters) = socket.counters.filter(|it| it.packets_sent > 0) else { return false };
+    counters.packets_received == 0 || counters.since_sent_ms + TICK_MS < counters.since_received_ms
 }
 
 fn unread_bytes(socket: &Socket) -> u64 {

@@ -1,0 +1,93 @@
+//! The Node, Python and Go applications under `tests/apps`: installed once, and run under a guard.
+//!
+//! Each takes a scene and a server's address, prints `ready` once it has started, and ends with
+//! its input.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::servers::OwnedChild;
+
+pub struct App {
+    pub child: OwnedChild,
+}
+
+impl App {
+    pub fn start(mut command: Command) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = OwnedChild::spawn(command).unwrap();
+        let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap() == "ready"), "the application has ended");
+        Self { child }
+    }
+
+    /// As `--pid` takes it.
+    pub fn pid(&self) -> String {
+        self.child.id().to_string()
+    }
+}
+
+pub fn node(scene: &str, address: &str) -> Command {
+    let folder = installed("node", "npm install --omit=dev --no-package-lock --no-audit");
+    let mut command = Command::new("node");
+    command.arg(folder.join("shop.js")).args([scene, address]);
+    command
+}
+
+pub fn python(scene: &str, address: &str) -> Command {
+    let mut command = python_tool("python");
+    command.args(["shop.py", scene, address]);
+    command
+}
+
+/// A program of the Python application's own environment, such as `gunicorn`.
+pub fn python_tool(name: &str) -> Command {
+    let folder =
+        installed("python", "python3 -m venv env && env/bin/pip install -r requirements.txt");
+    let mut command = Command::new(folder.join("env/bin").join(name));
+    command.current_dir(folder);
+    command
+}
+
+pub fn go(scene: &str, address: &str) -> Command {
+    let folder = installed("go", "go build -buildvcs=false -o shop .");
+    let mut command = Command::new(folder.join("shop"));
+    command.args([scene, address]);
+    command
+}
+
+/// A copy of the application in which `install` has run, so that the source tree stays clean.
+fn installed(language: &str, install: &str) -> PathBuf {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/apps").join(language);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed").join(language);
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+
+    let mut hasher = DefaultHasher::new();
+    hash_tree(&sources, &mut hasher);
+    let digest = hasher.finish().to_string();
+    let stamp = folder.join("stamp");
+    if fs::read_to_string(&stamp).is_ok_and(|installed| installed == digest) {
+        return folder;
+    }
+    let mut shell = Command::new("sh");
+    shell.arg("-c").arg(format!("cp -r \"$0\"/. . && {install}")).arg(&sources);
+    let result = shell.current_dir(&folder).output().unwrap();
+    assert!(result.status.success(), "{install}: {}", String::from_utf8_lossy(&result.stderr));
+    fs::write(stamp, digest).unwrap();
+    folder
+}
+
+pub fn hash_tree(path: &Path, hasher: &mut DefaultHasher) {
+    path.hash(hasher);
+    let Ok(entries) = fs::read_dir(path) else {
+        return fs::read(path).unwrap().hash(hasher);
+    };
+    let mut children: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    children.sort();
+    children.iter().for_each(|child| hash_tree(child, hasher));
+}
