@@ -9,6 +9,7 @@ pub mod dumps;
 mod jvm;
 mod memory;
 pub mod process;
+mod python;
 pub mod reader;
 mod reporter;
 pub mod stack;
@@ -22,7 +23,7 @@ use reader::Reader;
 use stack::StackRules;
 
 /// Where two of them offer the same topic of one process, the earlier is asked.
-pub const RUNTIMES: &[&dyn Runtime] = &[&reporter::Reporter, &jvm::Jvm];
+pub const RUNTIMES: &[&dyn Runtime] = &[&reporter::Reporter, &jvm::Jvm, &python::Python];
 
 pub trait Runtime: Sync {
     /// None if the process does not run on it. It needs no consent, and disturbs nothing.

@@ -1,0 +1,172 @@
+//! The wait graph, from two looks and a watch on the connections between them.
+//!
+//! One look at a busy process is torn, and many connections then seem to have no holder. redis-py
+//! counts no loans, but using a connection changes its count of references. So a connection is
+//! called unheld, and a pool still, only if that count never moved and both looks agree.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use super::pools::{self, PoolReading};
+use super::reach::{self, Candidates};
+use super::waits;
+use crate::evidence::waits::{Hold, Resource, ResourceKind, Unit, Wait, WaitGraph};
+use crate::runtime::python::cpython::search::{Interpreter, Matches};
+use crate::runtime::python::cpython::units::UnitClasses;
+use crate::runtime::python::describe::{self, Kernel};
+
+const READINGS: usize = 40;
+/// A little more than the interpreter's own interval between threads, so as not to keep step.
+const READING_GAP: Duration = Duration::from_micros(5300);
+const MOST_WATCHED: usize = 2000;
+
+#[derive(Default)]
+struct Look {
+    pools: Vec<PoolReading>,
+    candidates: Candidates,
+    /// Those that hold or wait, by address.
+    units: BTreeMap<u64, Involved>,
+    /// The units whose calls could not all be read.
+    torn: BTreeSet<u64>,
+    is_cut_short: bool,
+}
+
+struct Involved {
+    name: String,
+    stack: Vec<String>,
+    awaited_pool: Option<u64>,
+    can_be_cancelled: bool,
+}
+
+/// `found` has what may be tasks and greenlets.
+pub fn wait_graph(
+    interpreter: &Interpreter,
+    pools: &[u64],
+    classes: &UnitClasses,
+    found: &Matches,
+) -> WaitGraph {
+    let first = look(interpreter, pools, classes, &found.objects);
+    let untouched = untouched_connections(interpreter, &first);
+    let second = look(interpreter, pools, classes, &found.objects);
+    let incomplete = if first.is_cut_short || second.is_cut_short {
+        Some("the process has more to read than one look may".to_owned())
+    } else if !first.torn.is_disjoint(&second.torn) {
+        Some("some stacks could not be read whole".to_owned())
+    } else if second.pools.len() < pools.len() {
+        Some("a pool changed while it was read".to_owned())
+    } else {
+        found.doubt.clone()
+    };
+    let mut graph = WaitGraph { incomplete, ..WaitGraph::default() };
+    for reading in &second.pools {
+        add_pool(&mut graph, reading, [&first, &second], &untouched);
+    }
+    add_units(&mut graph, second);
+    graph
+}
+
+fn look(interpreter: &Interpreter, pools: &[u64], classes: &UnitClasses, objects: &[u64]) -> Look {
+    let heap = interpreter.look();
+    let mut pools: Vec<_> = pools.iter().filter_map(|&pool| pools::read(&heap, pool)).collect();
+    let units = heap.units(interpreter.state, classes, objects);
+    let candidates = reach::candidates(&heap, &pools, &units);
+    let holders: HashSet<u64> = candidates.values().flatten().copied().collect();
+    let timed = waits::timed_tasks(&heap, &units);
+    let kernel = Kernel::of(&interpreter.process);
+
+    let mut look = Look { pools: pools.clone(), candidates, ..Look::default() };
+    for unit in units {
+        if unit.calls.is_torn {
+            look.torn.insert(unit.address);
+        }
+        let is_full = |address: &u64| pools.iter().any(|it| it.address == *address && it.is_full());
+        let awaited_pool = waits::awaited_pool(&heap, &unit).filter(is_full);
+        if awaited_pool.is_none() && !holders.contains(&unit.address) {
+            continue;
+        }
+        let can_be_cancelled = awaited_pool.is_some()
+            && (timed.contains(&unit.address) || waits::can_be_cancelled(&heap, &unit));
+        let note = waits::note(&heap, &unit, &mut pools).or_else(|| kernel.note(&unit));
+        let stack = describe::stack(&unit, note);
+        let involved = Involved { name: unit.name, stack, awaited_pool, can_be_cancelled };
+        look.units.insert(unit.address, involved);
+    }
+    look.is_cut_short = heap.is_spent();
+    look
+}
+
+fn untouched_connections(interpreter: &Interpreter, look: &Look) -> HashSet<u64> {
+    let references = |connection: u64| interpreter.memory.u64(connection).ok();
+    let connections = look.candidates.keys().take(MOST_WATCHED);
+    let mut counts: HashMap<u64, _> = connections.map(|&it| (it, references(it))).collect();
+    for _ in 0..READINGS {
+        if counts.is_empty() {
+            break;
+        }
+        std::thread::sleep(READING_GAP);
+        counts.retain(|&connection, count| references(connection) == *count);
+    }
+    counts.into_keys().collect()
+}
+
+fn add_pool(
+    graph: &mut WaitGraph,
+    reading: &PoolReading,
+    [first, second]: [&Look; 2],
+    untouched: &HashSet<u64>,
+) {
+    let id = &reading.pool.id;
+    let earlier = first.pools.iter().find(|pool| pool.address == reading.address);
+    let mut moved = earlier.is_none_or(|earlier| earlier.in_use != reading.in_use);
+    for connection in &reading.in_use {
+        let holders = &second.candidates[connection];
+        let is_steady = untouched.contains(connection)
+            && first.candidates.get(connection) == Some(holders)
+            && holders.iter().all(|unit| first.stack_of(*unit) == second.stack_of(*unit));
+        moved |= !is_steady;
+        if !holders.is_empty() || is_steady && graph.incomplete.is_none() {
+            let units = holders.iter().copied().collect();
+            graph.holds.push(Hold { resource: id.clone(), units, ..Hold::default() });
+        }
+    }
+    let awaited = Some(reading.address);
+    let waits_then = first.units.iter().filter(|(_, unit)| unit.awaited_pool == awaited);
+    for (address, _) in waits_then {
+        moved |= second.units.get(address).is_none_or(|unit| unit.awaited_pool != awaited);
+    }
+    for (&address, unit) in second.units.iter().filter(|(_, unit)| unit.awaited_pool == awaited) {
+        graph.waits.push(Wait {
+            unit: address,
+            resource: id.clone(),
+            limit_ms: reading.pool.wait_limit_ms,
+            has_alternatives: unit.can_be_cancelled,
+        });
+    }
+    graph.resources.push(Resource {
+        id: id.clone(),
+        kind: ResourceKind::Pool,
+        node: reading.pool.node.clone(),
+        capacity: reading.pool.max,
+        queued: reading.pool.waiters,
+        moved,
+        pool: Some(reading.pool.clone()),
+        ..Resource::default()
+    });
+}
+
+fn add_units(graph: &mut WaitGraph, look: Look) {
+    let mut places = HashMap::new();
+    for (id, Involved { name, stack, .. }) in look.units {
+        let place = places.entry(stack).or_insert_with_key(|stack: &Vec<String>| {
+            graph.stacks.push(stack.clone());
+            graph.stacks.len() - 1
+        });
+        graph.units.push(Unit { id, name, stack: Some(*place), ..Unit::default() });
+    }
+}
+
+impl Look {
+    fn stack_of(&self, unit: u64) -> Option<&[String]> {
+        self.units.get(&unit).map(|unit| unit.stack.as_slice())
+    }
+}
