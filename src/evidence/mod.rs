@@ -43,6 +43,7 @@ pub type Sink = tokio::sync::mpsc::Sender<Record>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "a record is taken apart as soon as it arrives")]
 pub enum Evidence {
     Started(Start),
     Deployment(server::Deployment),

@@ -43,6 +43,13 @@ const scenes = {
     serve(() => redis.get('cart'));
   },
 
+  async 'hangs-at-a-signal'() {
+    const redis = await ioredis();
+    let lock = Promise.resolve();
+    process.on('SIGUSR2', () => (lock = new Promise(ignore)));
+    serve(() => lock.then(() => redis.get('cart')));
+  },
+
   async idle() {
     await (await ioredis()).get('cart');
   },

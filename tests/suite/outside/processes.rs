@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Scene, assert_leads, assert_quiet};
 use crate::support::apps::{self, App};
 use crate::support::program::{check, entry};
-use crate::support::servers::{OwnedChild, Server, wait_until};
+use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 
 fn pids(report: &Value) -> Vec<u64> {
     report["processes"].as_array().unwrap().iter().map(|it| it["pid"].as_u64().unwrap()).collect()
@@ -66,6 +66,31 @@ fn the_child_of_a_shell_is_watched_in_its_place() {
     let report = check("4s", &["--pid", &app.pid()]);
     assert_eq!((pids(&report).len(), &report["processes"][0]["name"]), (1, &"shop.js".into()));
     assert!(entry(&report, "ruled_out", "network-path").is_some(), "{:#}", report["not_checked"]);
+}
+
+#[test]
+fn traffic_stops_while_the_process_lives() {
+    let scene = Scene::start(apps::node, "hangs-at-a-signal");
+    let arguments = [scene.server.address(), "--pid".to_owned(), scene.app.pid()];
+    let checking = std::thread::spawn(move || check("10s", &arguments));
+    scene.server.wait_for("CLIENT LIST", "name=rediag age=4").unwrap();
+    scene.app.child.signal(Signal::USR2).unwrap();
+    assert_leads(&checking.join().unwrap(), "stopped-traffic.silent", "a second to none");
+}
+
+#[test]
+fn a_client_still_calls_a_primary_that_has_lost_its_slots() {
+    let fleet = Fleet::cluster(3, 1, &["cluster-node-timeout 2000"]).unwrap();
+    let [former, other, ..] = fleet.primaries() else { unreachable!() };
+    let app = App::start(apps::node("steady", &former.address()));
+    former.signal(Signal::STOP).unwrap();
+    fleet.replicas()[0].run("CLUSTER FAILOVER TAKEOVER").unwrap();
+    for server in &fleet.servers[1..] {
+        server.wait_for("CLUSTER NODES", "master,fail ").unwrap();
+        server.wait_for("CLUSTER INFO", "cluster_state:ok").unwrap();
+    }
+    let report = check("5s", &[other.address(), "--pid".to_owned(), app.pid()]);
+    assert_leads(&report, "stale-topology.dials", "has no slots any more");
 }
 
 struct Gunicorn {
