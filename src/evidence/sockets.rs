@@ -33,6 +33,9 @@ pub struct Traffic {
     pub received: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub retransmitted: u64,
+    /// Of those, the ones that the peer said it already had.
+    #[serde(skip_serializing_if = "is_default")]
+    pub duplicates: u64,
     /// Since any of the connections sent or received data.
     pub silent_ms: u64,
     /// During a silence, the packets a second that were seen to be sent steadily just before it.

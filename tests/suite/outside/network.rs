@@ -77,6 +77,14 @@ fn a_tenth_of_the_packets_are_lost() {
 }
 
 #[test]
+fn a_tenth_of_the_replies_are_lost() {
+    let network = Network::start();
+    let app = App::start(network.application.inside(&apps::python("steady", SERVER)));
+    network.filter("tcp sport 7000 numgen inc mod 10 0 drop");
+    assert_leads(&check_across(&network, SERVER, &app), "network-path.lossy", "again");
+}
+
+#[test]
 fn a_narrow_link_makes_the_path_slow() {
     let network = Network::start();
     let app = start(&network, "steady", SERVER);

@@ -91,6 +91,10 @@ fn a_client_still_calls_a_primary_that_has_lost_its_slots() {
     }
     let report = check("5s", &[other.address(), "--pid".to_owned(), app.pid()]);
     assert_leads(&report, "stale-topology.dials", "has no slots any more");
+    assert!(
+        entry(&report, "findings", "network-path").is_none(),
+        "a frozen server loses no packets"
+    );
 }
 
 struct Gunicorn {

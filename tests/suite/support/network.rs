@@ -97,6 +97,9 @@ impl Host {
             "--preserve-credentials",
         ]);
         inside.arg(command.get_program()).args(command.get_args());
+        if let Some(folder) = command.get_current_dir() {
+            inside.current_dir(folder);
+        }
         inside
     }
 

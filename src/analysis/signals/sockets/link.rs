@@ -39,6 +39,8 @@ pub struct Link {
     pub sent: u64,
     pub sent_per_second: f64,
     pub retransmitted: u64,
+    /// Of those, the ones that had arrived after all: the answer was lost, or only late.
+    pub duplicates: u64,
     /// Whether any data came in the last few readings.
     pub is_replying: bool,
     /// Since data last went either way; none for a Unix socket, or where only /proc can be read.
@@ -117,6 +119,7 @@ pub fn of(history: &History, seen: &PeerSockets, readings: &[&Reading]) -> Optio
         sent,
         sent_per_second: ratio(sent as f64, seconds_of(readings)),
         retransmitted: total(&traffic, |it| it.retransmitted),
+        duplicates: total(&traffic, |it| it.duplicates),
         is_replying: lately.filter_map(|it| it.traffic.as_ref()).any(|it| it.received > 0),
         silent_seconds: traffic_now.map(|it| it.silent_ms as f64 / 1000.0),
         former_per_second: traffic_now.map_or(0, |it| it.former_per_second),

@@ -176,6 +176,7 @@ fn counters(info: &[u8]) -> Option<Counters> {
         since_acknowledged_ms: u32_at(info, 56)?,
         round_trip_us: u32_at(info, 68)?,
         retransmitted: u32_at(info, 100)?,
+        duplicates: u32_at(info, 216).unwrap_or(0),
         bytes_acknowledged: u64::from_ne_bytes(array_at(info, 120)?),
         bytes_received: u64::from_ne_bytes(array_at(info, 128)?),
         least_round_trip_us: u32_at(info, 148).filter(|&time| time != u64::from(u32::MAX)),

@@ -71,6 +71,7 @@ struct Counters {
     packets_sent: u64,
     packets_received: u64,
     retransmitted: u64,
+    duplicates: u64,
     round_trip_us: u64,
     least_round_trip_us: Option<u64>,
     /// The peer has no room for more, which is not the network's doing.

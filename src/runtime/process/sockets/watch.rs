@@ -38,6 +38,7 @@ struct Rhythm {
     /// Packets a second, at the last few readings of the latest stretch of traffic.
     rates: VecDeque<u64>,
     silent_ms: u64,
+    is_known: bool,
     is_resting: bool,
     longest_rest_ms: u64,
 }
@@ -138,18 +139,21 @@ impl Round<'_> {
     fn traffic(&self, sockets: &[(u64, &Socket)], rhythm: &mut Rhythm) -> Option<Traffic> {
         let mut traffic = Traffic::default();
         let mut silences = Vec::new();
+        // The sockets of a peer that is described for the first time may have any past.
+        let seconds = self.seconds.filter(|_| rhythm.is_known);
+        rhythm.is_known = true;
         for (inode, socket) in sockets.iter().filter(|(_, it)| it.state != State::Connecting) {
             let counters = socket.counters?;
             silences.push(counters.since_sent_ms.min(counters.since_received_ms));
             traffic.least_round_trip_us =
                 least(traffic.least_round_trip_us, counters.least_round_trip_us);
-            if let Some(seconds) = self.seconds {
+            if let Some(seconds) = seconds {
                 let before = self.before.get(inode).and_then(|it| it.counters);
                 add_growth(&mut traffic, counters, before, seconds);
             }
         }
         traffic.silent_ms = silences.into_iter().min()?;
-        if let Some(seconds) = self.seconds {
+        if let Some(seconds) = seconds {
             rhythm.follow(&mut traffic, seconds);
         }
         Some(traffic)
@@ -165,6 +169,7 @@ fn add_growth(traffic: &mut Traffic, now: Counters, before: Option<Counters>, se
     traffic.sent += now.packets_sent.saturating_sub(before.packets_sent);
     traffic.received += now.packets_received.saturating_sub(before.packets_received);
     traffic.retransmitted += now.retransmitted.saturating_sub(before.retransmitted);
+    traffic.duplicates += now.duplicates.saturating_sub(before.duplicates);
     if now.bytes_acknowledged > before.bytes_acknowledged {
         traffic.round_trip_us = least(traffic.round_trip_us, Some(now.round_trip_us));
     }
