@@ -13,4 +13,6 @@ python3 -m venv "$tools/python"
 "$tools/python/bin/ruff" check --no-cache python
 "$tools/python/bin/ruff" format --no-cache --check python
 
-(cd go && diff /dev/null <(gofmt -d .) && go vet ./...)
+for module in */go.mod; do
+  (cd "$(dirname "$module")" && diff /dev/null <(gofmt -d .) && go vet ./...)
+done
