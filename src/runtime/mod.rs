@@ -6,6 +6,7 @@
 
 mod connection;
 pub mod dumps;
+mod go;
 mod jvm;
 mod memory;
 pub mod process;
@@ -23,7 +24,7 @@ use reader::Reader;
 use stack::StackRules;
 
 /// Where two of them offer the same topic of one process, the earlier is asked.
-pub const RUNTIMES: &[&dyn Runtime] = &[&reporter::Reporter, &jvm::Jvm, &python::Python];
+pub const RUNTIMES: &[&dyn Runtime] = &[&reporter::Reporter, &jvm::Jvm, &python::Python, &go::Go];
 
 pub trait Runtime: Sync {
     /// None if the process does not run on it. It needs no consent, and disturbs nothing.
