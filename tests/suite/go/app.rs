@@ -1,0 +1,79 @@
+//! The application in `tests/apps/go-pools`, and its own record of who holds and who waits.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::apps::App;
+use crate::support::program::check_that;
+
+pub const STRIPPED: &[&str] = &["-ldflags=-s -w"];
+pub const POSITION_INDEPENDENT: &[&str] = &["-ldflags=-s -w", "-buildmode=pie"];
+pub const WITH_SYMBOLS: &[&str] = &[];
+
+pub struct GoApp {
+    app: App,
+    address: String,
+    folder: TempDir,
+}
+
+impl GoApp {
+    pub fn start(scene: &str, address: &str, library: &str) -> Self {
+        Self::from_binary(&built(STRIPPED), scene, address, library)
+    }
+
+    pub fn from_binary(binary: &Path, scene: &str, address: &str, library: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut command = Command::new(binary);
+        command.args([scene, address, library]).arg(folder.path());
+        Self { app: App::start(command), address: address.to_owned(), folder }
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    #[track_caller]
+    pub fn diagnosed(&self, is_expected: impl Fn(&Value) -> bool) -> Value {
+        let pid = self.app.pid();
+        check_that("4s", &[&self.address, "--pid", &pid, "--allow", "memory"], is_expected)
+    }
+
+    /// The one pool that is in use has every holder and waiter of the record, and no other.
+    #[track_caller]
+    pub fn assert_matches(&self, report: &Value) {
+        let ledger: Value =
+            serde_json::from_slice(&fs::read(self.file("ledger.json")).unwrap()).unwrap();
+        let pools = report["processes"][0]["pools"].as_array().unwrap();
+        let in_use: Vec<&Value> = pools.iter().filter(|pool| pool["in_use"] != 0).collect();
+        let [pool] = in_use[..] else { panic!("{pools:?}") };
+        assert_eq!(names(&pool["holding"]), names(&ledger["holding"]), "{pool}");
+        assert_eq!(names(&pool["waiting"]), names(&ledger["waiting"]), "{pool}");
+        assert_eq!(pool["unheld"], ledger["leaked"], "{pool}");
+    }
+}
+
+fn names(list: &Value) -> BTreeSet<&str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// Go's own cache makes every build after the first quick.
+pub fn built(flags: &[&str]) -> PathBuf {
+    let name = flags.concat().replace(|character: char| !character.is_alphabetic(), "");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("go-pools-{name}"));
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+
+    let binary = folder.join("pools");
+    let mut go = Command::new("go");
+    go.args(["build", "-buildvcs=false", "-o"]).arg(&binary).args(flags);
+    go.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/go-pools"));
+    let result = go.output().unwrap();
+    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+    binary
+}
