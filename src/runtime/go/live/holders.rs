@@ -112,9 +112,13 @@ impl Look {
         let ids = waiters(&self.goroutines, program);
         let mut holders = Holders { incomplete: self.incomplete, ..Holders::default() };
         let mut mentioned = BTreeSet::<u64>::new();
+        let holding: HashSet<u64> =
+            self.pools.iter().flat_map(|pool| &pool.held).flatten().copied().collect();
         for PoolLook { reading, mut held, unheld_count, moved, .. } in self.pools {
-            let waiting: Vec<u64> =
+            let mut waiting: Vec<u64> =
                 reading.waiting.iter().filter_map(|address| ids.get(address).copied()).collect();
+            // If the pool lent meanwhile, a holder may have waited only for what it now holds.
+            waiting.retain(|id| !(moved && holding.contains(id)));
             mentioned.extend(held.iter().flatten().chain(&waiting));
             held.resize(held.len() + unheld_count, Vec::new());
             let pool = reading.pool;

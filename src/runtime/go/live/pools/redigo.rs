@@ -114,6 +114,8 @@ impl PoolKind for Redigo {
             in_use: self.active.of(&bytes).saturating_sub(idle),
             idle,
             wait_limit_ms: (self.waits.of(&bytes) == 0).then_some(0),
+            // It counts only the borrows that waited, which is all of them while there is a queue.
+            borrowed_total: (!waiting.is_empty()).then(|| self.wait_count.of(&bytes)),
             ..Pool::default()
         };
         Ok(Reading { pool, waiting, progress: self.wait_count.of(&bytes) })
