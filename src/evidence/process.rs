@@ -136,9 +136,41 @@ pub struct ThreadDump {
     pub groups: Vec<ThreadGroup>,
     /// Threads may be missing: the dump was cut short, or its tool leaves out virtual threads.
     pub truncated: bool,
+    /// The CPU time of each thread so far, where the dump gives it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cpu: Vec<ThreadCpu>,
+    /// The owners of the locks that are awaited, where the dump gives them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub owners: Vec<LockOwner>,
+    /// For how long the process had run, which dates the dumps of one process among themselves.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uptime_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ThreadCpu {
+    pub thread: String,
+    pub ms: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LockOwner {
+    /// As `waiting_on` names the lock.
+    pub id: String,
+    pub thread: String,
 }
 
 impl ThreadDump {
+    /// None unless exactly one thread has that name.
+    pub fn group_of(&self, name: &str) -> Option<&ThreadGroup> {
+        let mut namesakes = self.groups.iter().flat_map(|group| {
+            group.threads.iter().filter(move |own| *own == name).map(move |_| group)
+        });
+        namesakes.next().filter(|_| namesakes.next().is_none())
+    }
+
     pub fn count(&self) -> usize {
         self.groups.iter().map(|group| group.threads.len()).sum()
     }
@@ -178,6 +210,12 @@ pub struct Pool {
     /// Unique in the process, and the same in every message.
     pub id: String,
     pub node: Option<String>,
+    /// The client library, where its pools are of a kind of their own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub library: Option<String>,
+    /// `subscriptions` for a pool that serves only those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub purpose: Option<String>,
     /// None if the pool has no size limit.
     pub max: Option<u64>,
     pub in_use: u64,
@@ -191,6 +229,12 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// With no wait allowed there is never a queue: callers of a full pool fail at once.
+    pub fn turns_callers_away(&self) -> bool {
+        self.waiters > 0
+            || self.wait_limit_ms == Some(0) && self.max.is_some_and(|max| self.in_use >= max)
+    }
+
     /// Nothing was borrowed or returned between this reading and the other, as far as they tell.
     pub fn has_not_moved(&self, other: &Self) -> bool {
         let state = |pool: &Self| (pool.in_use, pool.borrowed_total, pool.returned_total);

@@ -54,6 +54,33 @@ pub struct Resource {
     /// It was taken or given back while the snapshot was made.
     #[serde(skip_serializing_if = "is_default")]
     pub moved: bool,
+    /// The client library that keeps it; none for one of the runtime's own locks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub library: Option<String>,
+    /// For a lock that is kept in Redis.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub database: Option<u32>,
+    /// An address by which every client knows the servers that have the key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deployment: Option<String>,
+    /// A number that differs once a lock has changed hands, or a shared connection has another
+    /// command at its head. None for a lock that this process does not hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub turn: Option<u64>,
+    /// The name of the unit that holds the lock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holder: Option<String>,
+    /// This process keeps renewing the lock's lease.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_renewed: bool,
+    /// The command at the head of a shared connection.
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    /// Its holds and waits cannot be seen, so their absence says nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hides_holders: bool,
     /// A pool's counts and counters at that instant.
     #[serde(skip_serializing_if = "is_default")]
     pub pool: Option<Pool>,
@@ -109,7 +136,15 @@ pub struct ResourceSample {
 }
 
 impl Resource {
-    fn of_pool(pool: Pool, moved: bool) -> Self {
+    /// Whether the two, which may be of different processes, are one key of one deployment.
+    pub fn is_same_lock_as(&self, other: &Self) -> bool {
+        self.key.is_some()
+            && self.deployment.is_some()
+            && (&self.key, &self.deployment, self.database)
+                == (&other.key, &other.deployment, other.database)
+    }
+
+    pub fn of_pool(pool: Pool, moved: bool) -> Self {
         Self {
             id: pool.id.clone(),
             kind: ResourceKind::Pool,
@@ -118,6 +153,7 @@ impl Resource {
             queued: pool.waiters,
             moved,
             pool: Some(pool),
+            ..Self::default()
         }
     }
 }
@@ -175,14 +211,15 @@ impl From<&WaitGraph> for Holders {
         for Unit { id, name, stack, .. } in graph.units.iter().cloned() {
             holders.threads.push(Thread { id, name, stack });
         }
-        for (pool, moved) in graph.pools() {
+        for resource in graph.resources.iter().filter(|resource| !resource.hides_holders) {
+            let Some(pool) = &resource.pool else { continue };
             let holds = graph.holds.iter().filter(|hold| hold.resource == pool.id);
             let waits = graph.waits.iter().filter(|wait| wait.resource == pool.id);
             holders.pools.push(PoolHolders {
                 pool: pool.clone(),
                 connections: holds.map(|hold| hold.units.clone()).collect(),
                 waiting: waits.map(|wait| wait.unit).collect(),
-                moved,
+                moved: resource.moved,
             });
         }
         holders

@@ -7,9 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use crate::evidence::process::Message;
-use crate::evidence::protocol::{self, Question};
+use crate::evidence::protocol;
 
 /// Longer than a bad garbage collection.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,8 +33,8 @@ impl ApplicationConnection {
         Ok(Self::over_pipes(socket.try_clone()?, socket))
     }
 
-    pub fn ask(&mut self, question: Question) -> Result<Message> {
-        self.questions.write_all(&protocol::line(&question))?;
+    pub fn ask(&mut self, question: &impl Serialize) -> Result<Message> {
+        self.questions.write_all(&protocol::line(question))?;
         let asked = Instant::now();
         let mut line = Vec::new();
         let mut answers = (&mut self.answers).take(protocol::LONGEST_LINE);

@@ -53,7 +53,7 @@ impl Reader for ReporterReader {
         };
         let connection = self.connection.take().or_else(|| connect(&self.process));
         let mut connection = connection.context("the application has stopped reporting")?;
-        let answer = connection.ask(question)?;
+        let answer = connection.ask(&question)?;
         self.connection = Some(connection);
         Ok(vec![answer])
     }

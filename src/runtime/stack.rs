@@ -31,6 +31,26 @@ pub trait StackRules: Sync {
         None
     }
 
+    /// None unless the thread is in a call to a Redis client.
+    fn client_call(&self, _stack: &[Frame]) -> Option<ClientCall> {
+        None
+    }
+
+    /// Whether [`Self::lock_wait`] knows every wait for a lock, so that its none means something.
+    fn knows_locks(&self) -> bool {
+        false
+    }
+
+    /// `state` is as in a thread dump, or empty.
+    fn lock_wait(&self, _state: &str, _stack: &[Frame]) -> Option<LockWait> {
+        None
+    }
+
+    /// Whether it is a worker of a thread pool that has no task.
+    fn is_idle(&self, _stack: &[Frame]) -> bool {
+        false
+    }
+
     /// The client library whose replies this thread reads, if it is an event loop.
     fn event_loop_of(&self, _thread: &str, _stack: &[Frame]) -> Option<&'static str> {
         None
@@ -114,6 +134,34 @@ pub enum Distraction {
     Compute,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientCall {
+    /// The library that has the connection, as its users write it.
+    pub library: &'static str,
+    /// The method that the application called, such as `Jedis.get`.
+    pub method: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LockWait {
+    /// The library that keeps the lock in Redis; none for one of the runtime's own locks.
+    pub library: Option<&'static str>,
+    pub stage: LockStage,
+    pub has_limit: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LockStage {
+    /// It awaits the server's answer to one try.
+    Asking,
+    /// It awaits a subscription, through which it would hear that the lock is free.
+    Subscribing,
+    /// It is parked until the lock is free, on an object that the lock's waiters share.
+    Queued,
+    /// It rests between two tries.
+    Polling,
+}
+
 /// What a stack shows of a read of many keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BatchRead {
@@ -170,6 +218,10 @@ impl Language {
         }
     }
 
+    pub fn knows_locks(self) -> bool {
+        matches!(self, Self::Known(rules) if rules.knows_locks())
+    }
+
     pub fn read(self, frames: &[String]) -> Stack<'_> {
         let rules = match self {
             Self::Known(rules) => rules,
@@ -209,6 +261,18 @@ impl Stack<'_> {
 
     pub fn parked(&self) -> Option<Parked> {
         self.rules.parked(&self.frames)
+    }
+
+    pub fn client_call(&self) -> Option<ClientCall> {
+        self.rules.client_call(&self.frames)
+    }
+
+    pub fn lock_wait(&self, state: &str) -> Option<LockWait> {
+        self.rules.lock_wait(state, &self.frames)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.rules.is_idle(&self.frames)
     }
 
     pub fn event_loop_of(&self, thread: &str) -> Option<&'static str> {

@@ -26,6 +26,10 @@
     <module>lettuce-newest</module>
     <module>client-errors</module>
     <module>redisson</module>
+    <module>waits-workload</module>
+    <module>waits-redisson</module>
+    <module>waits-redisson-3.20</module>
+    <module>waits-spring</module>
   </modules>
 
   <properties>

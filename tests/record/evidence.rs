@@ -4,12 +4,14 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::support::java::JavaApp;
 use crate::support::pool_app;
 use crate::support::program::{Lab, run};
+use crate::support::relay::Relay;
 use crate::support::servers::{Fleet, Server, wait_until};
 
 const SPAN: &str = "5s";
@@ -21,6 +23,8 @@ pub fn make(playbook: &str, is_healthy: bool, folder: &Path) -> Result<PathBuf> 
         ("client-errors", false) => ("app.log", log_of_failing_clients()?),
         ("client-errors", true) => ("app.log", log_of_a_working_client(folder)?),
         ("past-trouble", _) => ("info.txt", info(is_healthy)?),
+        ("stuck-lock", _) => return record_lock(is_healthy, folder),
+        ("stuck-calls", _) => return record_calls(is_healthy, folder),
         _ => return record_lab(playbook, is_healthy, SPAN, folder),
     };
     fs::write(folder.join(name), content)?;
@@ -29,12 +33,45 @@ pub fn make(playbook: &str, is_healthy: bool, folder: &Path) -> Result<PathBuf> 
 
 pub fn record_lab(playbook: &str, is_healthy: bool, span: &str, folder: &Path) -> Result<PathBuf> {
     let lab = if is_healthy { Lab::fixed(playbook) } else { Lab::faulty(playbook) };
+    record(&lab.arguments.iter().map(String::as_str).collect::<Vec<_>>(), span, folder)
+}
+
+fn record(sources: &[&str], span: &str, folder: &Path) -> Result<PathBuf> {
     let file = folder.join("lab.rediag");
-    let mut arguments = vec!["record", "--for", span, "-o", file.to_str().unwrap()];
-    arguments.extend(lab.arguments.iter().map(String::as_str));
-    let recorded = run(&arguments);
+    let recorded =
+        run(&[&["record", "--for", span, "-o", file.to_str().unwrap()], sources].concat());
     ensure!(recorded.status == 0, "{}", recorded.errors);
     Ok(file)
+}
+
+/// A Redisson lock whose owner threw, or one that changes hands.
+fn record_lock(is_healthy: bool, folder: &Path) -> Result<PathBuf> {
+    let server = Server::start(&[])?;
+    let mode = if is_healthy { "-Dmode=HEALTHY" } else { "-Dmode=ABANDONED" };
+    let mut app = JavaApp::start("waits-redisson", &[mode, &format!("-Dport={}", server.port())]);
+    wait_for_tally(&mut app, "Semaphore.tryAcquire", "there", 10)?;
+    record(&[&server.address(), "--pid", &app.pid().to_string(), "--allow", "attach"], SPAN, folder)
+}
+
+/// Spring Boot's calls over a connection that has died, or over one that is only slow.
+fn record_calls(is_healthy: bool, folder: &Path) -> Result<PathBuf> {
+    let server = Server::start(&[])?;
+    let relay = Relay::to(&server);
+    relay.state().delay = Duration::from_millis(2);
+    let port = format!("-Dport={}", relay.address().rsplit(':').next().unwrap());
+    let mut app = JavaApp::start("waits-spring", &["-Dmode=CALLS", "-Drest=0", &port]);
+    wait_for_tally(&mut app, "", "done", 2000)?;
+    if !is_healthy {
+        relay.lose_connections();
+        wait_for_tally(&mut app, "awaitOrCancel", "there", 12)?;
+    }
+    record(&[&server.address(), "--pid", &app.pid().to_string()], SPAN, folder)
+}
+
+fn wait_for_tally(app: &mut JavaApp, frame: &str, count: &str, least: u64) -> Result<()> {
+    wait_until("the application is staged", || {
+        Ok(app.ask::<serde_json::Value>(frame)[count].as_u64() >= Some(least))
+    })
 }
 
 fn log_of_failing_clients() -> Result<String> {

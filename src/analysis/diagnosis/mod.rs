@@ -10,15 +10,15 @@ pub mod reach;
 mod tests;
 mod trends;
 mod verdicts;
+mod worst_waits;
 
 use std::sync::Arc;
 
+use crate::analysis::history::History;
 use crate::analysis::history::timeline::{Event, EventKind};
-use crate::analysis::history::{History, Timed};
 use crate::analysis::playbook::outcome::Walk;
 use crate::analysis::playbook::{Playbook, PlaybookSet, Walker};
 use crate::analysis::signals::Signals;
-use crate::analysis::signals::pools::Application;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
@@ -46,7 +46,7 @@ pub struct Diagnosis {
     pub covers_from: Option<Timestamp>,
     pub trends: Trends,
     /// The application whose pools were in the worst state, as it was then.
-    pub worst_waits: Option<Timed<Arc<Application>>>,
+    pub worst_waits: worst_waits::WorstWaits,
     episodes: Episodes,
     round: i64,
     samples_in_round: usize,
@@ -65,7 +65,7 @@ impl Diagnosis {
             is_skimming: false,
             covers_from: None,
             trends: Trends::default(),
-            worst_waits: None,
+            worst_waits: Default::default(),
             episodes: Episodes::default(),
             round: 0,
             samples_in_round: 0,
@@ -151,7 +151,7 @@ impl Diagnosis {
         let walks: Vec<Walk> =
             self.playbooks().flat_map(|playbook| walker.walks(playbook)).collect();
         self.episodes.update(&walks, &mut self.history);
-        self.keep_worst_waits(&signals);
+        self.worst_waits.note(self.history.now, &signals.pools.applications);
         self.signals = Arc::new(signals);
         self.walks = Arc::new(walks);
         self.is_assessed = true;
@@ -198,18 +198,6 @@ impl Diagnosis {
         self.history.ingest(record);
         if let Some(address) = sampled {
             self.trends.add_node(at, &address, &self.history);
-        }
-    }
-
-    fn keep_worst_waits(&mut self, signals: &Signals) {
-        let gravity = |it: &Application| {
-            (it.deadlock.is_some(), it.is_queued, it.is_queued && it.knows_holders, it.waiting)
-        };
-        let with_pools = signals.pools.applications.iter().filter(|it| !it.pools.is_empty());
-        if let Some(worst) = with_pools.max_by_key(|it| gravity(it))
-            && self.worst_waits.as_ref().is_none_or(|kept| gravity(worst) >= gravity(&kept.value))
-        {
-            self.worst_waits = Some(Timed { at: self.history.now, value: Arc::new(worst.clone()) });
         }
     }
 }

@@ -7,11 +7,13 @@ use super::Timed;
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::{Identity, Library, Message, Pool, ThreadDump, Usage};
-use crate::evidence::waits::{ResourceSample, WaitGraph};
+use crate::evidence::waits::{Resource, ResourceSample, WaitGraph};
 use crate::runtime::stack::Language;
 
 const SAMPLES_KEPT: usize = 120;
 const DUMPS_KEPT: usize = 6;
+/// Resources are sampled each second, unless the process is paused.
+const SECONDS_FRESH: f64 = 15.0;
 
 /// Each queue has its oldest entry first.
 #[derive(Clone, Default)]
@@ -36,7 +38,34 @@ pub struct ProcessHistory {
     sends_resources: bool,
 }
 
+/// How long a lock has had its holder, or a shared connection the command at its head.
+pub struct Turn {
+    /// The first sample that shows it.
+    pub since: Timestamp,
+    pub seconds: f64,
+}
+
 impl ProcessHistory {
+    /// Empty once the agent has stopped sampling them.
+    pub fn latest_resources(&self) -> &[Resource] {
+        let now = self.usage.back().map(|usage| usage.at);
+        match self.resources.back() {
+            Some(sample) if now.is_none_or(|now| now.seconds_since(sample.at) < SECONDS_FRESH) => {
+                &sample.value.resources
+            }
+            _ => &[],
+        }
+    }
+
+    /// `resource` is from the latest sample. None if it has no turn.
+    pub fn turn_of(&self, resource: &Resource) -> Option<Turn> {
+        resource.turn?;
+        let is_same = |it: &Resource| it.id == resource.id && it.turn == resource.turn;
+        let newest_first = self.resources.iter().rev();
+        let since = newest_first.take_while(|it| it.value.resources.iter().any(is_same)).last()?.at;
+        Some(Turn { since, seconds: self.resources.back()?.at.seconds_since(since) })
+    }
+
     /// Oldest first; all of them if there is no `since`.
     pub fn recent_dumps(&self, since: Option<Timestamp>) -> impl Iterator<Item = &ThreadDump> {
         self.dumps.iter().filter(move |dump| Some(dump.at) >= since).map(|dump| &*dump.value)

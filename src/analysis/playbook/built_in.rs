@@ -11,6 +11,7 @@ macro_rules! embedded {
 pub const BUILT_IN: &[(&str, &str)] = embedded![
     "pool-deadlock",
     "pool-leak",
+    "stuck-lock",
     "pool-exhausted",
     "topology-storm",
     "cross-slot-mget",
@@ -41,6 +42,7 @@ pub const BUILT_IN: &[(&str, &str)] = embedded![
     "connection-churn",
     "round-trips",
     "replies-out-of-step",
+    "stuck-calls",
     "stopped-traffic",
     "client-errors",
     "past-trouble",

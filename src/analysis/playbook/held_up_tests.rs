@@ -34,7 +34,7 @@ fn blocked(thread: &str, state: &str, dumps: &[&[&str]]) -> String {
             frames: frames.map(String::from).collect(),
             waiting_on: None,
         };
-        Message::Threads(ThreadDump { groups: vec![group], truncated: false })
+        Message::Threads(ThreadDump { groups: vec![group], ..ThreadDump::default() })
     };
     findings_among("blocked-event-loop", dumps.iter().map(dump))
 }

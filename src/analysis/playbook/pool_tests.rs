@@ -58,7 +58,10 @@ fn dump(groups: &[(&str, &str, &str)]) -> Message {
         waiting_on: Some(lock.to_owned()),
         ..ThreadGroup::default()
     };
-    Message::Threads(ThreadDump { groups: groups.iter().map(group).collect(), truncated: false })
+    Message::Threads(ThreadDump {
+        groups: groups.iter().map(group).collect(),
+        ..ThreadDump::default()
+    })
 }
 
 fn findings(messages: impl IntoIterator<Item = Message>) -> String {

@@ -45,10 +45,14 @@ impl<'a> Document<'a> {
 
     pub(super) fn waits(&mut self) {
         let Some(waits) = &self.report.waits else { return };
-        if self.detail == Detail::Brief && waits.pools.iter().all(|pool| pool.waiters == 0) {
+        if self.detail == Detail::Brief && waits.boxes().iter().all(|it| it.waiters == 0) {
             return;
         }
-        self.section("Connection pools");
+        self.section(if waits.resources.is_empty() {
+            "Connection pools"
+        } else {
+            "What threads wait for"
+        });
         let at = self.report.about.short(waits.at);
         self.say(format!("In {} at {at}, the worst moment that was seen.", waits.process));
         let row = |(position, pool): (usize, &WaitedPool)| {
@@ -58,7 +62,10 @@ impl<'a> Document<'a> {
             [pool.name.clone(), pool.state.to_string(), in_use, waiting, awaited(waits, position)]
         };
         let rows = waits.pools.iter().enumerate().take(MOST_POOLS).map(row);
-        self.table(["Pool", "State", "In use", "Waiting", "Its holders wait for"], rows);
+        self.locks_and_shared_connections(waits);
+        if !waits.pools.is_empty() {
+            self.table(["Pool", "State", "In use", "Waiting", "Its holders wait for"], rows);
+        }
         self.say_left_out(waits.pools.len().saturating_sub(MOST_POOLS), "pool");
         self.picture(
             Picture::Occupancy(waits),
@@ -67,8 +74,8 @@ impl<'a> Document<'a> {
         if !waits.main_edges(MOST_POOLS).is_empty() {
             self.picture(
                 Picture::WaitGraph(waits),
-                "The wait graph. An arrow stands for threads that hold a connection of one pool \
-                 while they wait for another. Each pool's main arrow is drawn; thick ones form a cycle.",
+                "The wait graph. An arrow stands for threads that hold one thing while they wait \
+                 for another. Each one's main arrow is drawn; thick ones form a cycle.",
             );
         }
         self.lines(&self.report.series.pools, "Pool occupancy over time, in all watched pools.");
@@ -123,12 +130,34 @@ impl<'a> Document<'a> {
         self.blocks.push(Block::List(notes.clone()));
     }
 
+    fn locks_and_shared_connections(&mut self, Waits { resources, .. }: &Waits) {
+        if resources.is_empty() {
+            return;
+        }
+        let rows = resources.iter().take(MOST_POOLS).map(|it| {
+            let site = it.call_site.clone().unwrap_or_else(|| "-".to_owned());
+            let kind = it.kind.replace('_', " ");
+            [it.name.clone(), kind, it.waiters.to_string(), it.holder.clone(), site]
+        });
+        self.table(["Waited for", "Kind", "Waiting", "Held up by", "Waiting at"], rows);
+        self.say_left_out(resources.len().saturating_sub(MOST_POOLS), "lock");
+        let first = &resources[0];
+        if self.detail != Detail::Brief && !first.holder_stack.is_empty() {
+            self.say(format!("The stack of the thread that has {}:", first.name));
+            self.stack(&first.holder_stack);
+        }
+    }
+
     fn waiting_stack(&mut self, Waits { stack, threads_with_stack: threads, .. }: &Waits) {
         if stack.is_empty() || self.detail == Detail::Brief {
             return;
         }
         let count = counted(threads.len(), "waiting thread");
         self.say(format!("The stack of {count} ({}):", listed(threads, 3)));
+        self.stack(stack);
+    }
+
+    fn stack(&mut self, stack: &[String]) {
         let frames =
             stack.iter().take(MOST_FRAMES).map(|frame| crate::base::text::printable(frame));
         self.blocks.push(Block::Code(frames.collect_vec().join("\n")));
@@ -155,14 +184,14 @@ impl<'a> Document<'a> {
 
 /// The pool that most of this one's holders wait for or, in a cycle, the next.
 fn awaited(waits: &Waits, pool: usize) -> String {
-    let edges = waits.edges.iter().filter(|edge| edge.from == pool);
+    let edges = waits.edges.iter().chain(&waits.resource_edges).filter(|edge| edge.from == pool);
     let main = waits.main_edges(usize::MAX).into_iter().find(|edge| edge.from == pool);
     let Some(main) = main else {
         return "-".to_owned();
     };
     let others = edges.map(|edge| edge.threads).sum::<usize>() - main.threads;
     let others = if others > 0 { format!(", others x{others}") } else { String::new() };
-    format!("{} x{}{others}", waits.pools[main.to].name, main.threads)
+    format!("{} x{}{others}", waits.boxes()[main.to].name, main.threads)
 }
 
 fn figure(value: Option<f64>) -> String {

@@ -10,7 +10,7 @@ use crate::base::text::{compact, number};
 use crate::report::document::MOST_POOLS;
 use crate::report::model::comparison::Measure;
 use crate::report::model::series::Series;
-use crate::report::model::waits::{WaitedPool, Waits};
+use crate::report::model::waits::{Shown, Waits};
 use crate::report::model::{Event, Utc};
 
 const PLOT_TOP: f64 = 32.0;
@@ -63,15 +63,17 @@ pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
 
 pub fn occupancy(waits: &Waits) -> String {
     const ROW: f64 = 34.0;
-    let pools = &waits.pools[..waits.pools.len().min(MOST_POOLS)];
-    let size = |pool: &WaitedPool| pool.max.unwrap_or(0).max(pool.in_use) as f64;
+    let mut pools = waits.boxes();
+    pools.rotate_right(waits.resources.len());
+    pools.truncate(MOST_POOLS);
+    let size = |pool: &Shown| pool.size as f64;
     let longest = pools.iter().map(|pool| size(pool) + pool.waiters as f64).fold(0.0, f64::max);
     let percent = |count: f64| 100.0 * ratio(count, longest);
     let mut parts = Vec::new();
     for (position, pool) in pools.iter().enumerate() {
         let (top, size) = (position as f64 * ROW + 17.0, percent(size(pool)));
         parts.push(label(0.0, top - 5.0, "start", "", &shortened(&pool.name)));
-        parts.push(label(100.0, top - 5.0, "end", "soft", &pool.occupancy()));
+        parts.push(label(100.0, top - 5.0, "end", "soft", &pool.occupancy));
         parts.push(format!(r#"<rect class="track" y="{top}" width="{size:.1}%" height="9"/>"#));
         parts.push(bar(top, percent(pool.in_use as f64), "s0"));
         parts.push(format!(

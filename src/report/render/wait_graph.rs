@@ -16,15 +16,16 @@ const ROW: f64 = 60.0;
 /// The pools stand in a column, which fits a phone. Arrows go down on the right and up on the left.
 pub fn svg(waits: &Waits) -> String {
     let (edges, pools) = shown(waits);
+    let boxes = waits.boxes();
     let row_of = |pool| pools.iter().position(|&own| own == pool).unwrap_or(0) as f64;
     let (left, centre) = ((WIDTH - BOX_WIDTH) / 2.0, WIDTH / 2.0);
     let pool = |&position: &usize| {
-        let (pool, y) = (&waits.pools[position], row_of(position) * ROW);
+        let (pool, y) = (&boxes[position], row_of(position) * ROW);
         let edge = edges.iter().find(|edge| edge.from == position);
         let holders = edge.map(|edge| format!("the arrow: {}", counted(edge.threads, "holder")));
         let lines = [
             ("", shortened(&pool.name)),
-            ("soft", pool.occupancy()),
+            ("soft", pool.occupancy.clone()),
             ("soft", holders.unwrap_or_default()),
         ];
         let line = |((class, text), number): (&(&str, String), u8)| {
@@ -51,9 +52,10 @@ pub fn svg(waits: &Waits) -> String {
 
 pub fn mermaid(waits: &Waits) -> String {
     let (edges, pools) = shown(waits);
+    let boxes = waits.boxes();
     let pool = |&position: &usize| {
-        let pool = &waits.pools[position];
-        format!("  p{position}[\"{}<br>{}\"]", mermaid_text(&pool.name), pool.occupancy())
+        let pool = &boxes[position];
+        format!("  p{position}[\"{}<br>{}\"]", mermaid_text(&pool.name), pool.occupancy)
     };
     let arrow = |edge: &&Edge| {
         let line = if edge.is_in_cycle { "==>" } else { "-->" };

@@ -14,7 +14,7 @@ use crate::runtime::process::Process;
 const TAIL: u64 = 4 << 20;
 
 static JAR_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "jedis|commons-pool2|lettuce-core|spring-data-redis|redisson";
+    let names = "jedis|commons-pool2|lettuce-core|spring-data-redis|spring-boot|redisson";
     Regex::new(&format!(r"(?-u)/({names})-(\d[\w.-]*?)\.jar")).expect("the pattern is valid")
 });
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::json;
 
 use super::attach::Attachment;
 use super::{clients, jars, live_heap_dump, load};
 use crate::base::consent::Consent;
 use crate::evidence::process::Message;
-use crate::evidence::protocol::Question;
+use crate::evidence::waits::Resource;
 use crate::runtime::connection::ApplicationConnection;
 use crate::runtime::process::Process;
 use crate::runtime::reader::{Offer, Pause, Reader, Topic};
@@ -20,7 +21,8 @@ pub struct JvmReader {
     agent: Option<ApplicationConnection>,
     /// What a heap dump would cost, if the last thread dump shows that one could be of use.
     heap_dump_cost: Option<String>,
-    shares_connections: bool,
+    /// It has loaded a library with locks or shared connections.
+    has_resources: bool,
 }
 
 impl JvmReader {
@@ -30,7 +32,7 @@ impl JvmReader {
             answers: None,
             agent: None,
             heap_dump_cost: None,
-            shares_connections: false,
+            has_resources: false,
         }
     }
 
@@ -60,17 +62,32 @@ impl JvmReader {
         if self.agent.is_none() {
             return Ok(Message::Libraries { libraries: jars::libraries(&self.attachment.process) });
         }
-        let answer = self.ask(Question::Libraries)?;
+        let answer = self.ask("libraries")?;
         if let Message::Libraries { libraries } = &answer {
-            self.shares_connections = clients::share_connections(libraries);
+            self.has_resources = clients::have_resources(libraries);
+        }
+        Ok(answer)
+    }
+
+    /// The agent gives only the reading of each pool, from which the rest of its resource follows.
+    fn holders(&mut self) -> Result<Message> {
+        let mut answer = self.ask("holders")?;
+        if let Message::Waits(graph) = &mut answer {
+            for resource in &mut graph.resources {
+                if let Some(pool) = resource.pool.take() {
+                    let hides_holders = resource.hides_holders;
+                    *resource =
+                        Resource { hides_holders, ..Resource::of_pool(pool, resource.moved) };
+                }
+            }
         }
         Ok(answer)
     }
 
     /// An agent that fails is let go, which ends its thread in the JVM.
-    fn ask(&mut self, question: Question) -> Result<Message> {
+    fn ask(&mut self, topic: &str) -> Result<Message> {
         let mut agent = self.agent.take().context("the agent is not loaded")?;
-        let answer = agent.ask(question)?;
+        let answer = agent.ask(&json!({"type": topic}))?;
         self.agent = Some(agent);
         Ok(answer)
     }
@@ -86,7 +103,7 @@ impl Reader for JvmReader {
         if self.agent.is_some() {
             offers.push(Offer::new(Topic::Pools, attach, Pause::None));
             offers.push(Offer::new(Topic::Holders, attach, Pause::Brief));
-            if self.shares_connections {
+            if self.has_resources {
                 offers.push(Offer::new(Topic::Resources, attach, Pause::None));
             }
             return offers;
@@ -109,9 +126,9 @@ impl Reader for JvmReader {
             }
             Topic::Threads => self.dump_threads()?,
             Topic::Libraries => self.libraries()?,
-            Topic::Resources => self.ask(Question::Lettuce)?,
-            Topic::Pools => self.ask(Question::Pools)?,
-            Topic::Holders => self.ask(Question::Holders)?,
+            Topic::Resources => self.ask("resources")?,
+            Topic::Pools => self.ask("pools")?,
+            Topic::Holders => self.holders()?,
         };
         Ok(vec![message])
     }

@@ -47,7 +47,7 @@ pub fn dump(interpreter: &Interpreter) -> Result<ThreadDump> {
         frames,
         waiting_on: None,
     });
-    Ok(ThreadDump { groups: groups.collect(), truncated: heap.is_spent() })
+    Ok(ThreadDump { groups: groups.collect(), truncated: heap.is_spent(), ..ThreadDump::default() })
 }
 
 fn state(note: Option<Note>) -> &'static str {

@@ -6,3 +6,4 @@ mod logs;
 pub mod offered;
 mod servers;
 mod settings;
+mod waits;

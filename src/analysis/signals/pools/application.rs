@@ -6,17 +6,21 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::calls::{self, Calls};
 use super::deadlock::{self, Deadlock};
 use super::dumps::{self, Stacks};
 use super::groups::HolderIndex;
+use super::locks::cycle::{LockCycle, LockLink, Member};
+use super::locks::{self, Lock};
 use super::pool::{Pool, PoolState};
+use super::shared::{self, SharedConnection};
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
 use crate::evidence::process;
 use crate::evidence::waits::WaitGraph;
 use crate::runtime::stack::Language;
 
-/// Redis answers in well under a millisecond, so a wait this long is not the ordinary round trip.
+/// For the released signal `slow` alone. The playbook has a limit of its own.
 const SLOW_MS: f64 = 100.0;
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
@@ -52,6 +56,14 @@ pub struct Application {
     pub slow: Vec<Pool>,
     /// Where the holders are not known, what the stacks look like: `deadlock`, `leak` or `exhausted`.
     pub suspicion: Option<&'static str>,
+    /// The threads that sit in a call to a Redis client.
+    pub calls: Calls,
+    /// The locks that its threads wait for, the longest queue first.
+    pub locks: Vec<Lock>,
+    /// A deadlock through one of its locks or pools that has a lock in it.
+    pub lock_cycle: Option<LockCycle>,
+    /// The shared connections on which one command has stayed at the head, the fullest first.
+    pub shared_connections: Vec<SharedConnection>,
     /// Tells it from other processes of the same name.
     pub source: String,
     #[serde(skip)]
@@ -72,17 +84,39 @@ impl Application {
             holders: holders.map(|holders| Arc::clone(&holders.value)),
             call_site: stacks.call_site.clone(),
             stacks,
+            calls: calls::of(process),
             language: process.language,
             has_only_stacks: process.pools.is_empty() && !process.dumps.is_empty(),
             ..Self::default()
         };
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
-        if let Some(holders) = application.holders.clone() {
-            let index = HolderIndex::new(&holders, process.language);
-            application.add_holders(&index, &dumps::blocked(process));
+        let snapshot = process.holders.as_ref();
+        let index = snapshot.map(|graph| HolderIndex::new(&graph.value, process.language));
+        if let Some(index) = index.as_ref().filter(|_| application.holders.is_some()) {
+            application.add_holders(index, &dumps::blocked(process));
         }
         application.add_queues();
+        application.locks = locks::of(history, source, process, index.as_ref());
+        application.shared_connections = shared::of(process, index.as_ref());
         application
+    }
+
+    /// The threads at its locks, and the commands behind another on its shared connections.
+    pub fn held_up(&self) -> u64 {
+        let at_locks = self.locks.iter().map(|lock| lock.waiting);
+        let behind = self.shared_connections.iter().map(|it| it.queued.saturating_sub(1));
+        at_locks.chain(behind).fold(0, u64::saturating_add)
+    }
+
+    /// The shared connections on which a command waits behind another.
+    pub fn queued_connections(&self) -> impl Iterator<Item = &SharedConnection> {
+        self.shared_connections.iter().filter(|connection| connection.queued > 1)
+    }
+
+    /// The link of its cycle that starts from the lock at that position.
+    pub fn link_from_lock(&self, position: usize) -> Option<&LockLink> {
+        let member = Member::Lock(self.source.clone(), position);
+        self.lock_cycle.as_ref()?.links.iter().find(|link| link.member == member)
     }
 
     /// None until the holders have been looked for.
@@ -94,7 +128,11 @@ impl Application {
         self.knows_holders = true;
         self.holders_doubt = index.graph.incomplete.clone();
         for pool in &mut self.pools {
-            pool.place = index.graph.resources.iter().position(|seen| seen.id == pool.reading.id);
+            pool.place = index
+                .graph
+                .resources
+                .iter()
+                .position(|seen| seen.id == pool.reading.id && !seen.hides_holders);
             pool.connections = pool.place.map(|place| index.connections(place, blocked));
             if pool.is_mostly_unheld() {
                 pool.fate = PoolState::Leaking;
@@ -210,7 +248,7 @@ fn readings<'a>(process: &'a ProcessHistory, stacks: &Stacks) -> Vec<&'a process
     sample.value.iter().chain(in_snapshot.filter(is_new)).collect()
 }
 
-fn label(source: &str, process: &ProcessHistory) -> String {
+pub fn label(source: &str, process: &ProcessHistory) -> String {
     let identity = &process.identity;
     let place = match (identity.pid, &identity.host) {
         (Some(pid), Some(host)) if !source.starts_with("pid ") => format!("pid {pid} on {host}"),

@@ -1,10 +1,12 @@
 //! What thread dumps show of the pools: who waits, but not for which node, or who holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::analysis::history::Timed;
 use crate::analysis::history::process::ProcessHistory;
 use crate::evidence::process::{ThreadDump, ThreadGroup};
 use crate::runtime::stack::{Activity, Language};
@@ -63,18 +65,24 @@ pub fn of(process: &ProcessHistory, is_complete: bool) -> Stacks {
 fn count_threads(dump: &ThreadDump, language: Language) -> Stacks {
     let mut stacks =
         Stacks { is_truncated: dump.truncated, waits_for_ever: true, ..Stacks::default() };
+    let queued_in = waiters(dump, language).find_map(|it| language.read(&it.frames).client_call());
     for group in &dump.groups {
         let threads = group.threads.len();
-        match language.read(&group.frames).activity() {
+        let stack = language.read(&group.frames);
+        // A thread in another client library has none of these pools' connections.
+        let is_in_other_library = || {
+            let calls = queued_in.as_ref().zip(stack.client_call());
+            calls.is_some_and(|(queued, own)| queued.library != own.library)
+        };
+        match stack.activity() {
             Activity::Waiting { has_limit } => {
                 stacks.waiting += threads;
                 stacks.waits_for_ever &= !has_limit;
             }
             Activity::Listening { is_subscribed: true } => stacks.subscribed += threads,
-            Activity::OnNetwork | Activity::InClient | Activity::Listening { .. } => {
-                stacks.working += threads;
-            }
             Activity::Elsewhere | Activity::Unknown => {}
+            _ if is_in_other_library() => {}
+            _ => stacks.working += threads,
         }
     }
     stacks
@@ -100,4 +108,40 @@ fn queues(dump: &ThreadDump, language: Language) -> BTreeMap<Option<&String>, BT
         queues.entry(group.waiting_on.as_ref()).or_default().extend(&group.threads);
     }
     queues
+}
+
+/// Two thread dumps of one process, and what happened between them.
+pub struct DumpPair<'a> {
+    pub earlier: &'a ThreadDump,
+    /// 0 if neither the dumps nor their files say.
+    pub seconds: f64,
+    cpu_ms: HashMap<&'a str, f64>,
+}
+
+impl<'a> DumpPair<'a> {
+    pub fn new(earlier: &'a Timed<Arc<ThreadDump>>, later: &'a Timed<Arc<ThreadDump>>) -> Self {
+        let seconds = match (earlier.value.uptime_ms, later.value.uptime_ms) {
+            (Some(then), Some(now)) => now.abs_diff(then) as f64 / 1000.0,
+            _ => later.at.seconds_since(earlier.at),
+        };
+        let before = cpu_by_name(&earlier.value);
+        let mut cpu_ms = HashMap::new();
+        for (name, now) in cpu_by_name(&later.value) {
+            cpu_ms.extend(before.get(name).map(|then| (name, (now - then).abs())));
+        }
+        Self { earlier: &earlier.value, seconds, cpu_ms }
+    }
+
+    /// What the threads of that name used between the dumps, if the dumps say.
+    pub fn cpu_ms_of(&self, thread: &str) -> Option<f64> {
+        self.cpu_ms.get(thread).copied()
+    }
+}
+
+fn cpu_by_name(dump: &ThreadDump) -> HashMap<&str, f64> {
+    let mut totals = HashMap::new();
+    for used in &dump.cpu {
+        *totals.entry(used.thread.as_str()).or_default() += used.ms;
+    }
+    totals
 }

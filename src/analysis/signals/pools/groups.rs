@@ -3,9 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
+
 use super::pool::Connections;
-use crate::evidence::waits::{Hold, Unit, Wait, WaitGraph};
-use crate::runtime::stack::{Activity, Language, Parked};
+use crate::evidence::process::ThreadGroup;
+use crate::evidence::waits::{Hold, Resource, ResourceKind, Unit, Wait, WaitGraph};
+use crate::runtime::stack::{Activity, Language, Parked, Stack};
 
 /// Resources are numbered by their place in the snapshot.
 pub struct HolderIndex<'a> {
@@ -21,7 +24,27 @@ pub struct HolderIndex<'a> {
     /// How many connections each unit holds alone.
     loans: HashMap<u64, usize>,
     /// By the number of the stack.
-    readings: Vec<(Activity, Option<Parked>)>,
+    readings: Vec<Reading>,
+}
+
+/// What one stack shows.
+#[derive(Clone, Copy)]
+struct Reading {
+    activity: Activity,
+    parked: Option<Parked>,
+    /// Whether the call that waits has a time limit, if it is one that the rules know.
+    has_limit: Option<bool>,
+}
+
+impl Reading {
+    fn of(stack: &Stack) -> Self {
+        let activity = stack.activity();
+        let has_limit = match activity {
+            Activity::Waiting { has_limit } => Some(has_limit),
+            _ => stack.lock_wait("").map(|wait| wait.has_limit),
+        };
+        Self { activity, parked: stack.parked(), has_limit }
+    }
 }
 
 /// Threads that stand in the same relation to one resource.
@@ -52,14 +75,14 @@ impl<'a> HolderIndex<'a> {
             waiters: vec![Vec::new(); graph.resources.len()],
             waits: HashMap::new(),
             loans: HashMap::new(),
-            readings: stacks.map(|stack| (stack.activity(), stack.parked())).collect(),
+            readings: stacks.map(|stack| Reading::of(&stack)).collect(),
         };
         let ids = graph.resources.iter().map(|resource| &resource.id);
         let places: HashMap<&String, usize> = ids.zip(0..).collect();
         for hold in &graph.holds {
             let Some(&place) = places.get(&hold.resource) else { continue };
             index.holds[place].push(hold);
-            if let Some(holder) = sole(&hold.units) {
+            if let Some(holder) = sole(&hold.units).filter(|_| index.is_pool(place)) {
                 *index.loans.entry(holder).or_default() += 1;
             }
         }
@@ -100,23 +123,38 @@ impl<'a> HolderIndex<'a> {
 
     /// The units whose wait nothing else can end, each with the place of its resource.
     pub fn endless_waits(&self) -> HashMap<u64, usize> {
-        let endless = self.waits.values().filter(|(_, wait)| self.is_endless(wait));
-        endless.map(|&(place, wait)| (wait.unit, place)).collect()
+        let endless = self.waits.iter().filter(|(unit, _)| self.waits_for_ever(**unit));
+        endless.map(|(&unit, &(place, _))| (unit, place)).collect()
     }
 
     /// One call can have a limit of its own, so a stack outweighs the resource's setting.
-    fn is_endless(&self, wait: &Wait) -> bool {
-        match self.reading(wait.unit) {
-            _ if wait.has_alternatives => false,
-            (Activity::Waiting { has_limit }, _) => !has_limit,
-            (_, parked) => wait.limit_ms.is_none() && parked != Some(Parked::WithLimit),
+    pub fn waits_for_ever(&self, unit: u64) -> bool {
+        let Some((_, wait)) = self.waits.get(&unit) else { return false };
+        let reading = self.reading(unit);
+        let seems_limited = wait.limit_ms.is_some() || reading.parked == Some(Parked::WithLimit);
+        !wait.has_alternatives && !reading.has_limit.unwrap_or(seems_limited)
+    }
+
+    /// None if the resource has changed hands, or has a new head, since the snapshot.
+    pub fn place_in_same_turn(&self, now: &Resource) -> Option<usize> {
+        self.graph.resources.iter().position(|then| then.id == now.id && then.turn == now.turn)
+    }
+
+    /// The units by their stacks, the commonest first.
+    pub fn thread_groups(&self, units: impl Iterator<Item = u64>) -> Vec<ThreadGroup> {
+        let by_stack = units.map(|unit| (self.frames(unit), self.name(unit))).into_group_map();
+        let mut groups = Vec::new();
+        for (frames, threads) in by_stack.into_iter().sorted() {
+            groups.push(ThreadGroup { threads, frames: frames.to_vec(), ..ThreadGroup::default() });
         }
+        groups.sort_by_key(|group| Reverse(group.threads.len()));
+        groups
     }
 
     /// `blocked` has the names of the threads that a thread dump shows blocked.
     pub fn connections(&self, place: usize, blocked: &BTreeSet<&str>) -> Connections {
         let holds = &self.holds[place];
-        let busy = self.sole_holders(place).filter(|holder| !self.waits.contains_key(holder));
+        let busy = self.sole_holders(place).filter(|&holder| !self.waits_for_a_pool(holder));
         let mut counts = Connections {
             ambiguous: holds.iter().filter(|hold| hold.units.len() > 1).count(),
             unheld: holds.iter().filter(|hold| hold.units.is_empty()).count(),
@@ -124,15 +162,16 @@ impl<'a> HolderIndex<'a> {
             ..Connections::default()
         };
         for holder in self.sole_holders(place) {
-            let is_waiting = self.waits.contains_key(&holder);
-            let has_others = is_waiting || self.loans[&holder] > 1;
+            let is_waiting = self.waits_for_a_pool(holder);
+            let has_others = is_waiting || self.loans.get(&holder) > Some(&1);
             counts.held += 1;
             counts.held_waiting += usize::from(is_waiting);
             counts.held_with_others += usize::from(has_others);
-            match self.reading(holder) {
-                (Activity::OnNetwork, _) if !has_others => counts.held_on_network += 1,
-                (Activity::Listening { .. }, _) => counts.held_listening += 1,
-                (Activity::Elsewhere, parked) => {
+            let Reading { activity, parked, .. } = self.reading(holder);
+            match activity {
+                Activity::OnNetwork if !has_others => counts.held_on_network += 1,
+                Activity::Listening { .. } => counts.held_listening += 1,
+                Activity::Elsewhere => {
                     // Dumps may leave out some threads, and a stack alone does not show every lock.
                     let is_blocked =
                         parked == Some(Parked::ForEver) || blocked.contains(&*self.name(holder));
@@ -153,7 +192,7 @@ impl<'a> HolderIndex<'a> {
                 let role = match self.waits.get(&unit) {
                     _ if hold.units.len() > 1 => Role::MayHold,
                     Some(&(wanted, _)) => Role::HoldsAndWants(wanted),
-                    None => Role::Holds(self.reading(unit).0),
+                    None => Role::Holds(self.reading(unit).activity),
                 };
                 by_role.entry(role).or_default().insert(unit);
             }
@@ -174,9 +213,21 @@ impl<'a> HolderIndex<'a> {
         groups
     }
 
-    fn reading(&self, unit: u64) -> (Activity, Option<Parked>) {
+    fn is_pool(&self, place: usize) -> bool {
+        self.graph.resources[place].kind == ResourceKind::Pool
+    }
+
+    fn waits_for_a_pool(&self, unit: u64) -> bool {
+        self.waits.get(&unit).is_some_and(|&(place, _)| self.is_pool(place))
+    }
+
+    fn reading(&self, unit: u64) -> Reading {
         let known = self.units.get(&unit).and_then(|unit| self.readings.get(unit.stack?));
-        known.copied().unwrap_or((Activity::Unknown, None))
+        known.copied().unwrap_or(Reading {
+            activity: Activity::Unknown,
+            parked: None,
+            has_limit: None,
+        })
     }
 }
 

@@ -1,15 +1,19 @@
-//! Applications' connection pools: who waits, who holds, and whether any of them can go on.
+//! What applications wait for: pools, locks, shared connections and calls. Who waits, who holds,
+//! and whether any of them can go on.
 //!
 //! The same signals come from a live agent, from a heap dump and, as far as they can, from thread
 //! dumps alone.
 
 mod application;
+pub mod calls;
 mod deadlock;
 pub mod dumps;
 mod graph;
 pub mod groups;
 mod idle;
+pub mod locks;
 mod pool;
+pub mod shared;
 
 use std::cmp::Reverse;
 
@@ -32,6 +36,7 @@ pub fn of(history: &History) -> Pools {
     let live = history.processes.iter().filter(|(_, process)| process.lost.is_none());
     let mut applications: Vec<_> =
         live.map(|(source, process)| Application::of(history, source, process)).collect();
-    applications.sort_by_key(|application| Reverse(application.waiting));
+    locks::cycle::mark(&mut applications);
+    applications.sort_by_key(|application| Reverse((application.waiting, application.held_up())));
     Pools { applications, idle_hosts: idle::hosts(history) }
 }

@@ -18,6 +18,10 @@ pub struct Pool {
     pub address: Option<String>,
     /// Its node, or else its id.
     pub name: String,
+    /// The client library, where the agent names it.
+    pub library: Option<String>,
+    /// `subscriptions` for a pool that serves only those; none for one that serves commands.
+    pub purpose: Option<String>,
     /// None if it has no size limit.
     pub max: Option<u64>,
     pub in_use: u64,
@@ -26,6 +30,8 @@ pub struct Pool {
     pub wait_limit_ms: Option<u64>,
     /// Callers have queued for it, or been turned away, in most of the last few samples.
     pub is_queued: bool,
+    /// In how many of the last five samples they did.
+    pub queued_samples: usize,
     /// None from a single sample.
     pub borrows_per_second: Option<f64>,
     /// How long a connection is kept, on average; at least that long if none has come back.
@@ -92,7 +98,7 @@ impl Pool {
         if samples.is_empty() {
             samples.push((history.now, reading));
         }
-        let queued = samples.iter().filter(|(_, pool)| turns_callers_away(pool)).count();
+        let queued = samples.iter().filter(|(_, pool)| pool.turns_callers_away()).count();
         // A heap dump is one sample, and no other will follow.
         let is_final = history.is_complete
             || process.pools.back().is_some_and(|last| history.now.seconds_since(last.at) > 3.0);
@@ -107,12 +113,15 @@ impl Pool {
         let node = reading.node.as_ref().and_then(|node| history.nodes.get(node));
         Self {
             address: reading.node.clone(),
-            name: reading.node.clone().unwrap_or_else(|| reading.id.clone()),
+            name: name_of(reading),
+            library: reading.library.clone(),
+            purpose: reading.purpose.clone(),
             max: reading.max,
             in_use: reading.in_use,
             waiters: reading.waiters,
             wait_limit_ms: reading.wait_limit_ms,
             is_queued: queued >= needed,
+            queued_samples: queued,
             borrows_per_second: flow.map(|(borrows, seconds)| borrows / seconds),
             hold_ms: flow.map(|(borrows, seconds)| {
                 1000.0 * seconds * mean_in_use / borrows.max(mean_in_use).max(1.0)
@@ -126,6 +135,7 @@ impl Pool {
     }
 
     /// So many connections are unheld that a few long-lived ones, kept in fields, cannot explain it.
+    /// This gives `fate` and `leaking`; the playbook has limits of its own.
     pub fn is_mostly_unheld(&self) -> bool {
         let unheld = self.connections.as_ref().map_or(0, |it| it.unheld as u64).min(self.in_use);
         let is_many = self.max.map_or(unheld >= 50, |max| unheld * 2 >= max);
@@ -133,17 +143,22 @@ impl Pool {
     }
 }
 
+fn name_of(reading: &process::Pool) -> String {
+    let place = reading.node.as_ref().unwrap_or(&reading.id);
+    match &reading.purpose {
+        Some(purpose) => format!("{place} ({purpose})"),
+        None => place.clone(),
+    }
+}
+
 fn still_seconds(process: &ProcessHistory, reading: &process::Pool) -> f64 {
+    if reading.borrowed_total.is_none() {
+        return 0.0;
+    }
     let is_unmoved = |pool: &process::Pool| {
         pool.id == reading.id && pool.borrowed_total == reading.borrowed_total
     };
     let mut still = process.pools.iter().rev().take_while(|all| all.value.iter().any(is_unmoved));
     let span = still.next().zip(still.last());
     span.map_or(0.0, |(last, first)| last.at.seconds_since(first.at))
-}
-
-/// With no wait allowed there is never a queue: callers of a full pool fail at once.
-fn turns_callers_away(pool: &process::Pool) -> bool {
-    pool.waiters > 0
-        || pool.wait_limit_ms == Some(0) && pool.max.is_some_and(|max| pool.in_use >= max)
 }

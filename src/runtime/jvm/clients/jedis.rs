@@ -1,13 +1,10 @@
 //! Jedis, and Valkey's fork of it. Each caller reads its own reply from its own connection.
 
-use super::Client;
-use crate::runtime::jvm::stack::{has_any_call, has_call, has_class, is_call};
-use crate::runtime::stack::{Activity, Author, BatchRead, Frame};
+use super::{Client, is_blocking_call};
+use crate::runtime::jvm::stack::{has_any_call, has_call, has_class};
+use crate::runtime::stack::{Activity, BatchRead, Frame};
 
 const PACKAGES: [&str; 2] = ["redis.clients.", "io.valkey."];
-/// The methods for the commands that wait until there is something to take.
-const BLOCKING_CALLS: [&str; 7] =
-    [".blpop*", ".brpop*", ".blmove*", ".blmpop*", ".bzpop*", ".bzmpop*", ".xread*"];
 const NETWORK_CALLS: [&str; 4] =
     ["Stream.ensureFill", "Stream.flushBuffer", "Socket.connect", "PipelineBase.sync*"];
 
@@ -47,8 +44,4 @@ impl Client for Jedis {
             read.is_sequential = true;
         }
     }
-}
-
-pub fn is_blocking_call(frame: &Frame) -> bool {
-    frame.author != Author::Application && BLOCKING_CALLS.iter().any(|call| is_call(frame, call))
 }

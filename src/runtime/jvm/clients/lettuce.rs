@@ -1,7 +1,6 @@
 //! Lettuce. Callers share a connection, and wait for an event loop to read their replies.
 
-use super::Client;
-use super::jedis::is_blocking_call;
+use super::{Client, is_blocking_call};
 use crate::runtime::jvm::stack::{has_any_call, has_call, has_class};
 use crate::runtime::stack::{Activity, BatchRead, Frame};
 
@@ -24,13 +23,16 @@ impl Client for Lettuce {
     }
 
     fn activity(&self, stack: &[Frame]) -> Option<Activity> {
-        if !has_class(stack, "io.lettuce.core.support.") {
+        let is_awaiting = self.awaits_event_loop(stack) && has_class(stack, self.package());
+        if !is_awaiting && !has_class(stack, "io.lettuce.core.support.") {
             return None;
         }
         Some(if has_class(stack, "PubSub") {
             Activity::Listening { is_subscribed: true }
         } else if stack.iter().any(is_blocking_call) {
             Activity::Listening { is_subscribed: false }
+        } else if is_awaiting {
+            Activity::OnNetwork
         } else {
             Activity::InClient
         })

@@ -1,11 +1,13 @@
-//! Spring Data Redis, which works through Lettuce or Jedis.
+//! Spring Data Redis, which works through Lettuce or Jedis, and Spring Integration's locks.
 
 use super::Client;
 use crate::runtime::jvm::stack::{has_any_call, has_call, has_class};
-use crate::runtime::stack::{BatchRead, Frame};
+use crate::runtime::stack::{BatchRead, Frame, LockStage, LockWait};
 
 /// The method is `executeMuliKeyCommand` in old versions.
 const SPLIT_BY_KEY: &str = "redis.connection.ClusterCommandExecutor.executeMul*";
+
+const LOCK: &str = "RedisLockRegistry$RedisLock";
 
 pub struct Spring;
 
@@ -20,6 +22,23 @@ impl Client for Spring {
 
     fn package(&self) -> &'static str {
         "org.springframework.data.redis."
+    }
+
+    /// In each process one caller tries for the key, and the others queue on a Java lock behind it.
+    fn lock_wait(&self, call: &[Frame]) -> Option<LockWait> {
+        let taking = call.iter().find(|frame| {
+            frame.short_module == LOCK
+                && ["lock", "lockInterruptibly", "tryLock"].contains(&frame.function)
+        })?;
+        let stage = if has_class(call, self.package()) {
+            LockStage::Asking
+        } else if has_class(call, "ReentrantLock") {
+            LockStage::Queued
+        } else {
+            LockStage::Polling
+        };
+        let has_limit = taking.function == "tryLock";
+        Some(LockWait { library: Some("RedisLockRegistry"), stage, has_limit })
     }
 
     fn describe_batch_read(&self, stack: &[Frame], read: &mut BatchRead) {

@@ -49,7 +49,7 @@ pub fn read(bytes: &[u8], progress: &dyn Fn(u64)) -> Option<HeapDump> {
         identity: program::identity(&heap),
         fingerprint: fingerprint(&heap, &threads),
         libraries: program::libraries(&heap),
-        threads: ThreadDump { groups, truncated: broken_at.is_some() },
+        threads: ThreadDump { groups, truncated: broken_at.is_some(), ..ThreadDump::default() },
         holders: snapshot(&heap, &pools::all(&heap), threads),
         broken_at,
     })

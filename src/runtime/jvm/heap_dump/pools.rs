@@ -63,6 +63,7 @@ fn read(pool: Object) -> Option<DumpedPool> {
         borrowed_total: total("borrowedCount"),
         returned_total: total("returnedCount"),
         waiters: waiting.len() as u64,
+        ..Pool::default()
     };
     Some(DumpedPool { pool, in_use, not_in_use, waiting })
 }

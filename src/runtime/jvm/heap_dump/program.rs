@@ -9,11 +9,12 @@ use super::pools::POOL;
 use crate::evidence::process::{Identity, Library};
 
 /// Each library's artifact id, and a class that it always loads.
-const LIBRARIES: [(&str, &str); 5] = [
+const LIBRARIES: [(&str, &str); 6] = [
     ("jedis", "redis/clients/jedis/Connection"),
     ("lettuce-core", "io/lettuce/core/AbstractRedisClient"),
     ("redisson", "org/redisson/Redisson"),
     ("spring-data-redis", "org/springframework/data/redis/connection/RedisConnectionFactory"),
+    ("spring-boot", "org/springframework/boot/SpringApplication"),
     ("commons-pool2", POOL),
 ];
 

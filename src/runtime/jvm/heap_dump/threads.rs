@@ -33,6 +33,7 @@ pub fn read(heap: &Heap, thread: Object, roots: &ThreadRoots) -> DumpedThread {
         state: state(thread).unwrap_or(implied_state(&frames)).to_owned(),
         waiting_on: thread.reference("parkBlocker").map(|blocker| format!("{blocker:#018x}")),
         frames,
+        ..StackedThread::default()
     };
     let tables = ["threadLocals.table", "inheritableThreadLocals.table"];
     let entries = tables.iter().filter_map(|table| thread.get(table)).flat_map(Object::elements);

@@ -2,13 +2,16 @@
 
 mod event_loop;
 mod frame;
+mod locks;
 #[cfg(test)]
 mod tests;
 
 pub use frame::{frame, has_any_call, has_call, has_class, is_call};
 
 use super::clients::{CLIENTS, commons_pool};
-use crate::runtime::stack::{Activity, BatchRead, Distraction, Frame, Parked, StackRules};
+use crate::runtime::stack::{
+    Activity, Author, BatchRead, ClientCall, Distraction, Frame, LockWait, Parked, StackRules,
+};
 
 pub struct JavaRules;
 
@@ -37,6 +40,32 @@ impl StackRules for JavaRules {
         parked(stack)
     }
 
+    fn client_call(&self, stack: &[Frame]) -> Option<ClientCall> {
+        let call = innermost_call(stack);
+        let client = CLIENTS.iter().find(|client| has_class(call, client.package()))?;
+        let entry = call.iter().rposition(is_in_a_client)?;
+        // A synchronous API may be a proxy, whose own frame is the one that names the command.
+        let method = match call.get(entry + 1) {
+            Some(proxy) if proxy.short_module.starts_with("$Proxy") => proxy.function.to_owned(),
+            _ => format!("{}.{}", call[entry].short_module, call[entry].function),
+        };
+        Some(ClientCall { library: client.name(), method })
+    }
+
+    fn knows_locks(&self) -> bool {
+        true
+    }
+
+    fn lock_wait(&self, state: &str, stack: &[Frame]) -> Option<LockWait> {
+        let call = innermost_call(stack);
+        let in_redis = CLIENTS.iter().find_map(|client| client.lock_wait(call));
+        in_redis.or_else(|| locks::java_lock_wait(state, stack))
+    }
+
+    fn is_idle(&self, stack: &[Frame]) -> bool {
+        locks::is_idle(stack)
+    }
+
     fn event_loop_of(&self, thread: &str, stack: &[Frame]) -> Option<&'static str> {
         let by_name = CLIENTS.iter().find(|client| client.names_event_loop(thread));
         // A loop that the application has named itself is known by the handler in its stack.
@@ -60,6 +89,15 @@ impl StackRules for JavaRules {
         }
         read
     }
+}
+
+/// The frames inside the application's innermost one. A callback that a client runs is not in it.
+fn innermost_call<'s, 'f>(stack: &'s [Frame<'f>]) -> &'s [Frame<'f>] {
+    &stack[..stack.iter().take_while(|frame| frame.author != Author::Application).count()]
+}
+
+fn is_in_a_client(frame: &Frame) -> bool {
+    CLIENTS.iter().any(|client| frame.module.contains(client.package()))
 }
 
 pub fn parked(stack: &[Frame]) -> Option<Parked> {

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Dump, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame};
-use crate::evidence::process::ThreadDump;
+use super::{Dump, Origin, StackedThread, dump_of, implied_state, name_or_id, plain_frame};
 
 /// The dump that the text starts with. Of a cut one, it gives the threads before the cut.
 pub fn read_json(text: &str) -> Option<Dump> {
@@ -16,14 +15,14 @@ pub fn read_json(text: &str) -> Option<Dump> {
     let dump = &document["threadDump"];
     let containers = items(&dump["threadContainers"]).chain([&document]);
     let threads = containers.flat_map(|container| items(&container["threads"]));
-    let groups = grouped(threads.filter_map(thread));
+    let threads = dump_of(threads.filter_map(thread).collect(), truncated);
     let origin = Origin {
         time: scalar(&dump["time"]),
         pid: scalar(&dump["processId"]).and_then(|pid| pid.parse().ok()),
         java_version: scalar(&dump["runtimeVersion"]),
         fingerprint: None,
     };
-    (!groups.is_empty()).then_some(Dump { threads: ThreadDump { groups, truncated }, origin })
+    (!threads.groups.is_empty()).then_some(Dump { threads, origin })
 }
 
 fn first_value(text: &str) -> Option<Value> {
@@ -44,6 +43,7 @@ fn thread(thread: &Value) -> Option<StackedThread> {
     let stack = either("stack", "stackTrace").as_array()?;
     let frames: Vec<String> = stack.iter().filter_map(frame).collect();
     let locks = [&thread["parkBlocker"]["object"], &thread["blockedOn"], &thread["waitingOn"]];
+    let monitors = items(&thread["monitorsOwned"]);
     Some(StackedThread {
         name: name_or_id(
             either("name", "threadName").as_str()?,
@@ -52,6 +52,9 @@ fn thread(thread: &Value) -> Option<StackedThread> {
         state: either("state", "threadState").as_str().unwrap_or(implied_state(&frames)).to_owned(),
         waiting_on: locks.into_iter().chain([&thread["lockName"]]).find_map(scalar),
         frames,
+        awaited_owner: scalar(&thread["lockOwnerName"]),
+        holds: monitors.flat_map(|monitor| items(&monitor["locks"])).filter_map(scalar).collect(),
+        cpu_ms: None,
     })
 }
 

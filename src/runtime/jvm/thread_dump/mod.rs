@@ -1,15 +1,16 @@
 //! Thread dumps from jstack, `kill -3`, jcmd, Arthas and Spring Boot's actuator.
 
 mod json;
+mod locks;
 mod text;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub use json::read_json;
 pub use text::TextReader;
 
-use crate::evidence::process::{ThreadDump, ThreadGroup};
+use crate::evidence::process::{LockOwner, ThreadCpu, ThreadDump, ThreadGroup};
 
 pub const LIFELONG_THREAD: &str = "Reference Handler";
 
@@ -48,12 +49,42 @@ pub struct StackedThread {
     pub state: String,
     pub frames: Vec<String>,
     pub waiting_on: Option<String>,
+    /// The thread that owns `waiting_on`, in the formats that say so.
+    pub awaited_owner: Option<String>,
+    /// The locks that it holds, named as `waiting_on` names them.
+    pub holds: Vec<String>,
+    pub cpu_ms: Option<f64>,
+}
+
+pub fn dump_of(threads: Vec<StackedThread>, truncated: bool) -> ThreadDump {
+    let mut cpu = Vec::new();
+    for thread in &threads {
+        cpu.extend(thread.cpu_ms.map(|ms| ThreadCpu { thread: thread.name.clone(), ms }));
+    }
+    let owners = owners_of_awaited_locks(&threads);
+    ThreadDump { groups: grouped(threads), truncated, cpu, owners, uptime_ms: None }
+}
+
+fn owners_of_awaited_locks(threads: &[StackedThread]) -> Vec<LockOwner> {
+    let awaited: HashSet<&String> = threads.iter().flat_map(|it| &it.waiting_on).collect();
+    let mut owners = BTreeMap::new();
+    for thread in threads {
+        owners.extend(thread.waiting_on.as_ref().zip(thread.awaited_owner.as_ref()));
+        for lock in thread.holds.iter().filter(|lock| awaited.contains(lock)) {
+            // A thread in `Object.wait` is still listed with the monitor that it has let go of.
+            if thread.waiting_on.as_ref() != Some(lock) {
+                owners.insert(lock, &thread.name);
+            }
+        }
+    }
+    let owners = owners.into_iter();
+    owners.map(|(id, thread)| LockOwner { id: id.clone(), thread: thread.clone() }).collect()
 }
 
 /// The largest group comes first.
 pub fn grouped(threads: impl IntoIterator<Item = StackedThread>) -> Vec<ThreadGroup> {
     let mut names = BTreeMap::<_, Vec<String>>::new();
-    for StackedThread { name, state, frames, waiting_on } in threads {
+    for StackedThread { name, state, frames, waiting_on, .. } in threads {
         names.entry((state, frames, waiting_on)).or_default().push(name);
     }
     let group =

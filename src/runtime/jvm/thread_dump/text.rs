@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::locks::{DeadlockAccount, add_owner, awaited_lock, held_lock, owner_in};
 use super::{
-    Dump, LIFELONG_THREAD, Origin, StackedThread, grouped, implied_state, name_or_id, plain_frame,
+    Dump, LIFELONG_THREAD, Origin, StackedThread, dump_of, implied_state, name_or_id, plain_frame,
     serves_virtual_threads,
 };
-use crate::evidence::process::ThreadDump;
 
 /// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, VisualVM and the actuator, and
 /// `Thread.dump_to_file`. Word processors and chats curl the quotes.
@@ -30,6 +30,7 @@ pub struct TextReader {
     /// What the lines just before a dump say of it.
     preamble: Origin,
     current: Option<Unfinished>,
+    deadlock: DeadlockAccount,
 }
 
 #[derive(Default)]
@@ -37,6 +38,7 @@ struct Unfinished {
     origin: Origin,
     threads: Vec<StackedThread>,
     ids: HashSet<String>,
+    uptime_ms: Option<u64>,
     /// HotSpot marks where its dumps start and end, so that a missing part can be noticed.
     from_hotspot: bool,
     has_start: bool,
@@ -74,6 +76,9 @@ impl TextReader {
         if self.current.as_mut().is_some_and(|dump| dump.in_stack && dump.extend_stack(line)) {
             return true;
         }
+        if self.take_deadlock_line(line) {
+            return true;
+        }
         self.note_preamble(line);
         false
     }
@@ -86,6 +91,29 @@ impl TextReader {
     pub fn finish(mut self) -> Vec<Dump> {
         self.close(false);
         self.dumps
+    }
+
+    /// The JVM's account of a deadlock follows the dump. It names the owner of a `ReentrantLock`,
+    /// which the dump may not, and it is often all that somebody pastes.
+    fn take_deadlock_line(&mut self, line: &str) -> bool {
+        if let Some(owner) = self.deadlock.owner_named_by(line) {
+            match self.dumps.last_mut() {
+                Some(dump) => add_owner(&mut dump.threads.owners, owner),
+                None => self.deadlock.owners.push(owner),
+            }
+            return true;
+        }
+        if line.contains("Java stack information for the threads listed above") {
+            self.deadlock.is_alone = self.dumps.is_empty();
+            return true;
+        }
+        let name = line.strip_prefix('"').and_then(|rest| rest.strip_suffix("\":"));
+        let Some(name) = name.filter(|_| self.deadlock.is_alone) else { return false };
+        let dump = self.current.get_or_insert_default();
+        dump.threads.push(StackedThread { name: name.to_owned(), ..StackedThread::default() });
+        dump.in_stack = true;
+        dump.after_blank = false;
+        true
     }
 
     fn note_preamble(&mut self, line: &str) {
@@ -118,14 +146,24 @@ impl TextReader {
         if name == LIFELONG_THREAD {
             let address = words().find_map(|word| word.strip_prefix("tid=0x"));
             dump.origin.fingerprint = address.and_then(|hex| u64::from_str_radix(hex, 16).ok());
+            dump.uptime_ms = figure(rest, "elapsed=", "s").map(|seconds| (seconds * 1000.0) as u64);
         }
         let state = words().find(|word| STATES.contains(word)).unwrap_or_default().to_owned();
         let lock = words().skip_while(|word| *word != "on").nth(1);
         let waiting_on = lock.filter(|lock| lock.contains('@')).map(str::to_owned);
-        dump.threads.push(StackedThread { name, state, frames: Vec::new(), waiting_on });
+        dump.threads.push(StackedThread {
+            name,
+            state,
+            waiting_on,
+            awaited_owner: owner_in(rest),
+            cpu_ms: figure(rest, "cpu=", "ms"),
+            ..StackedThread::default()
+        });
         dump.ids.insert(id.to_owned());
         dump.from_hotspot |= rest.contains(" nid=");
-        (dump.in_stack, dump.after_blank, dump.ragged) = (true, false, false);
+        dump.in_stack = true;
+        dump.after_blank = false;
+        dump.ragged = false;
         true
     }
 
@@ -142,7 +180,11 @@ impl TextReader {
         // Arthas is usually asked for only a few threads.
         let is_selection = !dump.threads.iter().any(|thread| thread.name == LIFELONG_THREAD);
         let truncated = if dump.from_hotspot { !is_whole } else { dump.ragged || is_selection };
-        let threads = ThreadDump { groups: grouped(dump.threads), truncated };
+        let mut threads = dump_of(dump.threads, truncated);
+        threads.uptime_ms = dump.uptime_ms;
+        for owner in take(&mut self.deadlock).owners {
+            add_owner(&mut threads.owners, owner);
+        }
         self.dumps.push(Dump { threads, origin: dump.origin });
     }
 }
@@ -161,6 +203,13 @@ impl Unfinished {
             thread.frames.push(frame);
         } else if let Some(note) = line.strip_prefix("- ") {
             thread.waiting_on = thread.waiting_on.take().or_else(|| awaited_lock(note));
+            thread.awaited_owner = thread.awaited_owner.take().or_else(|| owner_in(note));
+            if thread.state.is_empty() && note.starts_with("waiting to lock") {
+                thread.state = "BLOCKED".to_owned();
+            }
+            thread.holds.extend(held_lock(note));
+        } else if line.starts_with("Locked ownable synchronizers") {
+            // Its list follows.
         } else if line.starts_with("Mounted virtual thread") {
             // The frames so far were those of the thread that carries it.
             thread.frames.clear();
@@ -175,13 +224,11 @@ impl Unfinished {
     }
 }
 
-/// The lock in `parking to wait for <0x7f2c> (a Class)` or `waiting on Class@7f2c`.
-fn awaited_lock(note: &str) -> Option<String> {
-    let waits = ["parking to wait for", "waiting on", "waiting to lock", "blocked on"];
-    let lock = waits.iter().find_map(|wait| note.trim_start().strip_prefix(wait))?;
-    let lock = lock.split_whitespace().next()?.trim_matches(['<', '>']);
-    // HotSpot writes `<no object reference available>` for a compiled frame.
-    (lock != "no").then(|| lock.to_owned())
+/// The number in `cpu=12.50ms`. HotSpot writes it with the locale's decimal mark.
+fn figure(text: &str, name: &str, unit: &str) -> Option<f64> {
+    let word = text.split_whitespace().find_map(|word| word.strip_prefix(name))?;
+    let number: f64 = word.strip_suffix(unit)?.replace(',', ".").parse().ok()?;
+    number.is_finite().then_some(number)
 }
 
 /// `17.0.9+9`, `25+36-LTS`, or HotSpot's own `25.392-b08` on Java 8.

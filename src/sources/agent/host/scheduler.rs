@@ -168,6 +168,11 @@ impl Scheduler {
         match answer {
             Ok(messages) => {
                 self.output.withdraw("threads");
+                for message in &messages {
+                    if let Message::Threads(dump) = message {
+                        self.dumps.follow_up_on(dump);
+                    }
+                }
                 self.pass_on(messages);
             }
             Err(error) => self.output.unavailable("threads", format!("{error:#}")),
@@ -224,6 +229,11 @@ impl Scheduler {
             self.next_search = Instant::now() + SEARCH_GAP;
         }
         let messages = self.readers.read(Topic::Resources)?;
+        for message in &messages {
+            if let Message::Resources(sample) = message {
+                self.snapshots.note_resources(&sample.resources);
+            }
+        }
         self.pass_on(messages);
 
         let messages = self.readers.read(Topic::Pools)?;
@@ -245,7 +255,8 @@ impl Scheduler {
         let messages = self.readers.read(Topic::Holders)?;
         let messages: Vec<_> = messages.into_iter().flat_map(Message::in_both_forms).collect();
         self.snapshots.taken(graph_among(&messages), Instant::now());
-        if is_free {
+        let has_moved = graph_among(&messages).is_none_or(|it| it.pools().any(|(_, moved)| moved));
+        if is_free && !has_moved {
             self.snapshots.keep_gap_short();
         }
         self.withdraw_holders();

@@ -12,6 +12,7 @@ use crate::app::console::look::{PLAIN, STRONG};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::Column::{Number, Text};
 use crate::app::console::widgets::{Cursor, Page, Table, explain_emptiness, put};
+use crate::evidence::waits::{Resource, ResourceKind};
 use crate::runtime::stack::Activity;
 
 pub struct Groups {
@@ -105,10 +106,19 @@ impl View for Groups {
     }
 }
 
-/// Of the pool at that place in the snapshot.
+/// Of the resource at that place in the snapshot.
 pub fn pool_name<'a>(scene: Scene, application: &'a Application, place: usize) -> &'a str {
     let pool = application.pools.iter().find(|pool| pool.place == Some(place));
-    pool.map_or("a closed pool", |pool| scene.short(&pool.name))
+    let resource = application.holders.as_ref().and_then(|graph| graph.resources.get(place));
+    match (pool, resource) {
+        (Some(pool), _) => scene.short(&pool.name),
+        (None, Some(Resource { key: Some(key), .. })) => key,
+        (None, Some(Resource { kind: ResourceKind::Lock, .. })) => "a lock",
+        (None, Some(Resource { kind: ResourceKind::SharedConnection, .. })) => {
+            "a shared connection"
+        }
+        (None, _) => "a closed pool",
+    }
 }
 
 /// For a holder that is in no pool's queue.

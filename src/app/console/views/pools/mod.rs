@@ -3,6 +3,7 @@
 mod chooser;
 mod groups;
 mod occupancy;
+mod resources;
 mod threads;
 mod waits;
 

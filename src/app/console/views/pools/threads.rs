@@ -10,6 +10,7 @@ use crate::app::console::look::{FAINT, PLAIN, STRONG};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::{Page, Scroll};
 use crate::base::text::counted;
+use crate::evidence::process::ThreadGroup;
 use crate::runtime::stack::{Author, Language};
 
 pub struct Threads {
@@ -21,6 +22,12 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// In the order given.
+    pub fn open_groups(title: String, language: Language, groups: Vec<ThreadGroup>) -> Effect {
+        let stacks = groups.into_iter().map(|group| (group.frames, group.threads)).collect();
+        Effect::Open(Box::new(Self { title, language, stacks, scroll: Scroll::default() }))
+    }
+
     pub fn open<'a>(
         title: String,
         language: Language,

@@ -1,4 +1,5 @@
-//! Waits: the held-versus-waiting graph. Each pool is a row, with arrows to what its holders want.
+//! Waits: the held-versus-waiting graph. Each pool, lock and shared connection is a row, with
+//! arrows to what its holders want.
 
 use itertools::Itertools;
 use ratatui::buffer::Buffer;
@@ -6,10 +7,11 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::chooser::{Chooser, style_of, use_of, what_is_missing};
 use super::groups::{Groups, doing, pool_name};
+use super::resources;
 use super::threads::Threads;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::signals::pools::groups::{HolderIndex, Role};
-use crate::analysis::signals::pools::{Application, Pool, dumps};
+use crate::analysis::signals::pools::{Application, Pool, PoolState, dumps};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::app::console::view::{Effect, Hint, Scene, View};
@@ -37,30 +39,30 @@ impl View for Waits {
             return self.chooser.explain_absence(scene, area, frame);
         };
         let mut page = Page::new(area.width);
-        sum_up(&mut page, scene, application, process);
+        let others = resources::rows(scene, application);
+        sum_up_locks(&mut page, application);
+        sum_up(&mut page, scene, application, process, others.is_empty());
         let head = Constraint::Length((page.lines.len() as u16).min(area.height / 2));
         let [top, bottom] = Layout::vertical([head, Constraint::Fill(1)]).areas(area);
         put(page.lines, top, frame);
 
         let names = application.pools.iter().map(|pool| scene.short(&pool.name).len()).max();
         let room = usize::from(area.width).saturating_sub(FIXED_WIDTH + names.unwrap_or(0));
-        let by_pool =
-            [Text(""), Text("pool"), Number("in use"), Number("waiting"), Text("its holders")];
+        let first = if others.is_empty() { "pool" } else { "waited for" };
+        let by_resource =
+            [Text(""), Text(first), Number("in use"), Number("waiting"), Text("its holders")];
         let by_stack = [Number("threads"), Text("wait on"), Text("your code")];
-        let table = match application.holder_index() {
-            Some(holder_index) => {
-                let rows = application
-                    .pools
-                    .iter()
-                    .map(|pool| pool_row(scene, application, &holder_index, pool, room));
-                Table { columns: &by_pool, rows: rows.collect(), sorted_by: None }
-            }
-            None => Table {
-                columns: &by_stack,
-                rows: waiting_groups(process).map(|group| group_row(group, process)).collect(),
-                sorted_by: None,
-            },
-        };
+        let index = application.holder_index();
+        let mut table = Table { columns: &by_resource, rows: Vec::new(), sorted_by: None };
+        if index.is_none() && others.is_empty() {
+            table.columns = &by_stack;
+            table.rows = waiting_groups(process).map(|group| group_row(group, process)).collect();
+        }
+        table.rows.extend(others.into_iter().map(|row| (row.key, row.cells)));
+        if let Some(index) = &index {
+            let pools = application.pools.iter();
+            table.rows.extend(pools.map(|pool| pool_row(scene, application, index, pool, room)));
+        }
         if !table.rows.is_empty() {
             table.draw(&mut self.cursor, bottom, frame);
         }
@@ -71,6 +73,11 @@ impl View for Waits {
         self.chooser.act(action, scene);
         let (application, process) =
             self.chooser.chosen(scene).filter(|_| action == Action::Open)?;
+        if let Some(row) =
+            resources::rows(scene, application).into_iter().nth(self.cursor.position())
+        {
+            return Some(Threads::open_groups(row.title, process.language, row.threads));
+        }
         if application.holders.is_some() {
             return Some(Groups::open(application, self.cursor.key()?));
         }
@@ -88,7 +95,13 @@ impl View for Waits {
     }
 }
 
-fn sum_up(page: &mut Page, scene: Scene, application: &Application, process: &ProcessHistory) {
+fn sum_up(
+    page: &mut Page,
+    scene: Scene,
+    application: &Application,
+    process: &ProcessHistory,
+    is_alone: bool,
+) {
     let waiting =
         format!("{} waiting for a connection", counted(application.waiting as usize, "thread"));
     match &application.deadlock {
@@ -102,6 +115,7 @@ fn sum_up(page: &mut Page, scene: Scene, application: &Application, process: &Pr
             page.say(&format!("Leak: connections that no thread holds; {waiting}."), BAD)
         }
         None if application.waiting > 0 => page.say(&format!("{waiting}."), WARY),
+        None if !is_alone => page,
         None if process.dumps.is_empty() && process.pools.is_empty() => {
             page.say("The threads are not known.", STRONG)
         }
@@ -122,9 +136,36 @@ fn sum_up(page: &mut Page, scene: Scene, application: &Application, process: &Pr
     match process.holders.as_ref().filter(|_| application.holders.is_some()) {
         Some(_) if application.deadlock.is_some() => page.gap(),
         Some(holders) => page.say(&format!("Holders as of {}.", holders.at.time_of_day()), FAINT),
+        None if !is_alone && !process.pools.is_empty() => page,
         None => page.text(&what_is_missing(scene, process)),
     };
     page.gap();
+}
+
+fn sum_up_locks(page: &mut Page, application: &Application) {
+    if let Some(cycle) = &application.lock_cycle {
+        let certainty = if cycle.is_proved { "proved" } else { "likely" };
+        let threads = counted(cycle.threads, "thread");
+        page.say(&format!("Deadlock, {certainty}: {threads} can never go on."), BAD);
+        let names = cycle.links.iter().chain(cycle.links.first()).map(|link| &link.name);
+        page.field("● cycle", &names.format(" ─▶ ").to_string(), STRONG);
+    } else if let Some(lock) = application.locks.first() {
+        let threads = counted(lock.waiting as usize, "thread");
+        page.say(&format!("{threads} waiting for {}.", lock.name), WARY);
+        if let Some(site) = &lock.call_site {
+            page.field("your code", site, PLAIN);
+        }
+    }
+    if let Some(connection) = application.queued_connections().next() {
+        let commands = counted(connection.queued as usize - 1, "command");
+        page.say(&format!("{commands} on a shared connection, {}.", connection.head_words()), WARY);
+        if let Some(site) = connection.sites.first() {
+            page.field("waiting at", &site.call_site, PLAIN);
+        }
+    } else if application.calls.lasting > 0 {
+        let threads = counted(application.calls.lasting, "thread");
+        page.say(&format!("{threads} in a call to Redis in both of the last two dumps."), PLAIN);
+    }
 }
 
 fn pool_row(
@@ -135,7 +176,8 @@ fn pool_row(
     room: usize,
 ) -> (String, Vec<Cell>) {
     let mut links = application.deadlock.iter().flat_map(|lock| &lock.cycle);
-    let is_in_cycle = links.any(|link| Some(link.place) == pool.place);
+    let is_in_cycle = links.any(|link| Some(link.place) == pool.place)
+        || application.deadlock.is_none() && pool.fate == PoolState::Deadlocked;
     let groups = pool.place.map(|place| holder_index.groups(place)).unwrap_or_default();
     let wants = groups.iter().filter_map(|group| match group.role {
         Role::HoldsAndWants(place) => {

@@ -22,7 +22,7 @@ final class Agent extends Thread {
     private final OutputStream replies;
     private final Heap heap = new Heap();
     private final Discovery discovery = new Discovery(heap);
-    private final Lettuce lettuce = new Lettuce(heap);
+    private final Resources resources = new Resources(heap, discovery);
 
     private Agent(InputStream requests, OutputStream replies) {
         super("rediag-agent");
@@ -67,13 +67,13 @@ final class Agent extends Thread {
     }
 
     private Json answer(String request) throws InterruptedException {
-        if (request.contains("\"lettuce\"")) {
-            return lettuce.look();
+        if (request.contains("\"resources\"")) {
+            return resources.sample();
         }
         if (request.contains("\"holders\"")) {
             // The frames of one agent's walk must not be in another's.
             synchronized (Agent.class) {
-                return Snapshot.take(heap, discovery);
+                return Snapshot.take(heap, discovery, resources);
             }
         }
         if (request.contains("\"libraries\"")) {
@@ -85,6 +85,7 @@ final class Agent extends Thread {
         for (Pool pool : discovery.pools()) {
             pools.add(pool.describe(pool.waiters().size()));
         }
+        pools.addAll(resources.redissonPools());
         return Json.message("pools").put("pools", pools);
     }
 }

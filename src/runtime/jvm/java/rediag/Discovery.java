@@ -9,12 +9,15 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.WeakHashMap;
 
-/** The pools found so far. No one route finds them in every application, so all are taken. */
+/** The pools and Redisson clients found so far. No one route finds them in every application, so all are taken. */
 final class Discovery {
     private final Heap heap;
     /** Weak, so that being watched keeps no pool alive. */
     private final Map<String, WeakReference<Object>> known = new LinkedHashMap<>();
+    private final Set<Object> redissonManagers = Collections.newSetFromMap(new WeakHashMap<Object, Boolean>());
+    private WeakReference<Object> sharedWatchdog = new WeakReference<>(null);
     private int count;
 
     Discovery(Heap heap) {
@@ -36,6 +39,19 @@ final class Discovery {
         return pools;
     }
 
+    List<Redisson> redissons() {
+        List<Redisson> clients = new ArrayList<>();
+        for (Object manager : redissonManagers) {
+            clients.add(new Redisson(heap, manager));
+        }
+        return clients;
+    }
+
+    /** The one map in which older versions of Redisson list the locks that they renew, or null. */
+    Object sharedWatchdog() {
+        return sharedWatchdog.get();
+    }
+
     /** JMX and the evictor list their pools, if they are on. Otherwise any static field may lead there. */
     void searchStatics(Object[] classes) {
         List<Object> registries = new ArrayList<>();
@@ -43,6 +59,9 @@ final class Discovery {
         for (Object loaded : classes) {
             Class<?> type = (Class<?>) loaded;
             String name = type.getName();
+            if (name.endsWith("redisson.RedissonBaseLock") || name.endsWith("redisson.RedissonLock")) {
+                noteWatchdog(Heap.getStatic(type, "EXPIRATION_RENEWAL_MAP"));
+            }
             if (name.equals("javax.management.MBeanServerFactory") || name.endsWith("pool2.impl.EvictionTimer")) {
                 Heap.addStatics(type, registries);
             } else if (type.getClassLoader() != null && !name.startsWith("rediag.")) {
@@ -53,6 +72,12 @@ final class Discovery {
         search(others);
     }
 
+    private void noteWatchdog(Object locks) {
+        if (locks != null) {
+            sharedWatchdog = new WeakReference<>(locks);
+        }
+    }
+
     /** Whether it found a pool that was not known. */
     boolean search(List<Object> starts) {
         Set<Object> met = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
@@ -60,7 +85,9 @@ final class Discovery {
             met.add(pool.get());
         }
         int before = count;
-        for (Object object : new Search(heap, starts, Heap.walkLimit() / 3).pools) {
+        Search search = new Search(heap, starts, Heap.walkLimit() / 3);
+        redissonManagers.addAll(search.redissonManagers);
+        for (Object object : search.pools) {
             Pool pool = new Pool(heap, object, "pool-" + (count + 1));
             if (met.add(object) && !pool.isClosed() && pool.isForRedis()) {
                 known.put(pool.id, new WeakReference<>(object));

@@ -3,6 +3,8 @@ package rediag;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -35,6 +37,41 @@ final class Heap {
         }
     }
 
+    /** Null if the class declares no such static reference. */
+    static Object getStatic(Class<?> type, String name) {
+        for (long field : Vm.fields(type)) {
+            int kind = Vm.fieldKind(type, field);
+            if ((kind & 0xff) == 'L' && Modifier.isStatic(kind >> 8) && name.equals(Vm.fieldName(type, field))) {
+                return Vm.staticReference(type, field);
+            }
+        }
+        return null;
+    }
+
+    /** A copy of one of the JDK's maps. It is empty for anything else, or if the map changed meanwhile. */
+    static Map<Object, Object> entries(Object map) {
+        Map<Object, Object> copy = new LinkedHashMap<>();
+        try {
+            if (map instanceof Map && map.getClass().getClassLoader() == null) {
+                copy.putAll((Map<?, ?>) map);
+            }
+        } catch (RuntimeException changedMeanwhile) {
+            copy.clear();
+        }
+        return copy;
+    }
+
+    /** Of one of the JDK's maps or collections; 0 for anything else. */
+    static int size(Object container) {
+        if (container == null || container.getClass().getClassLoader() != null) {
+            return 0;
+        }
+        if (container instanceof Map) {
+            return ((Map<?, ?>) container).size();
+        }
+        return container instanceof Collection ? ((Collection<?>) container).size() : 0;
+    }
+
     Shape shape(Object object) {
         if (object.getClass() != lastClass) {
             lastShape = shapeOfClass(object.getClass());
@@ -47,6 +84,12 @@ final class Heap {
     Object get(Object owner, String name) {
         long[] field = owner == null ? null : shape(owner).fields.get(name);
         return field == null || field[1] != 'L' ? null : Vm.reference(owner, field[0]);
+    }
+
+    /** For a field that a library has moved from one object to another. */
+    Object either(Object owner, Object otherOwner, String name) {
+        Object value = get(owner, name);
+        return value == null ? get(otherOwner, name) : value;
     }
 
     /** Null if the owner is null or has no such number. */

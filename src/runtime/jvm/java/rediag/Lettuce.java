@@ -1,13 +1,12 @@
 package rediag;
 
-import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Queue;
-import java.util.TreeMap;
+import java.util.Set;
+import java.util.TreeSet;
 
 /**
  * What Lettuce has in flight. Nothing is instrumented and a batch may last a millisecond, so it
@@ -32,12 +31,13 @@ final class Lettuce {
     private int stacksTaken;
     private long nextStack = System.nanoTime();
 
-    Lettuce(Heap heap) {
+    Lettuce(Heap heap, LettuceConnections connections) {
         this.heap = heap;
-        connections = new LettuceConnections(heap);
+        this.connections = connections;
     }
 
-    Json look() throws InterruptedException {
+    /** Puts the batches into the message, and gives the connections. */
+    List<Json> look(Json message) throws InterruptedException {
         List<Object> handlers = connections.handlers();
         boolean isPatient = !handlers.isEmpty() && (looks++ < EAGER_LOOKS || looks % EAGER_LOOKS == 0);
         int glances = isPatient ? Math.min(MOST_GLANCES, MOST_PEEKS / handlers.size()) : 1;
@@ -58,7 +58,8 @@ final class Lettuce {
         for (LettuceBatch batch : batches.values()) {
             described.add(batch.describe());
         }
-        return Json.message("lettuce").put("nodes", byNode(inFlight)).put("batches", described).put("caller", caller);
+        message.put("batches", described).put("caller", caller);
+        return describe(inFlight);
     }
 
     /** Gives each connection's commands: those that await a reply, and those not yet written. */
@@ -66,11 +67,9 @@ final class Lettuce {
         Map<Object, Long> inFlight = new IdentityHashMap<>();
         List<Object> oldest = new ArrayList<>();
         for (Object handler : handlers) {
-            // Its event loop changes the queue meanwhile. These two calls only read, so at worst they are stale.
-            Queue<?> written = (Queue<?>) heap.get(handler, "stack");
-            Long unwritten = heap.number(heap.get(handler, "endpoint"), "queueSize");
-            inFlight.put(handler, Math.max(0, written.size() + (unwritten == null ? 0 : unwritten)));
-            oldest.add(oldestIn(written));
+            SharedConnection connection = new SharedConnection(heap, handler);
+            inFlight.put(handler, connection.inFlight());
+            oldest.add(connection.oldestCommand());
         }
         for (Object command : oldest) {
             LettuceBatch batch = batches.size() < MOST_BATCHES ? LettuceBatch.behind(heap, command) : null;
@@ -79,14 +78,6 @@ final class Lettuce {
             }
         }
         return inFlight;
-    }
-
-    private static Object oldestIn(Queue<?> commands) {
-        try {
-            return commands.peek();
-        } catch (RuntimeException emptiedMeanwhile) {
-            return null;
-        }
     }
 
     /** Reading a stack can pause the JVM for a moment, so it is rare. */
@@ -107,28 +98,19 @@ final class Lettuce {
         return new ArrayList<>();
     }
 
-    private List<Json> byNode(Map<Object, Long> inFlight) {
-        Map<String, Long> sums = new TreeMap<>();
-        for (Map.Entry<Object, Long> connection : inFlight.entrySet()) {
-            String node = peerOf(heap.get(connection.getKey(), "channel"));
-            if (node != null) {
-                sums.put(node, sums.getOrDefault(node, 0L) + connection.getValue());
+    /** A node's idle connections are given as one, since a pool can have thousands. */
+    private List<Json> describe(Map<Object, Long> inFlight) {
+        List<Json> described = new ArrayList<>();
+        Set<String> withIdle = new TreeSet<>();
+        for (Map.Entry<Object, Long> entry : inFlight.entrySet()) {
+            SharedConnection connection = new SharedConnection(heap, entry.getKey());
+            String node = connection.node();
+            if (node != null && entry.getValue() > 0) {
+                described.add(connection.describe(entry.getValue()).description);
+            } else if (node != null && withIdle.add(node)) {
+                described.add(new Json().put("id", "idle-" + withIdle.size()).put("kind", "shared_connection").put("node", node));
             }
         }
-        List<Json> nodes = new ArrayList<>();
-        for (Map.Entry<String, Long> sum : sums.entrySet()) {
-            nodes.add(new Json().put("node", sum.getKey()).put("in_flight", sum.getValue()));
-        }
-        return nodes;
-    }
-
-    /** The NIO transport keeps it in the JDK's channel, and the native ones in their own. */
-    private String peerOf(Object channel) {
-        for (Object peer : new Object[] {heap.get(heap.get(channel, "ch"), "remoteAddress"), heap.get(channel, "remote")}) {
-            if (peer instanceof InetSocketAddress) {
-                return Pool.join(((InetSocketAddress) peer).getHostString(), ((InetSocketAddress) peer).getPort());
-            }
-        }
-        return null;
+        return described;
     }
 }

@@ -17,6 +17,7 @@ final class Libraries {
         {"org.apache.commons", "commons-pool2", "commons.pool2.impl.GenericObjectPool"},
         {"io.lettuce", "lettuce-core", "io.lettuce.core.AbstractRedisClient"},
         {"org.springframework.data", "spring-data-redis", "data.redis.connection.RedisConnectionFactory"},
+        {"org.springframework.boot", "spring-boot", "org.springframework.boot.SpringApplication"},
         {"org.redisson", "redisson", "org.redisson.Redisson"},
     };
 

@@ -13,9 +13,10 @@ import java.util.concurrent.locks.LockSupport;
 
 /** A commons-pool2 GenericObjectPool, from 2.4 on, read through its fields. */
 final class Pool {
-    /** Between them, these lead from the factory or a connection to the address in every Jedis. */
+    /** Between them, these lead from the factory or a connection to the address in Jedis and Lettuce. */
     private static final String[] TOWARDS_ADDRESS = {
-        "hostAndPort", "value", "jedisSocketFactory", "connectionBuilder", "socketFactory", "client", "connection", "socket"
+        "hostAndPort", "value", "jedisSocketFactory", "connectionBuilder", "socketFactory", "client", "connection", "socket",
+        "channelWriter", "delegate", "channel"
     };
     private static final int MOST_WAITERS = 1_000_000;
 
@@ -49,7 +50,7 @@ final class Pool {
         String node = address(heap.get(pool, "factory"), 4);
         return new Json()
                 .put("id", id)
-                .put("node", node == null ? address(anyConnection(), 4) : node)
+                .put("node", node == null ? address(anyConnection(), 6) : node)
                 .put("max", max < 0 ? null : Long.valueOf(max))
                 .put("in_use", Math.max(0, entries().size() - idle))
                 .put("idle", idle)
@@ -115,7 +116,7 @@ final class Pool {
         return ((Number) heap.get(pool, name)).longValue();
     }
 
-    private Long waitLimit() {
+    Long waitLimit() {
         if (heap.number(pool, "blockWhenExhausted") == 0) {
             return 0L;
         }
@@ -133,6 +134,10 @@ final class Pool {
             Object peer = ((Socket) object).getRemoteSocketAddress();
             InetSocketAddress inet = peer instanceof InetSocketAddress ? (InetSocketAddress) peer : null;
             return inet == null ? null : join(inet.getHostString(), inet.getPort());
+        }
+        String peer = SharedConnection.peerOf(heap, object);
+        if (peer != null) {
+            return peer;
         }
         Object host = heap.get(object, "host");
         Long port = heap.number(object, "port");

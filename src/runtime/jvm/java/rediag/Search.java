@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Set;
 
 /**
- * A bounded look for pools and threads behind some objects, while the JVM runs. The nearest come
+ * A bounded look for pools, Redisson clients and threads behind some objects, while the JVM runs. The nearest come
  * first. A large array counts as far, and anything of a Redis client's as near, so that a big
  * cache cannot use up the budget.
  */
@@ -20,6 +20,7 @@ final class Search {
     private static final int FIRST_FEW = 256;
 
     final List<Object> pools = new ArrayList<>();
+    final List<Object> redissonManagers = new ArrayList<>();
     final List<Thread> threads = new ArrayList<>();
     /** Something was left unsearched. */
     boolean gaveUp;
@@ -74,6 +75,8 @@ final class Search {
             enqueue(object, distance + 32 - Integer.numberOfLeadingZeros(((Object[]) object).length / 8));
         } else if (heap.shape(object).isPool) {
             pools.add(object);
+        } else if (heap.shape(object).isRedissonManager) {
+            redissonManagers.add(object);
         } else if (!Heap.isBarrier(object)) {
             enqueue(object, heap.shape(object).isAboutRedis ? 0 : distance);
         }

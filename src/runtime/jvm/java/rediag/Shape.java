@@ -14,6 +14,7 @@ final class Shape {
     /** The strong references; for a thread, only those that a subclass adds. */
     final long[] references;
     final boolean isPool;
+    final boolean isRedissonManager;
     final boolean isAboutRedis;
 
     Shape(Class<?> type, Shape base) {
@@ -37,6 +38,8 @@ final class Shape {
         }
         // By the end of the name, since a shaded library is in another package.
         isPool = base != null && base.isPool || type.getName().endsWith("pool2.impl.GenericObjectPool");
+        isRedissonManager = base != null && base.isRedissonManager
+                || type.getName().endsWith("redisson.connection.MasterSlaveConnectionManager");
         String name = type.getName().toLowerCase(Locale.ROOT);
         isAboutRedis = base != null && base.isAboutRedis
                 || name.contains("redis") || name.contains("jedis") || name.contains("valkey") || name.contains("lettuce");

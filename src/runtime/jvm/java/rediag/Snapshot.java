@@ -3,6 +3,7 @@ package rediag;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -10,8 +11,8 @@ import java.util.Set;
 import java.util.TreeSet;
 
 /**
- * Who holds and who awaits each pool's connections. The pools are read before and after the walk,
- * and only a loan or a wait that lasted throughout is reported.
+ * Who holds and who awaits each pool, lock and shared connection. They are read before and after
+ * the stacks, and only a hold or a wait that lasted throughout is reported.
  */
 final class Snapshot {
     private static final int MOST_FRAMES = 100;
@@ -26,15 +27,18 @@ final class Snapshot {
     private final Set<Integer> mentioned = new TreeSet<>();
     private final Threads threads;
     private final StackRoots roots;
+    private final List<Json> described = new ArrayList<>();
+    private final List<Json> holds = new ArrayList<>();
+    private final List<Json> waits = new ArrayList<>();
     private boolean hasUnheld;
 
-    static Json take(Heap heap, Discovery discovery) {
+    static Json take(Heap heap, Discovery discovery, Resources resources) {
         Snapshot snapshot = new Snapshot(heap, discovery.pools());
         // A pool that only the stacks lead to was not read before the pause, so it takes another.
         if (discovery.search(snapshot.everyRoot())) {
             snapshot = new Snapshot(heap, discovery.pools());
         }
-        return snapshot.finish();
+        return snapshot.finish(resources);
     }
 
     private Snapshot(Heap heap, List<Pool> pools) {
@@ -72,57 +76,101 @@ final class Snapshot {
         return all;
     }
 
-    private Json finish() {
+    private Json finish(Resources resources) {
         HolderWalk walk = new HolderWalk(heap, roots, connections, waiting);
-        List<Json> described = new ArrayList<>();
+        Map<String, Resource> before = resources.withThreads(threads.all);
+        ThreadStates states = new ThreadStates(heap, threads);
         for (int index = 0; index < pools.size(); index++) {
-            described.add(describe(index, walk));
+            addPool(index, walk);
         }
-        Json message = Json.message("holders").put("pools", described).put("pause_ms", roots.pauseNanos / 1e6);
+        for (Json pool : resources.redissonPools()) {
+            described.add(new Json().put("kind", "pool").put("pool", pool).put("hides_holders", true));
+        }
+        for (Resource resource : resources.withThreads(threads.all).values()) {
+            addIfLasting(resource, before.get(resource.id));
+        }
+        for (Resource lock : states.locks.values()) {
+            lock.description.put("queued", lock.waiters.size());
+            add(lock);
+        }
+        Json message = Json.message("waits").put("resources", described).put("holds", holds).put("waits", waits);
         if (hasUnheld && (walk.gaveUp || threads.isPartial)) {
             message.put("incomplete", "some threads were not searched to the end, so a holder may have been missed");
         }
-        return withThreads(message);
+        return withThreads(message.put("pause_ms", roots.pauseNanos / 1e6), states);
     }
 
-    private Json describe(int index, HolderWalk walk) {
+    private void addPool(int index, HolderWalk walk) {
         Pool pool = pools.get(index);
-        List<Set<Integer>> held = new ArrayList<>();
         for (Map.Entry<Object, Long> loan : pool.loans().entrySet()) {
             Long before = loansBefore.get(index).get(loan.getKey());
             if (before != null && before.equals(loan.getValue())) {
                 Set<Integer> holders = walk.threadsReaching(loan.getKey());
-                held.add(holders);
-                mentioned.addAll(holders);
+                addHold(pool.id, holders);
                 hasUnheld |= holders.isEmpty();
             }
         }
         List<Thread> waitersNow = pool.waiters();
         Set<Integer> waiters = numbered(waitersNow);
         waiters.retainAll(waitersBefore.get(index));
-        mentioned.addAll(waiters);
+        addWaits(pool.id, waiters, pool.waitLimit());
         Json state = pool.describe(waitersNow.size());
         boolean moved = !pool.counters().equals(countersBefore.get(index));
-        return new Json().put("pool", state).put("connections", held).put("waiting", waiters).put("moved", moved);
+        described.add(new Json().put("kind", "pool").put("pool", state).put("moved", moved));
     }
 
-    private Json withThreads(Json message) {
-        Map<Thread, StackTraceElement[]> platform = mentioned.isEmpty() ? null : Thread.getAllStackTraces();
+    private void addIfLasting(Resource resource, Resource before) {
+        if (resource.hasSameTurnAs(before)) {
+            resource.waiters.retainAll(new HashSet<>(before.waiters));
+            add(resource);
+        }
+    }
+
+    private void add(Resource resource) {
+        described.add(resource.description);
+        List<Thread> holders = new ArrayList<>();
+        for (Long id : resource.holders) {
+            holders.add(threads.withId(id));
+        }
+        Set<Integer> living = numbered(holders);
+        // With some threads unlisted, a holder that was not found may still be alive.
+        if (!living.isEmpty() || !holders.isEmpty() && !threads.isPartial) {
+            addHold(resource.id, living);
+        }
+        addWaits(resource.id, numbered(resource.waiters), null);
+    }
+
+    private void addHold(String resource, Set<Integer> candidates) {
+        holds.add(new Json().put("resource", resource).put("units", candidates));
+        mentioned.addAll(candidates);
+    }
+
+    private void addWaits(String resource, Set<Integer> waiters, Long limit) {
+        for (int waiter : waiters) {
+            waits.add(new Json().put("unit", waiter).put("resource", resource).put("limit_ms", limit));
+        }
+        mentioned.addAll(waiters);
+    }
+
+    private Json withThreads(Json message, ThreadStates states) {
         Map<List<StackTraceElement>, Integer> stackNumbers = new LinkedHashMap<>();
         List<List<String>> stacks = new ArrayList<>();
         List<Json> listed = new ArrayList<>();
         for (int number : mentioned) {
             Thread thread = threads.all.get(number);
-            StackTraceElement[] frames = platform.containsKey(thread) ? platform.get(thread) : thread.getStackTrace();
+            StackTraceElement[] frames = states.stacks.get(heap.number(thread, "tid"));
+            if (frames == null) {
+                frames = thread.getStackTrace();
+            }
             List<StackTraceElement> stack = Arrays.asList(frames).subList(0, Math.min(frames.length, MOST_FRAMES));
             if (!stackNumbers.containsKey(stack)) {
                 stackNumbers.put(stack, stacks.size());
                 stacks.add(asText(stack));
             }
-            String name = thread.getName().isEmpty() ? "#" + heap.number(thread, "tid") : thread.getName();
+            String name = Threads.nameOf(heap, thread);
             listed.add(new Json().put("id", number).put("name", name).put("stack", stackNumbers.get(stack)));
         }
-        return message.put("threads", listed).put("stacks", stacks);
+        return message.put("units", listed).put("stacks", stacks);
     }
 
     private Set<Integer> numbered(List<Thread> some) {

@@ -2,6 +2,7 @@ package rediag;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -15,6 +16,7 @@ final class Threads {
     boolean isPartial;
 
     private final Map<Thread, Integer> numbers = new IdentityHashMap<>();
+    private final Map<Long, Thread> byId = new HashMap<>();
 
     /** Waiters are given first, so that they are in even when there are too many threads. */
     Threads(Heap heap, List<Thread> waiters) {
@@ -28,6 +30,9 @@ final class Threads {
             add(thread);
         }
         isPartial |= others.size() > most;
+        for (Thread thread : all) {
+            byId.put(heap.number(thread, "tid"), thread);
+        }
     }
 
     static Thread[] platform() {
@@ -41,6 +46,16 @@ final class Threads {
 
     static boolean isVirtual(Thread thread) {
         return thread.getClass().getName().equals("java.lang.VirtualThread");
+    }
+
+    /** Virtual threads have no name unless they are given one. */
+    static String nameOf(Heap heap, Thread thread) {
+        return thread.getName().isEmpty() ? "#" + heap.number(thread, "tid") : thread.getName();
+    }
+
+    /** Null if no living thread has that id. */
+    Thread withId(Long id) {
+        return byId.get(id);
     }
 
     /** Null for a thread that is not listed. */
