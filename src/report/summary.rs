@@ -115,7 +115,7 @@ fn advice(report: &Report, lead: &ReportedFinding) -> String {
         Some(it) if it.verdict == Verdict::Fixed => format!("Keep watching. {}", it.sentence()),
         Some(it) if it.verdict == Verdict::Unproved => format!("Measure again. {}", it.sentence()),
         Some(it) => format!("{} {fixes}", it.sentence()),
-        None if lead.status == Status::Ended => format!("So that it does not come back: {fixes}"),
+        None if lead.status == Status::Ended => format!("It is over. If it comes back: {fixes}"),
         None => fixes,
     }
 }
@@ -154,7 +154,7 @@ fn all_quiet(report: &Report) -> [String; 5] {
 
 fn what_was_not_found(report: &Report) -> String {
     if let Some(unread) = unread(report) {
-        return format!("NOT CHECKED: {unread}. This is no all-clear.");
+        return format!("NOT CHECKED, so this is no all-clear: {unread}.");
     }
     let limits = match &report.limits_of_sight[..] {
         [] => String::new(),
@@ -173,12 +173,12 @@ fn what_was_not_found(report: &Report) -> String {
     }
 }
 
-/// `pid 4242 could not be read (it belongs to another user; run rediag as that user)`
+/// `pid 4242 could not be read: it belongs to another user; run rediag as that user`
 fn unread(report: &Report) -> Option<String> {
     let reason = report.unread.first()?.reason.trim_end_matches('.');
     let sources = listed(&report.unread.iter().map(|it| &it.source).collect_vec(), 2);
-    let of_first = if report.unread.len() > 1 { "the first: " } else { "" };
-    Some(format!("{sources} could not be read ({of_first}{reason})"))
+    let of_first = if report.unread.len() > 1 { ". The first" } else { "" };
+    Some(format!("{sources} could not be read{of_first}: {reason}"))
 }
 
 /// The step that is most likely to find something: first whatever hides the application, since

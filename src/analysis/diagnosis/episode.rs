@@ -58,8 +58,12 @@ impl Episode {
         if finding.weight() >= worst.weight() || settles_a_suspicion {
             self.worst = moment.clone();
         }
+        // The story can be the worst moment's, but advice must rest on the latest evidence.
         self.finding = match finding.severity < self.worst.value.severity {
-            true => Arc::new(with_fixes_of(finding, &self.worst.value)),
+            true => Arc::new(Finding {
+                fixes: finding.fixes.clone(),
+                ..Finding::clone(&self.worst.value)
+            }),
             false => moment.value.clone(),
         };
         self.recent.retain(|earlier| earlier.at >= now - WINDOW);
@@ -76,13 +80,11 @@ impl Episode {
             let before_fading = self.recent.front().map(|earlier| &earlier.value);
             let worst = &self.worst.value;
             let telling = before_fading.filter(|earlier| earlier.weight() >= worst.weight());
-            self.finding = Arc::new(with_fixes_of(&self.finding, telling.unwrap_or(worst)));
+            self.finding = telling.unwrap_or(worst).clone();
         }
         if self.finding.fixes.iter().any(|fix| fix.is_outdated(history)) {
-            let fixes = Arc::make_mut(&mut self.finding).fixes.iter_mut();
-            for fix in fixes.filter(|fix| fix.is_outdated(history)) {
-                fix.withdraw_command();
-            }
+            let fixes = &mut Arc::make_mut(&mut self.finding).fixes;
+            fixes.retain_mut(|fix| !fix.is_outdated(history) || fix.withdraw_command());
         }
     }
 
@@ -111,9 +113,4 @@ impl Episode {
         self.finding.weight() == (Severity::Warning, Certainty::Suspected)
             && self.seconds() < WINDOW.as_secs_f64()
     }
-}
-
-/// The story can be an earlier moment's, but advice must rest on the latest evidence.
-fn with_fixes_of(latest: &Finding, story: &Finding) -> Finding {
-    Finding { fixes: latest.fixes.clone(), ..story.clone() }
 }

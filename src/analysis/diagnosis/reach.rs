@@ -9,7 +9,7 @@ use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::playbook::blind_spots::is_seen_only_from_outside;
 use crate::base::text::{counted, listed};
-use crate::evidence::server::{NodeState, Question};
+use crate::evidence::server::{DeploymentKind, NodeState, Question};
 
 /// A server, a process or a file that the user named.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -69,6 +69,9 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
     let silent = silent.map(|(address, _)| address).collect_vec();
     if has_servers && !silent.is_empty() && history.start.is_some() {
         limits.push(format!("no answer from {}", listed(&silent, 2)));
+    }
+    if history.kind == DeploymentKind::Sentinel {
+        limits.push("the Sentinels themselves not checked".to_owned());
     }
     limits.extend(history.gaps.of_everything().map(|gap| format!("nothing read {gap}")));
     limits

@@ -3,6 +3,7 @@
 //! It keeps a bounded amount, does no I/O, and judges nothing.
 
 pub mod callers;
+pub mod database_falls;
 pub mod gaps;
 pub mod interval;
 pub mod key_count;

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Timed;
 use super::callers::Callers;
+use super::database_falls::DatabaseFalls;
 use super::interval::{Break, Interval, Names, Reading};
 use super::key_count::KeyCount;
 use super::memory_pressure::MemoryPressure;
@@ -48,6 +49,7 @@ pub struct NodeHistory {
     /// Oldest first. A restart or a counter reset leaves a gap.
     pub intervals: VecDeque<Arc<Interval>>,
     pub key_count: KeyCount,
+    pub database_falls: DatabaseFalls,
     pub memory_pressure: MemoryPressure,
     /// Its view of the cluster. It is sent again only when it changes, so `at` may be old.
     pub view: Option<Timed<Arc<Vec<ClusterNode>>>>,
@@ -226,6 +228,7 @@ impl NodeHistory {
             }
         }
         self.key_count.follow(at, &info);
+        self.database_falls.follow(at, &info);
         if info.is_link_down() {
             let was_down = self.info.as_ref().is_some_and(|former| former.value.is_link_down());
             let since = self.link_outage.filter(|_| was_down).map_or(at, |(since, _)| since);

@@ -70,13 +70,17 @@ impl Fix {
         }
     }
 
-    pub fn withdraw_command(&mut self) {
-        match std::mem::replace(&mut self.effect, FixEffect::Harmless) {
-            FixEffect::Setting { name, .. } => {
-                self.add_text(&format!("{name} has been changed since, so no command is given."));
-            }
-            _ => self.add_text("The fault is not seen at present, so no command is given."),
-        }
+    /// Returns whether anything of it is still good advice. A step such as a failover is not, even
+    /// in words, once the fault has gone.
+    pub fn withdraw_command(&mut self) -> bool {
+        let FixEffect::Setting { name, .. } = self.effect.clone() else { return false };
+        self.replace_command(&format!("{name} has been changed since, so no command is given."));
+        true
+    }
+
+    pub fn replace_command(&mut self, reason: &str) {
+        self.add_text(reason);
         self.copy = None;
+        self.effect = FixEffect::Harmless;
     }
 }

@@ -16,7 +16,7 @@ use crate::evidence::server::Question;
 pub const MAKING_IT_LAST: &str = "CONFIG SET changes one node until it restarts: repeat it on the \
     replicas, and put it in the configuration file or run CONFIG REWRITE. Where CONFIG is denied, \
     as on a managed service, change that parameter in the service's own settings.";
-pub const UNDO_BY_HAND: &str = "Note the present value first, and set it back to that.";
+pub const UNDO_BY_HAND: &str = "Set it back to the value that it has now.";
 
 /// What is to be done on one node.
 enum Plan {

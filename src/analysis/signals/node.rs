@@ -13,6 +13,13 @@ use crate::analysis::history::{History, RECENT, WINDOW};
 use crate::base::connect::address;
 use crate::evidence::server_output::info::{self, Info};
 
+/// With these a client takes data out, alone or after a read, so its reply is the only copy.
+#[rustfmt::skip]
+const TAKING: [&str; 17] = [
+    "lpop", "rpop", "blpop", "brpop", "lmpop", "blmpop", "ltrim", "spop", "zpopmin", "zpopmax",
+    "bzpopmin", "bzpopmax", "zmpop", "bzmpop", "zremrangebyscore", "zremrangebyrank", "getdel",
+];
+
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Node {
     pub address: String,
@@ -43,6 +50,8 @@ pub struct Node {
     /// In all databases.
     pub keys: f64,
     pub keys_with_ttl: f64,
+    /// It has run commands that remove what they return, in scripts too, or does not say.
+    pub may_have_served_pops: bool,
     /// rediag's quickest round trip to it; none for evidence from files.
     pub fastest_round_trip_ms: Option<f64>,
     /// How much more memory it could take.
@@ -92,6 +101,12 @@ pub fn answering(history: &History) -> Vec<Node> {
     history.answering().filter_map(signals).collect()
 }
 
+/// A client's last command says nothing of the replies before it, so the whole node is judged.
+pub fn may_have_served_pops(info: &Info) -> bool {
+    let mut commands = info.command_totals().peekable();
+    commands.peek().is_none() || commands.any(|(name, ..)| TAKING.contains(&name))
+}
+
 pub fn silent(history: &History) -> Vec<SilentNode> {
     let signals = |(address, node): (&String, &NodeHistory)| {
         Some(SilentNode {
@@ -124,6 +139,7 @@ impl Node {
             version: info.product().map(|(_, version)| version.to_owned()),
             seconds: usage.seconds,
             all_commands: usage.overall(),
+            may_have_served_pops: may_have_served_pops(&info),
             keys: info.keyspace_total("keys"),
             keys_with_ttl: info.keyspace_total("expires"),
             fastest_round_trip_ms: node.fastest_round_trip_ms,

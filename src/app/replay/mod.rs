@@ -25,6 +25,7 @@ pub fn report(
     let mut redactor = redact.then(|| Redactor::for_records(input.records())).transpose()?;
     let mut report = Report::of(&diagnose(input, playbook_set, span, &mut redactor));
     report.about.is_redacted = redact;
+    report.date_the_commands(span.1 < input.span().1);
     Ok(report)
 }
 
@@ -39,6 +40,7 @@ pub fn comparison(
     let [before, after] =
         sides.map(|it| diagnose(it, playbook_set.clone(), it.span(), &mut redactor));
     let mut report = Report::of_two(&before, &after);
+    report.date_the_commands(false);
     report.about.is_redacted = redact;
     Ok(report)
 }

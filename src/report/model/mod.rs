@@ -14,7 +14,7 @@ use crate::analysis::diagnosis::{Diagnosis, Ranked, Status, Verdict};
 use crate::analysis::history::History;
 use crate::analysis::history::timeline::EventKind;
 use crate::analysis::playbook::need::Sight;
-use crate::analysis::playbook::outcome::{Finding, Severity, StepResult, Walk};
+use crate::analysis::playbook::outcome::{Finding, FixEffect, Severity, StepResult, Walk};
 use crate::base::clock::Timestamp;
 use crate::base::consent::{Consent, Consents};
 use crate::evidence::files::ImportedFile;
@@ -177,6 +177,25 @@ impl Report {
         let waits = earlier.waits.or(report.waits);
         report.nothing_read = earlier.nothing_read.or(report.nothing_read);
         Self { comparison: Some(comparison), series: earlier.series, waits, ..report }
+    }
+
+    /// For evidence that was not read just now. A command is worked out for the servers as they
+    /// were, so none is given where the recording itself shows a later time.
+    pub fn date_the_commands(&mut self, has_later_evidence: bool) {
+        let read_at = self.about.to;
+        let fixes = self.findings.iter_mut().flat_map(|reported| &mut reported.finding.fixes);
+        for fix in fixes.filter(|fix| fix.effect != FixEffect::Harmless) {
+            if has_later_evidence {
+                fix.replace_command(
+                    "The recording goes on after this span, so no command is given.",
+                );
+            } else {
+                fix.add_text(&format!(
+                    "The command fits the servers as they were at {read_at}. If they may have \
+                     changed since, run `rediag check` first, and use its command."
+                ));
+            }
+        }
     }
 
     pub fn has_warnings(&self) -> bool {

@@ -158,8 +158,8 @@ fn a_command_is_withdrawn_once_the_servers_may_have_changed_under_it() {
         fixes.iter().map(|fix: &Fix| fix.copy.is_some()).collect::<Vec<_>>()
     };
     assert_eq!(offered("blocked_clients:3"), [true, true]);
-    assert_eq!(offered("blocked_clients:0"), [false, true]);
-    assert_eq!(offered("blocked_clients:0 maxclients:50000"), [false, false]);
+    assert_eq!(offered("blocked_clients:0"), [true]);
+    assert_eq!(offered("blocked_clients:0 maxclients:50000"), [false]);
 }
 
 #[test]

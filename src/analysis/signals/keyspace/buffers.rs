@@ -6,17 +6,12 @@ use serde::Serialize;
 use crate::analysis::history::History;
 use crate::analysis::history::interval::Interval;
 use crate::analysis::history::node::NodeHistory;
+use crate::analysis::signals::node::may_have_served_pops;
 use crate::evidence::server::{ClientGroup, Question};
 use crate::evidence::server_output::info::Info;
 
 /// What any connection may hold without being behind.
 const BYTES_PER_CLIENT: f64 = 65_536.0;
-/// The replies to these are the only copy of what they took.
-#[rustfmt::skip]
-const TAKING: [&str; 13] = [
-    "lpop", "rpop", "blpop", "brpop", "lmpop", "blmpop", "spop", "zpopmin", "zpopmax", "bzpopmin",
-    "bzpopmax", "zmpop", "getdel",
-];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Client {
@@ -26,7 +21,8 @@ pub struct Client {
     pub bytes: f64,
     /// It held more in the list before.
     pub is_draining: bool,
-    /// Its last command removed what it returned, as a pop does.
+    /// Its unread replies may be the only copy of something: it is no subscriber or monitor, and
+    /// the node has served commands that remove what they return.
     pub has_taken_data: bool,
 }
 
@@ -66,7 +62,8 @@ pub fn heaviest_client(node: &NodeHistory, history: &History) -> Option<Client> 
         name: group.name.clone(),
         bytes: bytes as f64,
         is_draining: same.is_some_and(|before| before.largest_output_bytes > bytes),
-        has_taken_data: TAKING.contains(&group.last_command.as_str()),
+        has_taken_data: !group.flags.contains(['P', 'O'])
+            && node.info.as_ref().is_none_or(|info| may_have_served_pops(&info.value)),
     })
 }
 

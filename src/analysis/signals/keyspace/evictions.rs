@@ -3,6 +3,7 @@
 use super::median;
 use crate::analysis::history::interval::{Interval, is_database};
 use crate::analysis::history::memory_pressure::MemoryPressure;
+use crate::base::clock::Timestamp;
 
 /// A burst can fall across two samples that are a second apart.
 const BURST_SECONDS: f64 = 2.5;
@@ -37,6 +38,13 @@ pub fn keys_lost(steps: &[Step]) -> f64 {
         largest = largest.max(fall);
     }
     largest
+}
+
+/// When the count last fell by a tenth of its largest step or more. Steps are newest first.
+pub fn last_loss(steps: &[Step]) -> Option<Timestamp> {
+    let largest = steps.iter().map(|step| step.fall).fold(0.0, f64::max);
+    let last = steps.iter().find(|step| step.fall > largest / 10.0)?;
+    Some(last.interval.at)
 }
 
 /// The largest fall within a moment, beyond the usual pace. Small keys that steadily give way to

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::{History, RECENT};
 use crate::analysis::signals::ratio;
+use crate::base::clock::Timestamp;
 use crate::base::text::command_name;
 use crate::evidence::server_output::client_list::VARIOUS;
 
@@ -41,7 +42,7 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Loss>
     Some(Loss {
         address: address.to_owned(),
         command: emptying.command.map(command_name),
-        user: emptying.command.and_then(|command| user_who_sent(command, node)),
+        user: emptying.command.and_then(|command| user_who_sent(command, last.at, node, history)),
         keys_before: emptying.keys_before,
         keys_after: emptying.keys_after,
         share: 1.0 - ratio(emptying.keys_after, emptying.keys_before),
@@ -49,9 +50,20 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Loss>
     })
 }
 
-fn user_who_sent(command: &str, node: &NodeHistory) -> Option<String> {
-    let groups = node.client_lists.back()?.value.iter();
-    let senders = groups.filter(|group| group.last_command == command);
+/// A connection that has been idle since before the loss ran some earlier flush.
+fn user_who_sent(
+    command: &str,
+    seen_at: Timestamp,
+    node: &NodeHistory,
+    history: &History,
+) -> Option<String> {
+    let list = node.client_lists.back().filter(|list| list.at >= seen_at)?;
+    // Idle times are in whole seconds.
+    let longest_idle = list.at.seconds_since(seen_at - history.cadence()) + 1.0;
+    let senders = list
+        .value
+        .iter()
+        .filter(|group| group.last_command == command && group.least_idle_s as f64 <= longest_idle);
     let user = senders.map(|group| &group.user).all_equal_value().ok()?;
     (!user.is_empty() && user != VARIOUS).then(|| user.clone())
 }

@@ -34,6 +34,8 @@ pub struct Memory {
     pub seconds_until_full: Option<f64>,
     /// By how many bytes maxmemory has been lowered in the last minute.
     pub limit_lowered_by: f64,
+    /// By how many bytes it has been raised in the last few seconds.
+    pub limit_raised_by: f64,
     pub policy: String,
     pub keys: f64,
     /// The share of its keys that have a TTL.
@@ -65,6 +67,8 @@ pub struct Memory {
     pub own_evicted: f64,
     /// The largest fall in the number of keys that eviction caused in the last minute.
     pub keys_lost: f64,
+    /// How long ago the last sample was that had a real part in it; none if there was no fall.
+    pub seconds_since_keys_were_lost: Option<f64>,
     /// The largest such fall within two seconds or so, at more than twice the usual pace.
     pub keys_lost_at_once: f64,
     /// The most bytes a second that clients sent, and were sent, while it evicted in the last minute.
@@ -119,6 +123,10 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         share: 1.0 - room / limit,
         seconds_until_full: (growth > 0.0).then(|| room.max(0.0) / growth),
         limit_lowered_by: recent.iter().map(|it| -it.change("maxmemory")).sum::<f64>().max(0.0),
+        limit_raised_by: past
+            .within(WINDOW, history.now)
+            .map(|it| it.change("maxmemory").max(0.0))
+            .sum(),
         policy: info.get("maxmemory_policy").unwrap_or("unknown").to_owned(),
         keys: node.keys,
         ttl_share: ratio(node.keys_with_ttl, node.keys),
@@ -138,6 +146,8 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         evicted_while_watched: pressure.evicted,
         own_evicted: pressure.own_evicted,
         keys_lost: evictions::keys_lost(&steps),
+        seconds_since_keys_were_lost: evictions::last_loss(&steps)
+            .map(|at| history.now.seconds_since(at)),
         keys_lost_at_once: evictions::keys_lost_at_once(&steps),
         peak_input: evictions::peak_while_evicting(&steps, |it| it.change("total_net_input_bytes")),
         peak_output: evictions::peak_while_evicting(&steps, |it| {

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod evictions;
+mod falls;
 mod host;
 mod hot;
 mod keys;
@@ -32,6 +33,8 @@ pub struct Keyspace {
     pub memory: Vec<memory::Memory>,
     /// Each primary that has lost many keys at once.
     pub losses: Vec<losses::Loss>,
+    /// The databases that lost half of their keys or more within seconds, in the last minute.
+    pub falls: Vec<falls::Fall>,
     /// Needs `keys`.
     pub keys: keys::Keys,
     /// Needs `values`.
@@ -61,6 +64,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Keyspace {
         replies: replies::of(history),
         memory: memory::of(history, nodes),
         losses: losses::of(history),
+        falls: falls::of(history),
         keys: keys::of(history, nodes, &load),
         values: values::of(history),
         streams: streams::of(history),

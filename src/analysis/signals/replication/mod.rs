@@ -32,6 +32,8 @@ pub struct Replication {
     pub standbys: Lookup<Vec<standbys::Standby>>,
     /// Whether rediag came through a Sentinel, or has seen one among a node's clients.
     pub has_sentinel: bool,
+    /// Whether every node that answers has listed its clients, among whom a Sentinel would be.
+    pub knows_clients: bool,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -89,6 +91,7 @@ pub fn of(history: &History, trusted: &[String]) -> Replication {
         standbys: standbys::of(history),
         has_sentinel: history.kind == DeploymentKind::Sentinel
             || history.nodes.values().any(has_sentinel_client),
+        knows_clients: history.answering().all(|(_, node)| !node.client_lists.is_empty()),
         broken,
     }
 }

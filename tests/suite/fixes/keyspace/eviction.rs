@@ -193,3 +193,31 @@ fn a_burst_that_leaves_no_key_at_all_is_critical() {
     assert_eq!(found["severity"], "critical", "{found:#}");
     assert_says(&found["cause"], "maxmemory was lowered");
 }
+
+#[test]
+fn a_queue_that_is_evicted_from_a_database_of_its_own_is_no_calm_eviction() {
+    let server = cache("allkeys-lru", &[]);
+    let mut queue = server.connect().unwrap();
+    redis::pipe()
+        .cmd("SELECT")
+        .arg(1)
+        .cmd("RPUSH")
+        .arg("mail")
+        .arg("job")
+        .exec(&mut queue)
+        .unwrap();
+    let report = check_while(&server, "8s", &[], || fill(&server, "page:", 9000, Some(900)));
+    assert_eq!(finding(&report, "eviction")["conclusion"], "wiped");
+}
+
+#[test]
+fn a_span_that_ends_before_its_recording_gives_no_command() {
+    let recording = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/eviction/incident.rediag");
+    let raise = |span: &[&str]| {
+        let report = run(&[&["report", "--format", "json", recording], span].concat()).json();
+        Offered::in_report(&report, "eviction/more-memory")
+    };
+    let whole = raise(&[]);
+    assert!(whole.copy.is_some() && whole.words.contains("as they were at"), "{whole:?}");
+    assert!(raise(&["--to", "-1s"]).copy.is_none());
+}

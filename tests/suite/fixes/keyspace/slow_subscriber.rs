@@ -1,5 +1,6 @@
 use super::*;
 use crate::fixes::offered::{setting, shell};
+use crate::sampling::for_each_number;
 use crate::support::program::{alarms, report};
 
 const LIMITS: &str = "client-output-buffer-limit";
@@ -59,4 +60,16 @@ fn an_id_from_a_pasted_list_is_not_offered_for_killing() {
     let report = report(&[file]);
     assert!(Offered::in_report(&report, "slow-subscriber/stop-monitor").copy.is_none());
     assert!(Offered::find(&report, "slow-subscriber/close").is_none());
+}
+
+#[test]
+fn a_client_that_may_hold_popped_jobs_is_not_closed_whatever_it_ran_last() {
+    let server = Server::start(&[]).unwrap();
+    for_each_number(&server, 400, &["RPUSH", "mail", &"x".repeat(60_000)]);
+    let mut take = redis::cmd("EVAL");
+    take.arg("return redis.call('LPOP', KEYS[1], 400)").arg(1).arg("mail");
+    let _worker = deaf_client(&server, &take);
+    let report = check("7s", &[server.address()]);
+    assert!(finding(&report, "slow-subscriber")["fixes"].to_string().contains("Do not close"));
+    assert!(!report.to_string().contains("CLIENT KILL"), "{:#}", report["findings"]);
 }

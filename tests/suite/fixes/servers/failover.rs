@@ -111,12 +111,46 @@ fn the_furthest_replica_of_a_dead_primary_is_promoted() {
     cut_off(&fleet.servers[1]);
     fill(&fleet.servers[0], "order:", 51, 1);
     wait_for_keys(&fleet.servers[2], 51);
-    fleet.servers[0].kill().unwrap();
-    let replicas = format!("{},{}", fleet.servers[1].address(), fleet.servers[2].address());
-    Offered::in_report(&check(SPAN, &[replicas]), "node-down/promote").paste();
+    let all = fleet.servers.iter().map(Server::address).collect::<Vec<_>>().join(",");
+    let report = std::thread::scope(|scope| {
+        let checking = scope.spawn(|| check("9s", &[all]));
+        wait_until("rediag has read the slow log twice", || {
+            let stats: String = fleet.servers[0].query("INFO commandstats")?;
+            Ok(Regex::new(r"cmdstat_slowlog\S*:calls=[2-9]")?.is_match(&stats))
+        })
+        .unwrap();
+        fleet.servers[0].kill().unwrap();
+        checking.join().unwrap()
+    });
+
+    // Given only the stale one, rediag cannot know of the other.
+    let of_stale = look_at(&fleet.servers[1]);
+    assert_not_offered(&of_stale, "node-down/promote");
+    let offsets = Offered::in_report(&of_stale, "node-down/compare-replicas").paste();
+    assert!(offsets.contains("slave_repl_offset"), "{offsets}");
+
+    Offered::in_report(&report, "node-down/promote").paste();
     fleet.servers[2].run("SET new 1").unwrap();
     assert_eq!(key_count(&fleet.servers[2]), 52);
     assert_over(&fleet.servers[2], "node-down");
+}
+
+#[test]
+fn a_replica_that_applies_nothing_is_found_until_it_has_caught_up() {
+    let fleet = Fleet::standalone(1, &[]).unwrap();
+    let [primary, replica] = &fleet.servers[..] else { unreachable!() };
+    replica.run("CLIENT PAUSE 90000 WRITE").unwrap();
+    redis::Cmd::set("large", "x".repeat(3_000_000)).exec(&mut primary.connect().unwrap()).unwrap();
+    let _writes = Traffic::start(primary, &["INCR visits"]);
+    let report = look_at(primary);
+    assert_eq!(finding(&report, "node-down")["conclusion"], "lag");
+    let look = Offered::in_report(&report, "node-down/see-what-holds-the-replica");
+    assert!(look.copy.as_ref().unwrap().contains(&replica.port().to_string()), "{look:?}");
+    look.paste();
+
+    replica.run("CLIENT UNPAUSE").unwrap();
+    wait_for_keys(replica, 2);
+    assert_over(primary, "node-down");
 }
 
 #[test]

@@ -8,10 +8,11 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::verify;
 use crate::analysis::diagnosis::Status;
 use crate::analysis::playbook::need::Need;
-use crate::analysis::playbook::outcome::{Finding, FindingKey, StepResult, Walk};
+use crate::analysis::playbook::outcome::{Finding, FindingKey, FixEffect, StepResult, Walk};
 use crate::app::console::keys::Action;
+use crate::app::console::look::WARY;
 use crate::app::console::view::{Effect, Hint, Question, Scene, View};
-use crate::app::console::widgets::{Scroll, explain_emptiness, put};
+use crate::app::console::widgets::{Page, Scroll, explain_emptiness, put};
 use crate::evidence::Mark;
 use pages::WalkthroughPage;
 
@@ -149,7 +150,16 @@ impl View for Walkthrough {
         let needs_the_user = matches!(all[position], WalkthroughPage::Step(step) if self.question(step, scene).is_some());
         let page =
             pages::page(all[position], all.get(position + 1).copied(), needs_the_user, sheet.width);
-        self.scroll.draw(page.lines, sheet, frame);
+        let mut lines = page.lines;
+        if let WalkthroughPage::Fix(fix) = all[position]
+            && fix.effect != FixEffect::Harmless
+            && !scene.is_live
+        {
+            let mut warning = Page::new(sheet.width);
+            warning.say("This is a replay. The command fits the servers as they were then.", WARY);
+            lines.splice(..0, warning.lines);
+        }
+        self.scroll.draw(lines, sheet, frame);
     }
 
     fn act(&mut self, action: Action, scene: Scene) -> Option<Effect> {
