@@ -61,6 +61,11 @@ pub trait StackRules: Sync {
         None
     }
 
+    /// Whether the stack itself shows that it keeps a connection, as inside a transaction's callback.
+    fn keeps_connection(&self, _stack: &[Frame]) -> bool {
+        false
+    }
+
     /// The client libraries that the stack runs through, by the names that an agent reports.
     fn libraries(&self, _stack: &[Frame]) -> Vec<&'static str> {
         Vec::new()
@@ -281,6 +286,10 @@ impl Stack<'_> {
 
     pub fn distraction(&self, state: &str) -> Option<Distraction> {
         self.rules.distraction(state, &self.frames)
+    }
+
+    pub fn keeps_connection(&self) -> bool {
+        self.rules.keeps_connection(&self.frames)
     }
 
     pub fn libraries(&self) -> Vec<&'static str> {

@@ -153,13 +153,13 @@ fn pools_exhausted_by_a_slow_node_name_that_node() {
 }
 
 #[test]
-fn a_wait_limit_makes_the_same_code_exhaustion() {
+fn a_long_wait_limit_makes_a_deadlock_that_forms_again() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let mut app = small_app("pools-jedis-3", &cluster, &["-Dwait=600000"]);
     let ledger = settled_ledger(&mut app);
-    let report = attached_finding(&cluster, &app, "pool-exhausted");
+    let report = attached_finding(&cluster, &app, "pool-deadlock");
     assert_matches(&report, &ledger);
-    assert_eq!(pool_findings(&report), ["pool-exhausted"]);
+    assert_eq!(report["findings"][0]["conclusion"], "again");
     assert_eq!(report["processes"][0]["pools"][0]["wait_limit_ms"], 600_000);
 }
 

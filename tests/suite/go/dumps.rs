@@ -44,3 +44,14 @@ fn a_dump_that_is_cut_short_says_so_and_rules_nothing_out() {
     assert!(format!("{run:?}").contains("the goroutine dump is cut short"), "{run:?}");
     assert!(entry(&run.json(), "ruled_out", "pool-deadlock").is_none());
 }
+
+#[test]
+fn a_dump_shows_a_call_inside_watch_as_a_suspected_deadlock() {
+    let server = Fleet::standalone(0, &[]).unwrap();
+    let app = GoApp::start("nested", &server.seed(), "go-redis-9");
+    for name in ["debug1.txt", "debug2.txt"] {
+        let report = report(&[app.file(name)]);
+        assert!(super::leads_with(&report, "pool-deadlock", "suspected"), "{}", report["findings"]);
+        assert!(report["findings"][0].to_string().contains("4 of them already hold"));
+    }
+}

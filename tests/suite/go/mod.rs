@@ -2,6 +2,7 @@
 
 mod app;
 mod dumps;
+mod fixes;
 mod live;
 
 use serde_json::Value;

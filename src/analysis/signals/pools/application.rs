@@ -151,6 +151,9 @@ impl Application {
 
     fn add_queues(&mut self) {
         let stuck_as = match self.stacks.pools {
+            _ if self.stacks.persists && self.stacks.nested > self.stacks.working => {
+                Some("deadlock")
+            }
             _ if !self.stacks.looks_stuck => None,
             // Hold-and-wait across nodes takes two pools; a leak stops every caller at the first.
             1 => Some("leak"),

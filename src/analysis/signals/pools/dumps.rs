@@ -15,10 +15,16 @@ use crate::runtime::stack::{Activity, Language};
 pub struct Stacks {
     /// Threads that wait for a Redis connection in the latest thread dump.
     pub waiting: usize,
+    /// How many of them already hold a connection, where a stack can show that.
+    pub nested: usize,
     /// On how many pools; 0 if the dump does not tell.
     pub pools: usize,
     /// Threads that are in a Redis client and not waiting for a connection.
     pub working: usize,
+    /// How many of those are in a blocking command, such as BLPOP.
+    pub listening: usize,
+    /// Where in the application's own code most of those are.
+    pub listener_site: Option<String>,
     /// Threads in SUBSCRIBE, which keep a connection for ever and so are not counted as working.
     pub subscribed: usize,
     /// Threads also waited in the dump before, or there will be no other dump.
@@ -66,6 +72,7 @@ fn count_threads(dump: &ThreadDump, language: Language) -> Stacks {
     let mut stacks =
         Stacks { is_truncated: dump.truncated, waits_for_ever: true, ..Stacks::default() };
     let queued_in = waiters(dump, language).find_map(|it| language.read(&it.frames).client_call());
+    let mut listeners = Vec::new();
     for group in &dump.groups {
         let threads = group.threads.len();
         let stack = language.read(&group.frames);
@@ -77,14 +84,21 @@ fn count_threads(dump: &ThreadDump, language: Language) -> Stacks {
         match stack.activity() {
             Activity::Waiting { has_limit } => {
                 stacks.waiting += threads;
+                stacks.nested += if stack.keeps_connection() { threads } else { 0 };
                 stacks.waits_for_ever &= !has_limit;
             }
             Activity::Listening { is_subscribed: true } => stacks.subscribed += threads,
             Activity::Elsewhere | Activity::Unknown => {}
             _ if is_in_other_library() => {}
+            Activity::Listening { .. } => {
+                stacks.working += threads;
+                stacks.listening += threads;
+                listeners.push((&group.frames[..], threads));
+            }
             _ => stacks.working += threads,
         }
     }
+    stacks.listener_site = language.commonest_call_site(listeners.into_iter());
     stacks
 }
 

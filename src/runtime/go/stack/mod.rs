@@ -91,6 +91,11 @@ impl StackRules for GoRules {
         if has_caller { Activity::InClient } else { Activity::Elsewhere }
     }
 
+    /// A transaction's own commands wait through its sticky pool, and only for its first connection.
+    fn keeps_connection(&self, stack: &[Frame]) -> bool {
+        calls(stack, "(*Client).Watch") && !calls(stack, "(*StickyConnPool).Get")
+    }
+
     fn libraries(&self, stack: &[Frame]) -> Vec<&'static str> {
         stack.iter().filter_map(|frame| client(frame.module)).unique().collect()
     }

@@ -116,6 +116,7 @@ impl PoolKind for GoRedis {
         let borrowed = pool.number("stats.Hits")?.saturating_add(pool.number("stats.Misses")?);
         let wait_limit = settings.number("PoolTimeout")? as i64;
         let pool = Pool {
+            library: Some(GO_REDIS.to_owned()),
             max: Some(size),
             in_use,
             // A connection that was opened in advance cannot be had without a turn.

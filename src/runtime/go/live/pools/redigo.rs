@@ -110,6 +110,7 @@ impl PoolKind for Redigo {
         }
         let idle = self.idle.of(&bytes);
         let pool = Pool {
+            library: Some(REDIGO.to_owned()),
             max,
             in_use: self.active.of(&bytes).saturating_sub(idle),
             idle,
