@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests on other servers and JDKs, which micromamba fetches from conda-forge.
+# Runs the tests on other servers, JDKs and Pythons, which micromamba fetches from conda-forge.
 #
 #   tests/matrix.sh                      all of them
 #   tests/matrix.sh valkey-server=9      one of them
@@ -8,7 +8,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-(($#)) || set -- redis-server=6.2 redis-server=8 valkey-server=9 openjdk=8 openjdk=25
+(($#)) || set -- redis-server=6.2 redis-server=8 valkey-server=9 openjdk=8 openjdk=25 \
+  python=3.12 python=3.13 python=3.14
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-4}
 
 failed=()
@@ -20,6 +21,11 @@ for package in "$@"; do
   if [[ $package == openjdk=* ]]; then
     home=$(dirname "$(dirname "$(realpath "$prefix/bin/java")")")
     JAVA_HOME=$home cargo test --test suite -- agent:: pools:: import_dumps:: lettuce:: || failed+=("$package")
+  elif [[ $package == python=* ]]; then
+    # The applications' environment belongs to the Python that made it.
+    rm -rf target/tmp/installed/python
+    PATH=$prefix/bin:$PATH cargo test --test suite -- python:: || failed+=("$package")
+    rm -rf target/tmp/installed/python
   else
     PATH=$prefix/bin:$PATH cargo test --test suite || failed+=("$package")
   fi

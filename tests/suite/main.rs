@@ -22,6 +22,7 @@ mod mget;
 mod outside;
 mod playbooks;
 mod pools;
+mod python;
 mod recording;
 mod report;
 mod sampling;

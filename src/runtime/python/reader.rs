@@ -8,19 +8,21 @@ use anyhow::{Context, Result, bail};
 
 use super::cpython::binary::Binary;
 use super::cpython::heap::Heap;
-use super::cpython::search::{Interpreter, Matches};
+use super::cpython::search::Interpreter;
 use super::cpython::units::UnitClasses;
+use super::redis_py::holders::{self, Found};
 use super::redis_py::pools::{self, PoolReading};
-use super::redis_py::{PACKAGES, holders};
+use super::redis_py::{LIBRARY, PACKAGES, locks};
 use super::threads;
 use crate::base::consent::Consent;
 use crate::evidence::process::{Library, Message};
+use crate::evidence::waits::ResourceSample;
 use crate::runtime::process::Process;
 use crate::runtime::reader::{Offer, Pause, Reader, Topic};
 
 /// Each module, and the name under which it is installed.
 const LIBRARIES: [(&str, &str); 8] = [
-    ("redis", "redis-py"),
+    ("redis", LIBRARY),
     ("valkey", "valkey-py"),
     ("hiredis", "hiredis"),
     ("django_redis", "django-redis"),
@@ -35,6 +37,7 @@ const OTHER_CLIENTS: [&str; 7] =
 const MOST_POOLS: usize = 200;
 /// Keeps searches that nobody has asked for to a small share of a core.
 const GAP_TO_SEARCH_RATIO: u32 = 200;
+const LOOK_FOR_IMPORTS: Duration = Duration::from_secs(2);
 const TRIES: usize = 4;
 
 pub struct PythonReader {
@@ -47,8 +50,11 @@ pub struct PythonReader {
 struct Opened {
     interpreter: Interpreter,
     pool_classes: BTreeSet<u64>,
-    pools: Vec<u64>,
-    /// Each instance adds a reference to its class, so this changes when a pool is made.
+    found: Found,
+    has_locks: bool,
+    /// The tasks to look at for locks: all after a scan, and then those that had to do with one.
+    near_locks: Vec<u64>,
+    /// Each instance adds a reference to its class, so this changes when a pool or lock is made.
     class_references: Vec<Option<u64>>,
     next_search: Instant,
 }
@@ -64,7 +70,9 @@ impl PythonReader {
             None => Opened {
                 interpreter: Interpreter::open(&self.process, &self.binary)?,
                 pool_classes: BTreeSet::new(),
-                pools: Vec::new(),
+                found: Found::default(),
+                has_locks: false,
+                near_locks: Vec::new(),
                 class_references: Vec::new(),
                 next_search: Instant::now(),
             },
@@ -75,7 +83,8 @@ impl PythonReader {
 
 impl Reader for PythonReader {
     fn offers(&self) -> Vec<Offer> {
-        let topics = [Topic::Threads, Topic::Libraries, Topic::Pools, Topic::Holders];
+        let topics =
+            [Topic::Threads, Topic::Libraries, Topic::Resources, Topic::Pools, Topic::Holders];
         topics.map(|topic| Offer::new(topic, Some(Consent::Memory), Pause::None)).into()
     }
 
@@ -84,6 +93,7 @@ impl Reader for PythonReader {
         Ok(vec![match topic {
             Topic::Threads => Message::Threads(threads::dump(&opened.interpreter)?),
             Topic::Libraries => opened.libraries(),
+            Topic::Resources => opened.sample_locks()?,
             Topic::Pools => opened.sample_pools()?,
             Topic::Holders => opened.holders()?,
             _ => return Ok(Vec::new()),
@@ -104,43 +114,76 @@ impl Opened {
         Message::Libraries { libraries }
     }
 
-    fn sample_pools(&mut self) -> Result<Message> {
-        let may_have_new =
-            self.pools.is_empty() || self.class_references != self.count_references();
-        if may_have_new && Instant::now() >= self.next_search {
-            self.search(BTreeSet::new())?;
+    fn sample_locks(&mut self) -> Result<Message> {
+        self.search_if_due()?;
+        let mut sample = ResourceSample::default();
+        if self.has_locks {
+            let (heap, found) = (self.interpreter.look(), &self.found);
+            let units = heap.units(self.interpreter.state, &found.unit_classes, &self.near_locks);
+            let locks = locks::read(&heap, &found.lock_classes, &units);
+            let involved: BTreeSet<u64> = locks.values().flat_map(|lock| lock.units()).collect();
+            self.near_locks.retain(|task| involved.contains(task));
+            sample.resources = locks.iter().map(|(id, lock)| lock.resource(id)).collect();
         }
+        Ok(Message::Resources(sample))
+    }
+
+    fn sample_pools(&mut self) -> Result<Message> {
+        self.search_if_due()?;
         let pools = self.read_pools()?.into_iter().map(|reading| reading.pool).collect();
         Ok(Message::Pools { pools })
     }
 
     fn holders(&mut self) -> Result<Message> {
-        let classes = UnitClasses::of(&self.interpreter.look(), self.interpreter.state);
-        let found = self.search(classes.all())?;
-        Ok(Message::Waits(holders::wait_graph(&self.interpreter, &self.pools, &classes, &found)))
+        self.search()?;
+        Ok(Message::Waits(holders::wait_graph(&self.interpreter, &self.found)))
     }
 
-    /// Finds the pools again, and in the same scan the instances of other classes.
-    fn search(&mut self, others: BTreeSet<u64>) -> Result<Matches> {
+    fn search_if_due(&mut self) -> Result<()> {
+        let may_have_news = self.found.pools.is_empty()
+            || self.has_locks
+            || self.class_references != self.count_references();
+        if may_have_news && Instant::now() >= self.next_search {
+            self.search()?;
+        }
+        Ok(())
+    }
+
+    /// Finds the pools, locks, tasks and greenlets, in one scan.
+    fn search(&mut self) -> Result<()> {
         let started = Instant::now();
-        self.pool_classes = pools::classes(&self.interpreter.look(), self.interpreter.state);
+        let (heap, state) = (self.interpreter.look(), self.interpreter.state);
+        self.pool_classes = pools::classes(&heap, state);
         if self.pool_classes.is_empty() {
             self.check_that_it_has_no_client()?;
+            self.next_search = started + LOOK_FOR_IMPORTS;
+            return Ok(());
         }
+        self.found.lock_classes = locks::classes(&heap, state);
+        self.found.unit_classes = UnitClasses::of(&heap, state);
         let references = self.count_references();
-        let found = self.interpreter.instances_of(&(&self.pool_classes | &others))?;
-        self.pools = found.objects.clone();
-        let mut readings = self.read_pools().inspect_err(|_| self.pools.clear())?;
+        let classes =
+            &(&self.pool_classes | &self.found.lock_classes) | &self.found.unit_classes.all();
+        let found = self.interpreter.instances_of(&classes)?;
+        let heap = self.interpreter.look();
+        let is_lock = |&object: &u64| locks::is_lock(&heap, &self.found.lock_classes, object);
+        self.has_locks = found.objects.iter().any(is_lock);
+        self.found.pools = found.objects.clone();
+        let mut readings = self.read_pools().inspect_err(|_| self.found.pools.clear())?;
         if let Some(doubt) = found.doubt.as_ref().filter(|_| readings.is_empty()) {
             bail!("no pool was found, but {doubt}");
         }
         readings.sort_by_key(|it| std::cmp::Reverse((it.pool.waiters, it.pool.in_use)));
-        self.pools = readings.iter().take(MOST_POOLS).map(|reading| reading.address).collect();
-        self.pools.sort_unstable();
+        self.found.pools =
+            readings.iter().take(MOST_POOLS).map(|reading| reading.address).collect();
+        self.found.pools.sort_unstable();
         self.class_references = references;
         let gap = started.elapsed() * GAP_TO_SEARCH_RATIO;
         self.next_search = Instant::now() + gap.min(Duration::from_secs(300));
-        Ok(found)
+        self.near_locks = found.objects.clone();
+        self.found.objects = found.objects;
+        self.found.doubt = found.doubt;
+        Ok(())
     }
 
     /// Finding no pool must not pass for there being none.
@@ -161,7 +204,7 @@ impl Opened {
         let is_pool =
             |heap: &Heap, object| pools::is_own_pool(heap, &self.pool_classes, object, pid);
         let mut readings = Vec::new();
-        for &object in self.pools.iter().filter(|&&object| is_pool(&heap, object)) {
+        for &object in self.found.pools.iter().filter(|&&object| is_pool(&heap, object)) {
             let mut later = (0..TRIES).map(|_| self.look_later());
             let reading = pools::read(&heap, object)
                 .or_else(|| later.find_map(|heap| pools::read(&heap, object)));
@@ -171,7 +214,7 @@ impl Opened {
             readings
                 .push(reading.context("one of its pools is of a kind that rediag does not know")?);
         }
-        self.pools = readings.iter().map(|reading| reading.address).collect();
+        self.found.pools = readings.iter().map(|reading| reading.address).collect();
         Ok(readings)
     }
 
@@ -181,6 +224,9 @@ impl Opened {
     }
 
     fn count_references(&self) -> Vec<Option<u64>> {
-        self.pool_classes.iter().map(|&class| self.interpreter.memory.u64(class).ok()).collect()
+        self.pool_classes
+            .union(&self.found.lock_classes)
+            .map(|&class| self.interpreter.memory.u64(class).ok())
+            .collect()
     }
 }

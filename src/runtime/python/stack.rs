@@ -1,8 +1,10 @@
 //! The rules for Python's stacks, as `describe` writes them.
 
-use super::redis_py::PACKAGES;
+use super::redis_py::{LIBRARY, PACKAGES};
 use crate::base::consent::Consent;
-use crate::runtime::stack::{Activity, Author, Distraction, Frame, Parked, StackRules};
+use crate::runtime::stack::{
+    Activity, Author, ClientCall, Distraction, Frame, LockStage, LockWait, Parked, StackRules,
+};
 
 /// The state of a loop's thread that stayed in one task while others were waiting their turn.
 pub const STALLED: &str = "STALLED";
@@ -87,6 +89,19 @@ impl StackRules for PythonRules {
             return Some(Parked::ForEver);
         }
         Note::ParkedWithLimit.is_on(stack).then_some(Parked::WithLimit)
+    }
+
+    fn client_call(&self, stack: &[Frame]) -> Option<ClientCall> {
+        let method = (*client_calls(stack).last()?).to_owned();
+        Some(ClientCall { library: LIBRARY, method })
+    }
+
+    fn lock_wait(&self, _: &str, stack: &[Frame]) -> Option<LockWait> {
+        let calls = client_calls(stack);
+        let place = calls.iter().position(|function| *function == "Lock.acquire")?;
+        let stage = if place == 0 { LockStage::Polling } else { LockStage::Asking };
+        // The frames do not show `blocking_timeout`, so no wait is taken for endless.
+        Some(LockWait { library: Some(LIBRARY), stage, has_limit: true })
     }
 
     fn event_loop_of(&self, _: &str, stack: &[Frame]) -> Option<&'static str> {

@@ -36,7 +36,7 @@ pub fn dump(interpreter: &Interpreter) -> Result<ThreadDump> {
         let mut frames = describe::stack(thread, note);
         frames.extend(has_hub.then(|| GEVENT_LOOP.to_owned()));
         let (state, name) = match stalling_task(interpreter, thread, has_hub)? {
-            Some(task) => (STALLED, format!("{}, in {task},", thread.name)),
+            Some(task) => (STALLED, format!("{} ({task})", thread.name)),
             None => (state(note), thread.name.clone()),
         };
         groups.entry((state, frames)).or_default().push(name);

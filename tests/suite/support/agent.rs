@@ -32,7 +32,11 @@ impl Agent {
     }
 
     pub fn allow_attach(&mut self) {
-        self.send(&json!({"type": "allow", "consents": ["attach"]}));
+        self.allow("attach");
+    }
+
+    pub fn allow(&mut self, consent: &str) {
+        self.send(&json!({"type": "allow", "consents": [consent]}));
     }
 
     pub fn ask_for_snapshot(&mut self) {

@@ -40,7 +40,7 @@ impl Heap<'_> {
         None
     }
 
-    pub(super) fn byte_string(&self, object: u64) -> Option<Vec<u8>> {
+    pub fn byte_string(&self, object: u64) -> Option<Vec<u8>> {
         self.check(object, Kind::Bytes)?;
         self.bytes(object + 32, self.word(object + 16)?)
     }

@@ -20,6 +20,7 @@ pub struct Unit {
 }
 
 /// The classes whose instances run beside the threads.
+#[derive(Default)]
 pub struct UnitClasses {
     tasks: BTreeSet<u64>,
     greenlets: BTreeSet<u64>,

@@ -7,13 +7,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
+use super::locks::{self, Locks};
 use super::pools::{self, PoolReading};
 use super::reach::{self, Candidates};
 use super::waits;
-use crate::evidence::waits::{Hold, Resource, ResourceKind, Unit, Wait, WaitGraph};
-use crate::runtime::python::cpython::search::{Interpreter, Matches};
-use crate::runtime::python::cpython::units::UnitClasses;
+use crate::evidence::waits::{Hold, Resource, Unit, Wait, WaitGraph};
+use crate::runtime::python::cpython::search::Interpreter;
+use crate::runtime::python::cpython::units::{self, UnitClasses};
 use crate::runtime::python::describe::{self, Kernel};
+use crate::runtime::python::stack::runs_a_loop;
 
 const READINGS: usize = 40;
 /// A little more than the interpreter's own interval between threads, so as not to keep step.
@@ -24,11 +26,13 @@ const MOST_WATCHED: usize = 2000;
 struct Look {
     pools: Vec<PoolReading>,
     candidates: Candidates,
+    locks: Locks,
     /// Those that hold or wait, by address.
     units: BTreeMap<u64, Involved>,
     /// The units whose calls could not all be read.
     torn: BTreeSet<u64>,
     is_cut_short: bool,
+    has_loop_without_tasks: bool,
 }
 
 struct Involved {
@@ -38,21 +42,30 @@ struct Involved {
     can_be_cancelled: bool,
 }
 
-/// `found` has what may be tasks and greenlets.
-pub fn wait_graph(
-    interpreter: &Interpreter,
-    pools: &[u64],
-    classes: &UnitClasses,
-    found: &Matches,
-) -> WaitGraph {
-    let first = look(interpreter, pools, classes, &found.objects);
+/// What the last scan found.
+#[derive(Default)]
+pub struct Found {
+    pub pools: Vec<u64>,
+    pub lock_classes: BTreeSet<u64>,
+    pub unit_classes: UnitClasses,
+    /// Among them are the tasks and greenlets.
+    pub objects: Vec<u64>,
+    /// Why some may have been missed.
+    pub doubt: Option<String>,
+}
+
+pub fn wait_graph(interpreter: &Interpreter, found: &Found) -> WaitGraph {
+    let first = look(interpreter, found);
     let untouched = untouched_connections(interpreter, &first);
-    let second = look(interpreter, pools, classes, &found.objects);
+    let second = look(interpreter, found);
+    let has_unheld = second.candidates.values().any(BTreeSet::is_empty);
     let incomplete = if first.is_cut_short || second.is_cut_short {
         Some("the process has more to read than one look may".to_owned())
     } else if !first.torn.is_disjoint(&second.torn) {
         Some("some stacks could not be read whole".to_owned())
-    } else if second.pools.len() < pools.len() {
+    } else if has_unheld && second.has_loop_without_tasks {
+        Some("it runs an event loop, but no task was found".to_owned())
+    } else if second.pools.len() < found.pools.len() {
         Some("a pool changed while it was read".to_owned())
     } else {
         found.doubt.clone()
@@ -61,31 +74,35 @@ pub fn wait_graph(
     for reading in &second.pools {
         add_pool(&mut graph, reading, [&first, &second], &untouched);
     }
+    add_locks(&mut graph, &first, &second);
     add_units(&mut graph, second);
     graph
 }
 
-fn look(interpreter: &Interpreter, pools: &[u64], classes: &UnitClasses, objects: &[u64]) -> Look {
+fn look(interpreter: &Interpreter, found: &Found) -> Look {
     let heap = interpreter.look();
-    let mut pools: Vec<_> = pools.iter().filter_map(|&pool| pools::read(&heap, pool)).collect();
-    let units = heap.units(interpreter.state, classes, objects);
+    let mut pools: Vec<_> = found.pools.iter().filter_map(|&it| pools::read(&heap, it)).collect();
+    let units = heap.units(interpreter.state, &found.unit_classes, &found.objects);
     let candidates = reach::candidates(&heap, &pools, &units);
-    let holders: HashSet<u64> = candidates.values().flatten().copied().collect();
+    let locks = locks::read(&heap, &found.lock_classes, &units);
+    let mut holders: HashSet<u64> = candidates.values().flatten().copied().collect();
+    holders.extend(locks.values().flat_map(|lock| lock.units()));
     let timed = waits::timed_tasks(&heap, &units);
     let kernel = Kernel::of(&interpreter.process);
 
-    let mut look = Look { pools: pools.clone(), candidates, ..Look::default() };
+    let mut look = Look { pools: pools.clone(), candidates, locks, ..Look::default() };
+    look.has_loop_without_tasks = has_loop_without_tasks(&units);
     for unit in units {
         if unit.calls.is_torn {
             look.torn.insert(unit.address);
         }
-        let is_full = |address: &u64| pools.iter().any(|it| it.address == *address && it.is_full());
-        let awaited_pool = waits::awaited_pool(&heap, &unit).filter(is_full);
+        let has_queue = |pool: &u64| pools.iter().any(|it| it.address == *pool && it.has_queue());
+        let awaited_pool = waits::awaited_pool(&heap, &unit).filter(has_queue);
         if awaited_pool.is_none() && !holders.contains(&unit.address) {
             continue;
         }
-        let can_be_cancelled = awaited_pool.is_some()
-            && (timed.contains(&unit.address) || waits::can_be_cancelled(&heap, &unit));
+        let can_be_cancelled =
+            timed.contains(&unit.address) || waits::can_be_cancelled(&heap, &unit);
         let note = waits::note(&heap, &unit, &mut pools).or_else(|| kernel.note(&unit));
         let stack = describe::stack(&unit, note);
         let involved = Involved { name: unit.name, stack, awaited_pool, can_be_cancelled };
@@ -93,6 +110,12 @@ fn look(interpreter: &Interpreter, pools: &[u64], classes: &UnitClasses, objects
     }
     look.is_cut_short = heap.is_spent();
     look
+}
+
+fn has_loop_without_tasks(units: &[units::Unit]) -> bool {
+    let mut frames = units.iter().flat_map(|unit| &unit.calls.frames);
+    units.iter().all(|unit| unit.thread_id.is_some())
+        && frames.any(|frame| runs_a_loop(&frame.code.module, &frame.code.function))
 }
 
 fn untouched_connections(interpreter: &Interpreter, look: &Look) -> HashSet<u64> {
@@ -124,7 +147,9 @@ fn add_pool(
             && first.candidates.get(connection) == Some(holders)
             && holders.iter().all(|unit| first.stack_of(*unit) == second.stack_of(*unit));
         moved |= !is_steady;
-        if !holders.is_empty() || is_steady && graph.incomplete.is_none() {
+        // A connection that changed hands during a look seems to have no holder, or several.
+        let is_certain = is_steady && (graph.incomplete.is_none() || !holders.is_empty());
+        if is_certain || holders.len() == 1 {
             let units = holders.iter().copied().collect();
             graph.holds.push(Hold { resource: id.clone(), units, ..Hold::default() });
         }
@@ -142,16 +167,26 @@ fn add_pool(
             has_alternatives: unit.can_be_cancelled,
         });
     }
-    graph.resources.push(Resource {
-        id: id.clone(),
-        kind: ResourceKind::Pool,
-        node: reading.pool.node.clone(),
-        capacity: reading.pool.max,
-        queued: reading.pool.waiters,
-        moved,
-        pool: Some(reading.pool.clone()),
-        ..Resource::default()
-    });
+    graph.resources.push(Resource::of_pool(reading.pool.clone(), moved));
+}
+
+fn add_locks(graph: &mut WaitGraph, first: &Look, second: &Look) {
+    for (id, lock) in &second.locks {
+        let moved = first.locks.get(id).is_none_or(|earlier| earlier.holder != lock.holder);
+        graph.resources.push(Resource { moved, ..lock.resource(id) });
+        if let Some(holder) = &lock.holder {
+            let units = vec![holder.unit];
+            graph.holds.push(Hold { resource: id.clone(), units, expires_in_ms: holder.lease_ms });
+        }
+        for (&unit, &limit_ms) in &lock.waiters {
+            let involved = &second.units[&unit];
+            // Each try takes a connection, so it may be in a pool's queue instead.
+            if involved.awaited_pool.is_none() {
+                let has_alternatives = involved.can_be_cancelled;
+                graph.waits.push(Wait { unit, resource: id.clone(), limit_ms, has_alternatives });
+            }
+        }
+    }
 }
 
 fn add_units(graph: &mut WaitGraph, look: Look) {

@@ -1,12 +1,14 @@
 //! redis-py's pools, and who holds and who awaits their connections. valkey-py has the same classes.
 
 pub mod holders;
+pub mod locks;
 pub mod pools;
 mod reach;
 pub mod waits;
 
 use super::cpython::frames::Frame;
 
+pub const LIBRARY: &str = "redis-py";
 pub const PACKAGES: [&str; 2] = ["redis", "valkey"];
 
 fn is_in_client(frame: &Frame) -> bool {

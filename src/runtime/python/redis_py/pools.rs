@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::PACKAGES;
+use super::{LIBRARY, PACKAGES};
 use crate::base::connect::address;
 use crate::evidence::process::Pool;
 use crate::runtime::python::cpython::Kind;
@@ -68,6 +68,7 @@ pub fn read(heap: &Heap, object: u64) -> Option<PoolReading> {
         in_use: in_use.len() as u64,
         idle: idle as u64,
         wait_limit_ms,
+        library: Some(LIBRARY.to_owned()),
         waiters: waiters.unwrap_or(0),
         ..Pool::default()
     };
@@ -75,8 +76,9 @@ pub fn read(heap: &Heap, object: u64) -> Option<PoolReading> {
 }
 
 impl PoolReading {
-    pub fn is_full(&self) -> bool {
-        self.pool.max.is_some_and(|max| self.pool.in_use >= max)
+    /// A pool that has just had a connection back may not have woken a waiter yet.
+    pub fn has_queue(&self) -> bool {
+        self.pool.waiters > 0 || self.pool.max.is_some_and(|max| self.pool.in_use >= max)
     }
 }
 
@@ -88,7 +90,7 @@ fn contents(heap: &Heap, pool: u64) -> Option<Contents> {
     let items = |name| heap.items(heap.attribute(pool, name)?);
     let Some(all) = heap.attribute(pool, "_connections") else {
         let waiters = match heap.attribute(pool, "_condition") {
-            Some(condition) => Some(heap.length(heap.attribute(condition, "_waiters")?)?),
+            Some(condition) => Some(condition_waiters(heap, condition)?),
             None => None,
         };
         let in_use = items("_in_use_connections")?.into_iter().collect();
@@ -101,6 +103,15 @@ fn contents(heap: &Heap, pool: u64) -> Option<Contents> {
     };
     let in_use = &all - &heap.items(free)?.into_iter().collect();
     Some(Contents { idle: all.len() - in_use.len(), in_use, waiters })
+}
+
+/// Those that wait for the condition's own lock count too, since 5.0.1 connects while it has that.
+fn condition_waiters(heap: &Heap, condition: u64) -> Option<u64> {
+    let waiters = |of: u64| {
+        let queue = heap.attribute(of, "_waiters")?;
+        if heap.is_none(queue) { Some(0) } else { heap.length(queue) }
+    };
+    Some(waiters(condition)? + waiters(heap.attribute(condition, "_lock")?)?)
 }
 
 /// What holds a queue's items, and how many callers wait for one.

@@ -24,10 +24,11 @@ const BLOCKING_COMMANDS: [&str; 10] = [
 
 /// The pool whose queue it is in.
 pub fn awaited_pool(heap: &Heap, unit: &Unit) -> Option<u64> {
-    let is_borrowing = |frame: &&Frame| {
-        frame.code.function == "BlockingConnectionPool.get_connection" && is_in_client(frame)
-    };
-    let frame = unit.calls.frames.iter().find(is_borrowing)?;
+    // With a call to the client above it, it is already making or opening its connection.
+    let frame = unit.calls.frames.iter().find(|frame| is_in_client(frame))?;
+    if frame.code.function != "BlockingConnectionPool.get_connection" {
+        return None;
+    }
     let has_connection = heap.local(frame, "connection").is_some_and(|it| !heap.is_none(it));
     heap.local(frame, "self").filter(|_| !has_connection)
 }
@@ -59,7 +60,7 @@ pub fn note(heap: &Heap, unit: &Unit, pools: &mut Vec<PoolReading>) -> Option<No
     if pools.iter().all(|pool| pool.address != address) {
         pools.push(pools::read(heap, address)?);
     }
-    let pool = pools.iter().find(|pool| pool.address == address && pool.is_full())?;
+    let pool = pools.iter().find(|pool| pool.address == address && pool.has_queue())?;
     Some(match pool.pool.wait_limit_ms {
         Some(_) => Note::QueuedWithLimit,
         None => Note::Queued,

@@ -1,0 +1,99 @@
+//! Each incident gets its cause, and the fix that is offered for it works.
+
+use serde_json::Value;
+
+use super::{diagnose, line_of, start};
+use crate::fixes::offered::Offered;
+use crate::support::program::{alarms, check, entry};
+use crate::support::servers::Server;
+
+#[track_caller]
+fn leading<'a>(report: &'a Value, playbook: &str) -> &'a Value {
+    assert_eq!(alarms(report).first(), Some(&playbook), "{:#}", report["findings"]);
+    entry(report, "findings", playbook).unwrap()
+}
+
+#[track_caller]
+fn assert_cured(server: &Server, words: &str, fix: &Offered, playbook: &str) {
+    let app = start(words, &server.address(), Some(fix.copy.as_deref().unwrap()));
+    let report = diagnose(server, &app);
+    assert!(!alarms(&report).contains(&playbook), "{:#}", report["findings"]);
+    assert!(report["processes"][0]["pools"].as_array().is_some_and(|pools| !pools.is_empty()));
+}
+
+#[test]
+fn a_deadlock_is_proved_and_a_wait_limit_ends_it() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py deadlock", &server.address(), None));
+    let finding = leading(&report, "pool-deadlock");
+    assert_eq!(finding["certainty"], "proved");
+    let site = format!("threaded.queue_for:{}", line_of("threaded.py", "# waits here"));
+    assert!(finding.to_string().contains(&site), "{finding:#}");
+    let fix = Offered::in_report(&report, "pool-deadlock/limit-wait");
+    assert_cured(&server, "threaded.py deadlock", &fix, "pool-deadlock");
+}
+
+#[test]
+fn a_leak_is_found_and_a_with_block_ends_it() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py leak", &server.address(), None));
+    assert!(leading(&report, "pool-leak").to_string().contains("has leaked 4 connections"));
+    let fix = Offered::in_report(&report, "pool-leak/give-back");
+    assert_cured(&server, "threaded.py leak", &fix, "pool-leak");
+}
+
+#[test]
+fn slow_holders_are_shown_at_their_line() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py slow-holders", &server.address(), None));
+    let site = format!("slow_holders.report:{}", line_of("threaded.py", "# holds here"));
+    assert!(leading(&report, "pool-exhausted")["cause"].as_str().unwrap().contains(&site));
+    let fix = Offered::in_report(&report, "pool-exhausted/limit-wait");
+    assert_cured(&server, "threaded.py slow-holders", &fix, "pool-exhausted");
+}
+
+#[test]
+fn a_pool_that_raises_at_its_limit_is_told_to_wait() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("tasks.py turned-away", &server.address(), None));
+    assert!(leading(&report, "pool-exhausted").to_string().contains("Too many connections"));
+    assert_eq!(server.query::<u64>("GETDEL refused").unwrap(), 1);
+
+    let fix = Offered::in_report(&report, "pool-exhausted/wait-at-limit");
+    let _app = start("tasks.py turned-away", &server.address(), fix.copy.as_deref());
+    assert_eq!(server.query::<u64>("EXISTS refused").unwrap(), 0);
+}
+
+#[test]
+fn a_blocked_loop_has_its_task_and_line_and_a_thread_frees_it() {
+    let server = Server::start(&[]).unwrap();
+    let site = format!("sleeps at tasks.render_invoice:{}", line_of("tasks.py", "# blocks here"));
+    for words in ["tasks.py blocked", "tasks.py blocked uvloop"] {
+        let report = diagnose(&server, &start(words, &server.address(), None));
+        let finding = leading(&report, "blocked-event-loop").to_string();
+        assert!(finding.contains(&site) && finding.contains("task invoice-0"), "{finding}");
+        assert!(!alarms(&report).contains(&"pool-leak"));
+        let fix = Offered::in_report(&report, "blocked-event-loop/to-thread");
+        assert_cured(&server, words, &fix, "blocked-event-loop");
+    }
+}
+
+#[test]
+fn a_lock_that_is_kept_is_reported_with_its_holder() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py kept-lock", &server.address(), None));
+    assert!(leading(&report, "stuck-lock").to_string().contains("holder-0"));
+}
+
+#[test]
+fn without_consent_nothing_inside_is_ruled_out_and_the_right_one_is_asked_for() {
+    let server = Server::start(&[]).unwrap();
+    let app = start("tasks.py healthy", &server.address(), None);
+    assert_eq!(alarms(&diagnose(&server, &app)), [""; 0]);
+
+    let report = check("4s", &[&*server.address(), "--pid", &app.pid(), "--allow", "attach"]);
+    for playbook in ["pool-deadlock", "pool-leak", "blocked-event-loop"] {
+        assert!(entry(&report, "ruled_out", playbook).is_none(), "{playbook}");
+    }
+    assert!(report.to_string().contains("add --allow memory"), "{report:#}");
+}
