@@ -47,7 +47,9 @@ fn slow_holders_are_shown_at_their_line() {
     let server = Server::start(&[]).unwrap();
     let report = diagnose(&server, &start("threaded.py slow-holders", &server.address(), None));
     let site = format!("slow_holders.report:{}", line_of("threaded.py", "# holds here"));
-    assert!(leading(&report, "pool-exhausted")["cause"].as_str().unwrap().contains(&site));
+    let finding = entry(&report, "findings", "pool-exhausted").unwrap();
+    assert!(finding["cause"].as_str().unwrap().contains(&site), "{finding:#}");
+    assert!(!alarms(&report).contains(&"pool-leak"));
     let fix = Offered::in_report(&report, "pool-exhausted/limit-wait");
     assert_cured(&server, "threaded.py slow-holders", &fix, "pool-exhausted");
 }

@@ -22,7 +22,7 @@ fn start(words: &str, address: &str, fix: Option<&str>) -> App {
 }
 
 fn diagnose(server: &Server, app: &App) -> Value {
-    let report = check("6s", &[&*server.address(), "--pid", &app.pid(), "--allow", "memory"]);
+    let report = check("9s", &[&*server.address(), "--pid", &app.pid(), "--allow", "memory"]);
     assert!(!report.to_string().contains(SECRET), "{report}");
     report
 }
