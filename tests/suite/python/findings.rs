@@ -47,7 +47,7 @@ fn slow_holders_are_shown_at_their_line() {
     let server = Server::start(&[]).unwrap();
     let report = diagnose(&server, &start("threaded.py slow-holders", &server.address(), None));
     let site = format!("slow_holders.report:{}", line_of("threaded.py", "# holds here"));
-    let finding = entry(&report, "findings", "pool-exhausted").unwrap();
+    let finding = leading(&report, "pool-exhausted");
     assert!(finding["cause"].as_str().unwrap().contains(&site), "{finding:#}");
     assert!(!alarms(&report).contains(&"pool-leak"));
     let fix = Offered::in_report(&report, "pool-exhausted/limit-wait");
