@@ -7,7 +7,7 @@
 #   tests/record.sh hot-key/other=FILE     a case from a recording or a text file that you made
 #   tests/record.sh demos                  the demos, and the pictures and the report made from them
 #
-# It needs redis-server or valkey-server on PATH, and for client-errors a JDK and Maven.
+# Run tests/run.sh once first, for the servers and the applications that it needs.
 set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 

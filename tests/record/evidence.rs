@@ -1,4 +1,4 @@
-//! Making a case's evidence: a recording of the lab or, for a playbook that reads files, a file.
+//! Making a case's evidence: a recording or, for a playbook that reads files, a file.
 
 use std::fs;
 use std::net::TcpListener;
@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::applications;
 use crate::support::java::JavaApp;
 use crate::support::pool_app;
 use crate::support::program::{Lab, run};
 use crate::support::relay::Relay;
 use crate::support::servers::{Fleet, Server, wait_until};
+use crate::support::visits::{VISITS, log_of};
 
-const SPAN: &str = "5s";
+pub const SPAN: &str = "5s";
 const HEALTHY_LOG_LINES: usize = 60;
 
 /// Gives the file that it made in `folder`.
@@ -25,6 +27,11 @@ pub fn make(playbook: &str, is_healthy: bool, folder: &Path) -> Result<PathBuf> 
         ("past-trouble", _) => ("info.txt", info(is_healthy)?),
         ("stuck-lock", _) => return record_lock(is_healthy, folder),
         ("stuck-calls", _) => return record_calls(is_healthy, folder),
+        ("replies-out-of-step", false) => ("app.log", log_of(VISITS)),
+        ("replies-out-of-step", true) => ("app.log", log_of_a_working_client(folder)?),
+        ("network-path", _) => return applications::network_path(is_healthy, folder),
+        ("stuck-calls", _) => return applications::stuck_calls(is_healthy, folder),
+        ("stuck-lock", _) => return applications::stuck_lock(is_healthy, folder),
         _ => return record_lab(playbook, is_healthy, SPAN, folder),
     };
     fs::write(folder.join(name), content)?;

@@ -6,6 +6,7 @@
 #[path = "../suite/support/mod.rs"]
 mod support;
 
+mod applications;
 mod evidence;
 mod scrub;
 

@@ -14,3 +14,4 @@ pub mod pty;
 pub mod recording;
 pub mod relay;
 pub mod traffic;
+pub mod visits;
