@@ -63,6 +63,9 @@ impl ProcessHistory {
         let is_same = |it: &Resource| it.id == resource.id && it.turn == resource.turn;
         let newest_first = self.resources.iter().rev();
         let since = newest_first.take_while(|it| it.value.resources.iter().any(is_same)).last()?.at;
+        // A snapshot can show the turn before the samples list it.
+        let snapshot = self.holders.as_ref().filter(|it| it.value.resources.iter().any(is_same));
+        let since = snapshot.map_or(since, |snapshot| snapshot.at.min(since));
         Some(Turn { since, seconds: self.resources.back()?.at.seconds_since(since) })
     }
 

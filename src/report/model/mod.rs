@@ -140,7 +140,7 @@ impl Report {
             consents: consents(diagnosis),
             allowed: history.consents.clone(),
             nodes: nodes::of(diagnosis),
-            processes: processes::of(history),
+            processes: processes::of(diagnosis),
             waits: waits::Waits::of(diagnosis),
             series: series::OverTime::of(diagnosis),
             files: history.files.clone(),

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::analysis::history::History;
+use super::waits::Waits;
+use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::signals::pools::groups::HolderIndex;
 use crate::analysis::signals::pools::{Application, Pool, PoolState};
@@ -28,6 +29,8 @@ pub struct ReportedProcess {
     pub waiting: Option<u64>,
     pub call_site: Option<String>,
     pub pools: Vec<ReportedPool>,
+    /// At their worst moment.
+    pub waits: Option<Waits>,
     /// How long looking for the holders paused it.
     pub pause_ms: Option<f64>,
 }
@@ -50,16 +53,18 @@ pub struct ReportedPool {
     pub unheld: Option<usize>,
 }
 
-pub fn of(history: &History) -> Vec<ReportedProcess> {
+pub fn of(diagnosis: &Diagnosis) -> Vec<ReportedProcess> {
+    let history = &diagnosis.history;
     history
         .processes
         .iter()
-        .map(|(source, process)| ReportedProcess::of(history, source, process))
+        .map(|(source, process)| ReportedProcess::of(diagnosis, source, process))
         .collect()
 }
 
 impl ReportedProcess {
-    fn of(history: &History, source: &str, process: &ProcessHistory) -> Self {
+    fn of(diagnosis: &Diagnosis, source: &str, process: &ProcessHistory) -> Self {
+        let history = &diagnosis.history;
         let application = Application::of(history, source, process);
         let holder_index = application.holder_index();
         let identity = process.identity.clone();
@@ -81,6 +86,7 @@ impl ReportedProcess {
                 .iter()
                 .map(|pool| ReportedPool::of(pool, holder_index.as_ref()))
                 .collect(),
+            waits: diagnosis.worst_waits.of(source).map(Waits::at),
             pause_ms: application.holders.as_ref().and_then(|holders| holders.pause_ms),
         }
     }

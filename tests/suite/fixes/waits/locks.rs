@@ -135,7 +135,9 @@ fn a_deadlock_of_javas_own_locks_is_proved_from_one_dump_and_from_inside() {
     let from_files = [whole, pasted].map(|file| program::report(&[file]));
     for report in from_files.into_iter().chain([service.check_inside(&server)]) {
         let finding = assert_leads(&report, "stuck-lock/deadlock", &["billing-0", "shipping-0"]);
-        assert_eq!(finding["certainty"], "proved");
+        // Nothing is proved from a part of a dump.
+        let is_part = report["processes"][0]["source"].as_str().unwrap().ends_with("pasted");
+        assert_eq!(finding["certainty"], if is_part { "likely" } else { "proved" });
     }
 }
 

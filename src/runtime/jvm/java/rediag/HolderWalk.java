@@ -84,7 +84,8 @@ final class HolderWalk {
                 gaveUp = true;
                 return;
             }
-            if (!heap.isLeaf(object) && !Heap.isBarrier(object) && !heap.shape(object).isPool) {
+            if (!heap.isLeaf(object) && !Heap.isBarrier(object) && !heap.shape(object).isPool
+                    && !heap.shape(object).isLoanRegister) {
                 arrive(object, thread, from);
             }
         }
