@@ -14,7 +14,7 @@ final class Shape {
     /** The strong references; for a thread, only those that a subclass adds. */
     final long[] references;
     final boolean isPool;
-    /** Spring lists here every connection that it has lent, which makes nobody a holder. */
+    /** Spring and Lettuce list here every connection that they have made, which makes nobody a holder. */
     final boolean isLoanRegister;
     final boolean isRedissonManager;
     final boolean isAboutRedis;
@@ -40,7 +40,9 @@ final class Shape {
         }
         // By the end of the name, since a shaded library is in another package.
         isPool = base != null && base.isPool || type.getName().endsWith("pool2.impl.GenericObjectPool");
-        isLoanRegister = type.getName().endsWith("lettuce.LettucePoolingConnectionProvider");
+        isLoanRegister = base != null && base.isLoanRegister
+                || type.getName().endsWith("lettuce.LettucePoolingConnectionProvider")
+                || type.getName().endsWith("lettuce.core.AbstractRedisClient");
         isRedissonManager = base != null && base.isRedissonManager
                 || type.getName().endsWith("redisson.connection.MasterSlaveConnectionManager");
         String name = type.getName().toLowerCase(Locale.ROOT);
