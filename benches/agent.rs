@@ -7,6 +7,8 @@
 
 #[path = "../tests/suite/support/agent.rs"]
 mod agent;
+#[path = "../tests/suite/support/built.rs"]
+mod built;
 #[path = "../tests/suite/support/java.rs"]
 mod java;
 #[path = "../tests/suite/support/pool_app.rs"]

@@ -5,6 +5,8 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../tests/suite/support/built.rs"]
+mod built;
 #[path = "../tests/suite/support/java.rs"]
 mod java;
 #[path = "../tests/suite/support/pool_app.rs"]

@@ -21,6 +21,10 @@ const OWN_HOST_ONLY: [(&str, &str); 2] = [
 ];
 const LOG: &str = "2026-01-05 03:12:40 ERROR redis.clients.jedis.exceptions.JedisException: \
                    Could not get a resource from the pool\n";
+const GOROUTINES: &str = "goroutine 1 [select]:\nmain.main()\n\t/src/shop/main.go:12 +0x1d\n";
+const AGENT_LINES: &str = r#"{"type":"hello","protocol":1,"name":"shop"}
+{"type":"pools","pools":[{"id":"cache","max":8,"in_use":1,"idle":7}]}
+"#;
 
 struct Bench {
     fleet: Fleet,
@@ -91,7 +95,15 @@ impl Bench {
         for name in ["threads-1.txt", "threads-2.txt", "incident/threads.txt"] {
             fs::write(at(name), &threads).unwrap();
         }
-        fs::write(at("app.log"), LOG).unwrap();
+        let clients: String = fleet.servers[0].query("CLIENT LIST").unwrap();
+        for (name, text) in [
+            ("app.log", LOG),
+            ("clients.txt", &clients),
+            ("goroutines.txt", GOROUTINES),
+            ("pools.jsonl", AGENT_LINES),
+        ] {
+            fs::write(at(name), text).unwrap();
+        }
         for (name, demo) in [
             ("incident", "topology-storm"),
             ("before", "topology-storm"),

@@ -113,14 +113,15 @@ fn a_thread_that_borrows_twice_is_told_to_pass_its_connection_down() {
 }
 
 #[test]
-fn a_deadlock_through_a_lock_is_suspected_and_not_called_a_small_pool() {
+fn a_deadlock_through_a_lock_is_proved_and_not_called_a_small_pool() {
     let cluster = Fleet::cluster(3, 0, &[]).unwrap();
     let app = small_app(OLDEST_JEDIS, &cluster, &["-Dmode=LOCKED"]);
     app.wait_for_frames(&["GameCache.getUnderLock", "borrowObject"]);
     let arguments = [&cluster.seed(), "--pid", &app.pid().to_string(), "--allow", "attach"];
-    let report = check_that("5s", &arguments, |it| it["findings"][0]["conclusion"] == "locked");
-    assert_eq!(report["findings"][0]["certainty"], "suspected");
-    assert!(report["findings"][0]["cause"].as_str().unwrap().contains("GameCache.getUnderLock:"));
+    let report = check_that("5s", &arguments, |it| it["findings"][0]["playbook"] == "stuck-lock");
+    let finding = &report["findings"][0];
+    assert_eq!([&finding["conclusion"], &finding["certainty"]], ["deadlock", "proved"]);
+    assert!(finding.to_string().contains("GameCache.getUnderLock:"), "{finding}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Scene, assert_leads, assert_quiet};
 use crate::support::apps::{self, App};
-use crate::support::program::{check, entry};
+use crate::support::program::{check, check_during, entry, wait_for_samples};
 use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 
 fn pids(report: &Value) -> Vec<u64> {
@@ -72,10 +72,12 @@ fn the_child_of_a_shell_is_watched_in_its_place() {
 fn traffic_stops_while_the_process_lives() {
     let scene = Scene::start(apps::node, "hangs-at-a-signal");
     let arguments = [scene.server.address(), "--pid".to_owned(), scene.app.pid()];
-    let checking = std::thread::spawn(move || check("10s", &arguments));
-    scene.server.wait_for("CLIENT LIST", "name=rediag age=4").unwrap();
-    scene.app.child.signal(Signal::USR2).unwrap();
-    assert_leads(&checking.join().unwrap(), "stopped-traffic.silent", "a second to none");
+    let report = check_during(&arguments, || {
+        wait_for_samples(&scene.server, 5);
+        scene.app.child.signal(Signal::USR2).unwrap();
+        wait_for_samples(&scene.server, 7);
+    });
+    assert_leads(&report, "stopped-traffic.silent", "a second to none");
 }
 
 #[test]
@@ -166,19 +168,15 @@ fn a_worker_that_is_replaced_is_followed_and_leaves_no_doubt() {
         })
     };
     serve_on_all_three().unwrap();
-    let first = pids(&gunicorn.check(&server, "1s"));
-    let report = std::thread::scope(|scope| {
-        let checking = scope.spawn(|| gunicorn.check(&server, "10s"));
-        let has_begun = || {
-            let clients: String = server.query("CLIENT LIST")?;
-            Ok(clients.contains("name=rediag age=2"))
-        };
-        wait_until("the check has read the workers", has_begun).unwrap();
+    let first = pids(&gunicorn.check(&server, "2s"));
+    let arguments = [server.address(), "--pid".to_owned(), gunicorn.master.id().to_string()];
+    let report = check_during(&arguments, || {
+        wait_for_samples(&server, 2);
         kill_process(Pid::from_raw(first[0] as i32).unwrap(), Signal::TERM).unwrap();
         let path = format!("/proc/{}", first[0]);
         wait_until("the worker has ended", || Ok(!std::fs::exists(&path)?)).unwrap();
         serve_on_all_three().unwrap();
-        checking.join().unwrap()
+        wait_for_samples(&server, 6);
     });
     let last = pids(&report);
     assert!(last.len() == 3 && !last.contains(&first[0]), "{first:?} {last:?}");

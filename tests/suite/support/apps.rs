@@ -3,12 +3,11 @@
 //! Each takes a scene and a server's address, prints `ready` once it has started, and ends with
 //! its input.
 
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::built::{self, APPS};
 use super::servers::OwnedChild;
 
 pub struct App {
@@ -61,33 +60,11 @@ pub fn go(scene: &str, address: &str) -> Command {
 
 /// A copy of the application in which `install` has run, so that the source tree stays clean.
 fn installed(language: &str, install: &str) -> PathBuf {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/apps").join(language);
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed").join(language);
-    fs::create_dir_all(&folder).unwrap();
-    let lock = File::create(folder.join("lock")).unwrap();
-    lock.lock().unwrap();
-
-    let mut hasher = DefaultHasher::new();
-    hash_tree(&sources, &mut hasher);
-    let digest = hasher.finish().to_string();
-    let stamp = folder.join("stamp");
-    if fs::read_to_string(&stamp).is_ok_and(|installed| installed == digest) {
-        return folder;
-    }
-    let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("cp -r \"$0\"/. . && {install}")).arg(&sources);
-    let result = shell.current_dir(&folder).output().unwrap();
-    assert!(result.status.success(), "{install}: {}", String::from_utf8_lossy(&result.stderr));
-    fs::write(stamp, digest).unwrap();
-    folder
-}
-
-pub fn hash_tree(path: &Path, hasher: &mut DefaultHasher) {
-    path.hash(hasher);
-    let Ok(entries) = fs::read_dir(path) else {
-        return fs::read(path).unwrap().hash(hasher);
-    };
-    let mut children: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    children.sort();
-    children.iter().for_each(|child| hash_tree(child, hasher));
+    let sources = [Path::new(APPS).join(language)];
+    built::folder(&format!("installed/{language}"), &sources, |folder| {
+        let mut shell = Command::new("sh");
+        shell.arg("-c").arg(format!("cp -r \"$0\"/. . && {install}")).args(&sources);
+        let result = shell.current_dir(folder).output().unwrap();
+        assert!(result.status.success(), "{install}: {}", String::from_utf8_lossy(&result.stderr));
+    })
 }

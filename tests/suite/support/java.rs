@@ -3,13 +3,13 @@
 //! They run on the JDK that `JAVA_HOME` names, or else on the `java` on PATH. Each has the main
 //! class `com.example.shop.Main`, prints `ready` once it has started, and ends with its input.
 
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
+use super::built::{self, APPS};
 use super::servers::{OwnedChild, wait_until};
 
 pub const MAIN_CLASS: &str = "com.example.shop.Main";
@@ -102,34 +102,14 @@ pub fn built(module: &str) -> PathBuf {
 }
 
 fn build_if_changed() -> PathBuf {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/apps");
-    let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("apps");
-    fs::create_dir_all(&output).unwrap();
-    let lock = File::create(output.join("lock")).unwrap();
-    lock.lock().unwrap();
-
-    let mut hasher = DefaultHasher::new();
-    hash_tree(&sources, &mut hasher);
-    let (stamp, digest) = (output.join("stamp"), hasher.finish().to_string());
-    if fs::read_to_string(&stamp).is_ok_and(|built| built == digest) {
-        return output;
-    }
-    let mut maven = Command::new("mvn");
-    maven.args(["--batch-mode", "--quiet", "package"]).current_dir(sources);
-    // One build serves every JDK that the applications are run on.
-    maven.arg(format!("-Dapps.output={}", output.display())).env_remove("JAVA_HOME");
-    let result = maven.output().expect("Maven should be installed");
-    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stdout));
-    fs::write(stamp, digest).unwrap();
-    output
-}
-
-fn hash_tree(path: &Path, hasher: &mut DefaultHasher) {
-    path.hash(hasher);
-    let Ok(entries) = fs::read_dir(path) else {
-        return fs::read(path).unwrap().hash(hasher);
-    };
-    let mut children: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    children.sort();
-    children.iter().for_each(|child| hash_tree(child, hasher));
+    let mut sources = built::entries(Path::new(APPS));
+    sources.retain(|path| path.ends_with("pom.xml") || path.join("pom.xml").exists());
+    built::folder("apps", &sources, |output| {
+        let mut maven = Command::new("mvn");
+        maven.args(["--batch-mode", "--quiet", "package"]).current_dir(APPS);
+        // One build serves every JDK that the applications are run on.
+        maven.arg(format!("-Dapps.output={}", output.display())).env_remove("JAVA_HOME");
+        let result = maven.output().expect("Maven should be installed");
+        assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stdout));
+    })
 }

@@ -5,6 +5,7 @@ pub mod servers;
 
 pub mod agent;
 pub mod apps;
+pub mod built;
 pub mod java;
 pub mod network;
 pub mod pool_answers;

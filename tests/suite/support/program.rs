@@ -1,12 +1,13 @@
 //! Running the real binary, and reading what it printed.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::servers::OwnedChild;
+use super::servers::{OwnedChild, Server, wait_until};
 
 /// `tests/ship.sh` names another binary to try.
 pub const REDIAG: &str = match option_env!("REDIAG_UNDER_TEST") {
@@ -72,8 +73,38 @@ pub fn report(files: &[impl AsRef<std::path::Path>]) -> Value {
     report_of(command)
 }
 
+/// The JSON report of a check that is interrupted when `meanwhile` returns.
+pub fn check_during<Word: AsRef<str>>(arguments: &[Word], meanwhile: impl FnOnce()) -> Value {
+    let mut command = command(&["check", "--format", "json", "--for", "10m"]);
+    command.args(arguments.iter().map(Word::as_ref)).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = OwnedChild::spawn(command).unwrap();
+    meanwhile();
+    child.signal(Signal::INT).unwrap();
+    let output = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
+    let errors = std::io::read_to_string(child.stderr.take().unwrap()).unwrap();
+    let status = child.wait().unwrap().code().expect("rediag should catch the interruption");
+    report_in(Run { status, output, errors })
+}
+
+/// Waits until a running rediag has sampled the server so many more times.
+pub fn wait_for_samples(server: &Server, samples: usize) {
+    let mut ages = BTreeSet::new();
+    let is_done = || {
+        let clients: String = server.query("CLIENT LIST")?;
+        let own =
+            clients.lines().find(|it| it.contains(" name=rediag ") && it.contains(" idle=0 "));
+        let age = own.and_then(|line| line.split(' ').find(|field| field.starts_with("age=")));
+        ages.extend(age.map(str::to_owned));
+        Ok(ages.len() > samples)
+    };
+    wait_until("rediag has taken its samples", is_done).unwrap();
+}
+
 fn report_of(command: Command) -> Value {
-    let run = Run::of(command);
+    report_in(Run::of(command))
+}
+
+fn report_in(run: Run) -> Value {
     let report = run.json();
     assert_eq!(run.status, exit_status_for(&report), "{run:?}");
     report

@@ -111,12 +111,12 @@ fn is_read_from_inside(process: &ProcessHistory, queue: &Lock) -> bool {
 }
 
 impl Lock {
-    /// Such as `importer is idle; lease renewed`.
+    /// Such as `importer is idle; renewed`.
     pub fn holder_words(&self) -> String {
         let Some(holder) = &self.holder else { return "not in view".to_owned() };
         let name = holder.name.as_deref().unwrap_or("the thread");
         let process = holder.process.as_ref().map(|it| format!(" in {it}")).unwrap_or_default();
-        let lease = if self.is_renewed { "; lease renewed" } else { "" };
+        let lease = if self.is_renewed { "; renewed" } else { "" };
         format!("{name}{process} {}{lease}", holder.state)
     }
 
