@@ -18,7 +18,7 @@ pub fn played() {
     let addresses = playback::serve(1000);
     let mut console = measure(&addresses[0], addresses.len(), "played back");
     let odd_port = addresses[playback::ODD_NODE].rsplit(':').next().unwrap();
-    let screen = console.press("2").wait_for("unlike its peers").screen();
+    let screen = console.show("Commands").wait_for("unlike its peers").screen();
     let first_row = screen.lines().find(|line| line.contains("primary")).unwrap();
     assert!(first_row.contains(odd_port), "the odd node is not first:\n{screen}");
 }

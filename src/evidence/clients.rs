@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
+use super::server::CallCounts;
 
 /// By how their names begin.
 const BLOCKING_COMMANDS: [&str; 8] =
@@ -62,6 +63,22 @@ pub struct Queued {
     /// The client with most behind its blocking command.
     pub largest_id: u64,
     pub largest_bytes: u64,
+}
+
+/// What MONITOR showed of the connections that agree in host, name and library.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HeardClient {
+    pub host: String,
+    /// Both are empty for connections that could not be found in CLIENT LIST.
+    pub name: String,
+    pub library: String,
+    pub calls: CallCounts,
+    /// The length of its commands as MONITOR quotes them.
+    pub bytes: u64,
+    /// The connection's own address, until it has been given its name.
+    #[serde(skip)]
+    pub address: String,
 }
 
 /// It is written as three numbers, since a list has many.

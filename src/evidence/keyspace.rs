@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::clients::HeardClient;
 use super::is_default;
 use crate::base::consent::{Consent, Consents};
 
@@ -17,6 +18,8 @@ use crate::base::consent::{Consent, Consents};
 pub enum Probe {
     #[strum(to_string = "hot keys")]
     HotKeys,
+    /// Who sends which commands.
+    Callers,
     Values,
     Streams,
     Keys,
@@ -215,6 +218,9 @@ pub struct Traffic {
     /// Busiest first.
     pub hot_keys: Vec<HotKey>,
     pub hottest_slot: Option<HotSlot>,
+    /// Who sent what, busiest first. Only MONITOR shows it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clients: Vec<HeardClient>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -242,7 +248,7 @@ impl Probe {
     /// The permission that makes it work on every server.
     pub fn consent(self) -> Consent {
         match self {
-            Self::HotKeys => Consent::Monitor,
+            Self::HotKeys | Self::Callers => Consent::Monitor,
             Self::Values => Consent::Values,
             Self::Streams | Self::Keys => Consent::Scan,
         }

@@ -29,7 +29,7 @@ fn it_survives_any_size_and_gives_the_terminal_back_on_a_signal() {
     let mut console = Console::open(&[server.address()]);
     console
         .wait_for("No incident found")
-        .press("2")
+        .show("Commands")
         .press(RIGHT)
         .press(ENTER)
         .wait_for("INCR on all nodes");
@@ -90,7 +90,11 @@ fn a_refresh_is_asked_only_of_the_process_in_view() {
     let snapshots =
         |name| std::fs::read_to_string(heard(name)).unwrap_or_default().matches("snapshot").count();
     let mut console = Console::open(&arguments);
-    console.press("4").wait_for("cart (agent 1), 1 of 2").press(RIGHT).wait_for("shop (agent 2)");
+    console
+        .show("Waits")
+        .wait_for("cart (agent 1), 1 of 2")
+        .press(RIGHT)
+        .wait_for("shop (agent 2)");
     console.press("r").wait_until("the request arrives", |_| snapshots("shop") == 1);
     console.press("r").wait_until("another arrives", |_| snapshots("shop") == 2);
     assert_eq!(snapshots("cart"), 0);
@@ -126,7 +130,7 @@ fn hostile_names_stay_text() {
     server.run("GET \x1b]0;owned\x07\u{202e}鍵").unwrap();
     server.run("CONFIG SET slowlog-log-slower-than -1").unwrap();
     let mut console = Console::open(&[server.address()]);
-    console.wait_for("No incident found").press("7/GET ").wait_for("?]0;owned??鍵");
+    console.wait_for("No incident found").show("Slowlog").press("/GET ").wait_for("?]0;owned??鍵");
     assert!(!console.transcript().contains("\x1b]0;"));
 }
 

@@ -51,6 +51,6 @@ fn it_says_what_is_missing_or_misspelt() {
 #[test]
 fn the_demo_is_the_console_on_a_lab() {
     let mut console = Console::open(&["demo", "topology-storm"]);
-    console.wait_for("LIVE").wait_for("one for each PSETEX").press("2").wait_for("▲");
+    console.wait_for("LIVE").wait_for("one for each PSETEX").show("Commands").wait_for("▲");
     assert_eq!(console.press("q").exit_status(), 0);
 }

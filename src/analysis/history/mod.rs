@@ -5,6 +5,7 @@
 pub mod callers;
 pub mod database_falls;
 pub mod gaps;
+pub mod heard;
 pub mod interval;
 pub mod key_count;
 pub mod memory_pressure;
@@ -14,17 +15,20 @@ pub mod samples;
 pub mod timeline;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::clock::Timestamp;
 use crate::base::consent::Consents;
 use crate::evidence::files::ImportedFile;
+use crate::evidence::keyspace::Sample;
 use crate::evidence::logs::LogErrors;
 use crate::evidence::process::Message;
 use crate::evidence::server::{CallCounts, Deployment, DeploymentKind, NodeSample, NodeState};
 use crate::evidence::verification::Verification;
 use crate::evidence::{Evidence, Mark, Record, Start};
 use gaps::{Gaps, Unseen};
+use heard::Heard;
 use interval::Names;
 use node::NodeHistory;
 use process::ProcessHistory;
@@ -84,7 +88,10 @@ impl History {
             Evidence::Process { source, message } => self.add_message(at, source, message),
             Evidence::File(file) => self.files.push(file),
             Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
-            Evidence::Sampled(sample) => self.samples.ingest(at, sample),
+            Evidence::Sampled(sample) => {
+                self.note_senders(at, &sample);
+                self.samples.ingest(at, sample);
+            }
             Evidence::Verification(verification) => {
                 let text = format!("Verified {}: {}", verification.playbook, verification.verdict);
                 self.timeline.add(at, EventKind::Rediag, text);
@@ -214,6 +221,17 @@ impl History {
             views.retain(|view| view.is_some());
             views.sort_by_key(|view| view.as_ref().map(|view| std::cmp::Reverse(view.at)));
             views.into_iter().skip(VIEWS_KEPT).for_each(|view| *view = None);
+        }
+    }
+
+    /// Whichever probe ran MONITOR.
+    fn note_senders(&mut self, at: Timestamp, sample: &Sample) {
+        for contents in &sample.nodes {
+            if let Some(traffic) = contents.traffic.as_ref().filter(|it| it.method == "MONITOR")
+                && let Some(node) = self.nodes.get_mut(&contents.address)
+            {
+                node.heard = Some(Arc::new(Heard::of(at, traffic.clients.clone(), node)));
+            }
         }
     }
 

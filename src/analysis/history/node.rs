@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Timed;
 use super::callers::Callers;
 use super::database_falls::DatabaseFalls;
+use super::heard::Heard;
 use super::interval::{Break, Interval, Names, Reading};
 use super::key_count::KeyCount;
 use super::memory_pressure::MemoryPressure;
@@ -58,6 +59,7 @@ pub struct NodeHistory {
     /// Oldest first.
     pub client_lists: VecDeque<Timed<Arc<Vec<ClientGroup>>>>,
     pub callers: Callers,
+    pub heard: Option<Arc<Heard>>,
     /// Oldest first, each at the time when it ran, by our clock. None until the log has been read.
     pub slow_log: Option<VecDeque<Timed<SlowEntry>>>,
     pub latency_events: Option<Vec<Timed<LatencyEvent>>>,

@@ -54,6 +54,8 @@ pub enum Need {
     Keys,
     Values,
     HotKeys,
+    /// Who sends which commands, from MONITOR.
+    Callers,
 }
 
 /// How many of the nodes gave the evidence, where it comes from nodes.
@@ -124,6 +126,7 @@ impl Need {
             Self::Keys => Some(Probe::Keys),
             Self::Values => Some(Probe::Values),
             Self::HotKeys => Some(Probe::HotKeys),
+            Self::Callers => Some(Probe::Callers),
             _ => None,
         }
     }
@@ -191,7 +194,7 @@ impl Need {
             Self::Holders => {
                 self.of_processes(sight, "connection holders", |process| process.holders.is_some())
             }
-            Self::Streams | Self::Keys | Self::Values | Self::HotKeys => {
+            Self::Streams | Self::Keys | Self::Values | Self::HotKeys | Self::Callers => {
                 self.probe().map_or(Ok(Coverage::Whole), |probe| sampled(history, probe))
             }
         }

@@ -1,5 +1,6 @@
 //! A live session: it starts the sources, and feeds what they read to one diagnosis.
 
+mod listening;
 mod record;
 mod sampling;
 mod seeds;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use super::listening;
 use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::history::History;
 use crate::analysis::history::node::Role;
@@ -113,6 +114,7 @@ impl Sampling {
         let (during_an_alarm, otherwise) = match probe {
             Probe::Values | Probe::Streams => (10.0, 60.0),
             Probe::HotKeys => (30.0, 120.0),
+            Probe::Callers => (30.0, 30.0),
             Probe::Keys => (60.0, 300.0),
         };
         let rest = match want.reasons.is_subset(&run.reasons) {
@@ -152,6 +154,9 @@ fn wants(diagnosis: &Diagnosis) -> BTreeMap<Probe, Want> {
             }
         }
     }
+    if Probe::Callers.is_allowed_by(consents) && !listening::overdue(diagnosis).is_empty() {
+        wants.entry(Probe::Callers).or_default();
+    }
     let has_hot_keys = history.samples.read(Probe::HotKeys, history.now).next().is_some();
     let primaries = history.answering().filter(|(_, node)| node.role() != Some(Role::Replica));
     let primaries = primaries.map(|(address, _)| address).join(" ");
@@ -174,6 +179,7 @@ fn targets(probe: Probe, diagnosis: &Diagnosis) -> Vec<Target> {
     let is_primary = |node: &&Node| node.role != Some(Role::Replica);
     let chosen = match probe {
         Probe::HotKeys => busiest(nodes),
+        Probe::Callers => listening::targets(diagnosis),
         _ if nodes.iter().any(|node| is_primary(&node)) => {
             nodes.iter().filter(is_primary).collect()
         }

@@ -9,6 +9,7 @@ mod keys;
 mod monitor;
 mod prefixes;
 mod reader;
+mod senders;
 mod streams;
 mod values;
 
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
 use crate::base::connect::Dialer;
+use crate::base::consent::Consent;
 use crate::evidence::keyspace::{NodeContents, Probe, Sample};
 use crate::evidence::server_output::info::Info;
 use crate::evidence::{Evidence, Record, Sink};
@@ -75,7 +77,7 @@ impl Prober {
     }
 
     async fn run(self, probe: Probe, targets: Vec<Target>, progress: watch::Sender<Progress>) {
-        let at_once = if probe == Probe::HotKeys { 1 } else { NODES_AT_ONCE };
+        let at_once = if probe.consent() == Consent::Monitor { 1 } else { NODES_AT_ONCE };
         let visits = futures_util::stream::iter(targets)
             .map(|target| self.contents(probe, target, &progress));
         let nodes = visits.buffered(at_once).collect().boxed().await;
@@ -109,12 +111,17 @@ impl Prober {
     ) -> Outcome<NodeContents> {
         let link = self.links.get(&target.address).ok_or("it is not connected")?;
         let mut reader = Reader::new(link, target, progress);
-        match probe {
+        let mut contents = match probe {
             Probe::Keys => keys::sample(&mut reader).await,
             Probe::Values => values::sample(&mut reader).await,
             Probe::Streams => streams::sample(&mut reader).await,
             Probe::HotKeys => hot_keys::sample(&mut reader, &self.dialer, &self.gate).await,
+            Probe::Callers => senders::sample(&mut reader, &self.dialer, &self.gate).await,
+        }?;
+        if let Some(traffic) = &mut contents.traffic {
+            senders::name(&mut traffic.clients, &mut reader).await;
         }
+        Ok(contents)
     }
 }
 
@@ -136,7 +143,7 @@ fn planned(probe: Probe, target: &Target) -> u64 {
         Probe::Keys => keys::MOST_KEYS,
         Probe::Values => values::MOST_NAMES,
         Probe::Streams => streams::MOST_KEYS,
-        Probe::HotKeys => return 1,
+        Probe::HotKeys | Probe::Callers => return 1,
     };
     most.min(target.info.keyspace_total("keys") as usize) as u64
 }

@@ -11,8 +11,8 @@ use secrecy::ExposeSecret;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
-use super::Target;
 use super::reader::Outcome;
+use super::{Target, senders};
 use crate::base::connect::{Dialer, Stream, address};
 use crate::base::text;
 use crate::client::slot_of;
@@ -56,7 +56,8 @@ pub async fn listen(target: &Target, dialer: &Dialer, gate: &Gate) -> Outcome<Tr
     let seconds = started.elapsed().as_secs_f64();
     tap.close().await;
     let lines = heard.split_inclusive(|&byte| byte == b'\n').filter_map(calls);
-    Ok(Traffic { seconds, ..summary(&lines.flatten().collect_vec(), target.info.is_cluster()) })
+    let keys = summary(&lines.flatten().collect_vec(), target.info.is_cluster());
+    Ok(Traffic { seconds, clients: senders::count(&heard), ..keys })
 }
 
 impl<'a> Tap<'a> {
@@ -171,7 +172,6 @@ fn summary(calls: &[Call], is_cluster: bool) -> Traffic {
     let hottest = by_slot.into_iter().max_by_key(|(_, kin)| kin.len());
     Traffic {
         method: "MONITOR".to_owned(),
-        seconds: 0.0,
         commands: Some(calls.len() as u64),
         hot_keys: hot_keys.collect(),
         hottest_slot: hottest.map(|(slot, kin)| HotSlot {
@@ -180,6 +180,7 @@ fn summary(calls: &[Call], is_cluster: bool) -> Traffic {
             key_count: kin.iter().map(|call| &call.key).unique().count() as u64,
             key: escape(&kin[0].key),
         }),
+        ..Traffic::default()
     }
 }
 

@@ -52,7 +52,7 @@ impl Watching {
     /// In the table of nodes, the state stands in place of the figures.
     #[track_caller]
     fn marks_as(&mut self, state: &str) -> &mut Self {
-        self.console.press("2").wait_for(&format!("{state} since")).press("t");
+        self.console.show("Commands").wait_for(&format!("{state} since")).press("t");
         self
     }
 

@@ -70,6 +70,15 @@ impl Console {
         self
     }
 
+    /// Presses the number that the screen gives for the tab.
+    #[track_caller]
+    pub fn show(&mut self, tab: &str) -> &mut Self {
+        let screen = self.wait_for(" More").screen();
+        let tabs = screen.lines().nth(1).unwrap_or_default();
+        let (before, _) = tabs.split_once(&format!(" {tab}")).expect("a tab of that name");
+        self.press(&before[before.len() - 1..])
+    }
+
     pub fn screen(&self) -> String {
         self.output.lock().unwrap().screen.screen().contents()
     }

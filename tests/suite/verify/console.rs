@@ -5,11 +5,8 @@ use crate::support::pool_app::{self, NEWEST_JEDIS};
 use crate::support::pty::{Console, DOWN, ENTER};
 use crate::support::servers::Fleet;
 
-/// The tab's number is read from the screen.
 fn show_view(console: &mut Console) -> &mut Console {
-    let screen = console.wait_for(" Verify").screen();
-    let (before, _) = screen.split_once(" Verify").unwrap();
-    console.press(&before[before.len() - 1..]).wait_for("not run")
+    console.wait_for("Findings").press("v").wait_for("not run")
 }
 
 #[test]

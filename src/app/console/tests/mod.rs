@@ -13,7 +13,7 @@ use ratatui::layout::Rect;
 
 use super::app::App;
 use super::playback::Playback;
-use super::{Event, Look, Options, Source};
+use super::{Event, Look, Options, Source, views};
 use crate::analysis::playbook::PlaybookSet;
 use crate::app::replay::Player;
 
@@ -38,7 +38,11 @@ impl Session {
     }
 
     /// `\n` is Enter and `\x1b` is Esc. A frame is drawn before each key, as it would be.
+    /// The name of a tab stands for its number.
     fn press(&mut self, keys: &str) -> &mut Self {
+        if let Some(tab) = views::tabs().iter().position(|(name, _)| *name == keys) {
+            return self.press(&(tab + 1).to_string());
+        }
         for key in keys.chars() {
             self.frame(80, 24);
             let code = match key {

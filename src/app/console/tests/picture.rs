@@ -21,7 +21,7 @@ fn the_picture_in_the_readme_is_of_this_console() {
     let playbook_set =
         PlaybookSet::built_in().unwrap().only(&["pool-deadlock".to_owned()]).unwrap();
     let picture = svg(&Session::with(playbook_set, "pool-deadlock", Look::default())
-        .press("4")
+        .press("Waits")
         .frame(COLUMNS, 24));
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/console.svg");
     if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {

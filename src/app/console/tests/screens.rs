@@ -9,29 +9,11 @@ use crate::app::console::Look;
 
 const INCIDENTS: [&str; 3] = ["topology-storm", "cross-slot-mget", "pool-deadlock"];
 /// From the first screen to every other, and to each kind of dialog.
-const TOUR: [&str; 22] = [
-    "",
-    "\n",
-    "G",
-    "l",
-    "2",
-    "l\n",
-    "\x1bhj\n",
-    "3",
-    "4",
-    "\n",
-    "5",
-    "6",
-    "7",
-    "8",
-    "t",
-    "?",
-    "w",
-    "\n",
-    "e",
-    "\x1bnnote",
-    "\x1b/x",
-    "\x1b",
+#[rustfmt::skip]
+const TOUR: &[&str] = &[
+    "", "\n", "G", "l", "2", "\n", "l", "l", "3", "\n", "4", "\n", "Commands", "l\n", "\x1bhj\n",
+    "Pools", "Waits", "\n", "Slowlog", "More", "\n", "v", "t", "?", "w", "\n", "e", "\x1bnnote",
+    "\x1b/x", "\x1b",
 ];
 
 /// The screen after each run of keys, one below the other.
@@ -54,7 +36,7 @@ fn the_storm_from_the_finding_to_the_fix() {
 fn the_storm_in_the_command_views() {
     assert_snapshot!(screens(
         "topology-storm",
-        &["2", "l\n", "\x1bhj\n", "\x1bm/pse\n", "7", "8", "t", "?"]
+        &["Commands", "l\n", "\x1bhj\n", "\x1bm/pse\n", "Slowlog", "More", "t", "?"]
     ));
 }
 
@@ -65,7 +47,13 @@ fn the_split_mget_from_the_symptom() {
 
 #[test]
 fn the_deadlock_and_its_pools() {
-    assert_snapshot!(screens("pool-deadlock", &["", "3", "4", "\n"]));
+    assert_snapshot!(screens("pool-deadlock", &["", "Pools", "Waits", "\n"]));
+}
+
+#[test]
+fn the_tabs_fit_80_columns() {
+    let screen = Session::of("topology-storm", Look::default()).screen(80, 24);
+    assert!(screen.lines().nth(1).unwrap().ends_with("More"), "{screen}");
 }
 
 #[test]

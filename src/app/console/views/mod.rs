@@ -6,6 +6,7 @@ mod findings;
 mod help;
 mod matrix;
 mod mix;
+mod more;
 mod node;
 mod playbook;
 mod playbooks;
@@ -17,19 +18,19 @@ mod verify;
 use super::view::View;
 
 pub use help::Help;
-pub use playbooks::ask_for_symptom;
+pub use playbooks::{Playbooks, ask_for_symptom};
 pub use timeline::Timeline;
-pub use verify::TrialPage;
+pub use verify::{TrialPage, Verify};
 
+/// They must fit 80 columns. A view that is seldom needed has a letter, and a line in `more`.
 pub fn tabs() -> Vec<(&'static str, Box<dyn View>)> {
     vec![
         ("Findings", Box::<findings::Findings>::default()),
+        ("Callers", Box::<clients::Clients>::default()),
         ("Commands", Box::<matrix::Matrix>::default()),
         ("Pools", Box::<pools::Pools>::default()),
         ("Waits", Box::<pools::Waits>::default()),
-        ("Playbooks", Box::<playbooks::Playbooks>::default()),
-        ("Verify", Box::<verify::Verify>::default()),
-        ("Slow log", Box::<slow_log::SlowLog>::default()),
-        ("Clients", Box::<clients::Clients>::default()),
+        ("Slowlog", Box::<slow_log::SlowLog>::default()),
+        ("More", Box::<more::More>::default()),
     ]
 }

@@ -46,7 +46,7 @@ fn a_lock_whose_owner_threw_is_named_and_unlocking_in_finally_cures_it() {
             && !redacted.contains("importer")
     );
     let mut console = Console::open(&arguments);
-    console.press("4").wait_for("importer is idle; lease renewed").press(ENTER);
+    console.show("Waits").wait_for("importer is idle; renewed").press(ENTER);
     console.wait_for("importer (the holder)");
 
     let fix = Offered::in_report(&report, "stuck-lock/unlock-in-finally");
