@@ -1,6 +1,7 @@
 //! What one sample of 12 nodes costs to diagnose: decoding it, all signals and all playbooks.
 //!
 //! It is the difference in CPU time between the reports on a long recording and on a short one.
+//! With `-- processes` it shows instead how that cost grows with the number of processes.
 
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use servers::{Fleet, OwnedChild};
 
@@ -20,8 +22,47 @@ const SHORT_SECONDS: u32 = 6;
 const LONG_SECONDS: u32 = 66;
 const REPEATS: u32 = 20;
 const TARGET_MS: f64 = 5.0;
+const PROCESS_COUNTS: [u32; 3] = [10, 40, 160];
 
 fn main() -> Result<()> {
+    if std::env::args().any(|word| word == "processes") { processes() } else { nodes() }
+}
+
+fn processes() -> Result<()> {
+    const SECONDS: u32 = 20;
+    let folder = tempfile::tempdir()?;
+    let cluster = Fleet::cluster(6, 6, &[])?;
+    let mut of_servers_alone = None;
+    for count in [0].into_iter().chain(PROCESS_COUNTS) {
+        let path = folder.path().join(format!("{count}.rediag"));
+        let mut command = Command::new(REDIAG);
+        command.args(["record", &cluster.seed(), "--for", &format!("{SECONDS}s"), "-o"]).arg(&path);
+        for pid in 1..=count {
+            command.args(["--agent", &agent_with_a_full_pool(pid, &cluster.seed(), SECONDS)]);
+        }
+        ensure!(command.status()?.success(), "a recording failed");
+        let mut seconds = 0.0;
+        for _ in 0..5 {
+            seconds += cpu_seconds_of_report(&path)? / 5.0;
+        }
+        let added = seconds - *of_servers_alone.get_or_insert(seconds);
+        if count > 0 {
+            let ms = added * 1000.0 / f64::from(count * SECONDS);
+            println!("{count} processes: {ms:.2} ms of CPU for each sample of each");
+        }
+    }
+    Ok(())
+}
+
+/// A shell command that speaks for one process, so that each has a finding to be folded.
+fn agent_with_a_full_pool(pid: u32, node: &str, seconds: u32) -> String {
+    let hello = json!({"type": "hello", "protocol": 1, "pid": pid, "name": "shop"});
+    let pool = json!({"id": "cache", "node": node, "max": 8, "in_use": 8, "waiters": 20});
+    let pools = json!({"type": "pools", "pools": [pool]});
+    format!("echo '{hello}'; for _ in $(seq {}); do echo '{pools}'; sleep 1; done", 2 * seconds)
+}
+
+fn nodes() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (short, long) = (folder.path().join("short.rediag"), folder.path().join("long.rediag"));
     record(&[(&short, SHORT_SECONDS), (&long, LONG_SECONDS)])?;

@@ -4,12 +4,13 @@ use crate::support::program::{Lab, alarms, check, check_that, entry};
 
 /// These see only a sample of the keys, or an application of no known runtime, so they may say
 /// that they could not check it all.
-const SEE_ONLY_A_PART: [&str; 6] = [
+const SEE_ONLY_A_PART: &[&str] = &[
     "big-key",
     "blocked-event-loop",
     "cached-errors",
     "client-starved",
     "hot-key",
+    "replies-out-of-step",
     "stream-backlog",
 ];
 
@@ -80,4 +81,6 @@ scenarios! {
     blocked_connection,
     connection_leak,
     stopped_traffic,
+    network_path,
+    replies_out_of_step,
 }

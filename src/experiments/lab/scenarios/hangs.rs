@@ -1,6 +1,6 @@
-//! Applications that hang while the server is idle.
+//! Applications that hang, or go wrong, while the server is idle.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
@@ -29,6 +29,20 @@ pub const STOPPED_TRAFFIC: Scenario = Scenario {
     fault: "A web application is stuck. It keeps its connection to Redis, and answers no caller.",
     cure: "A web application answers each caller from Redis.",
     stage: stopped_traffic,
+};
+
+pub const NETWORK_PATH: Scenario = Scenario {
+    id: "network-path",
+    fault: "A shop's load balancer has lost its connection to Redis, and keeps the shop's open.",
+    cure: "A shop has connected to Redis again.",
+    stage: network_path,
+};
+
+pub const REPLIES_OUT_OF_STEP: Scenario = Scenario {
+    id: "replies-out-of-step",
+    fault: "A shop gave up on one reply and kept the connection, so each call gets the one before's.",
+    cure: "A shop reads the reply to each of its commands.",
+    stage: replies_out_of_step,
 };
 
 const PAUSE: Duration = Duration::from_millis(50);
@@ -85,6 +99,42 @@ fn stopped_traffic(variant: Variant) -> Result<Stage> {
         let (mut request, _) = web.accept()?;
         redis::Cmd::get("page").exec(&mut connection)?;
         Ok(request.write_all(b"ok")?)
+    });
+    Ok(stage)
+}
+
+fn network_path(variant: Variant) -> Result<Stage> {
+    let mut stage = Stage::on(Fleet::standalone(0, &[])?);
+    stage.client = Some(std::process::id());
+    let server = &stage.fleet.servers[0];
+    if variant == Variant::Fixed {
+        stage.serve_shoppers(server)?;
+        return Ok(stage);
+    }
+    let balancer = TcpListener::bind(("127.0.0.2", server.port()))?;
+    let mut shop = TcpStream::connect(balancer.local_addr()?)?;
+    let (mut swallowing, _) = balancer.accept()?;
+    let request = redis::Cmd::get("cart").get_packed_command();
+    stage.repeat(PAUSE, move || {
+        shop.write_all(&request)?;
+        Ok(swallowing.read_exact(&mut vec![0; request.len()])?)
+    });
+    Ok(stage)
+}
+
+fn replies_out_of_step(variant: Variant) -> Result<Stage> {
+    const REPLY: &[u8] = b"+PONG\r\n";
+    let mut stage = Stage::on(Fleet::standalone(0, &[])?);
+    stage.client = Some(std::process::id());
+    // A client library would read ahead, and so take the late reply off the socket.
+    let mut shop = TcpStream::connect(stage.fleet.seed())?;
+    let request = redis::cmd("PING").get_packed_command();
+    if variant == Variant::Faulty {
+        shop.write_all(&request)?;
+    }
+    stage.repeat(4 * PAUSE, move || {
+        shop.write_all(&request)?;
+        Ok(shop.read_exact(&mut [0; REPLY.len()])?)
     });
     Ok(stage)
 }

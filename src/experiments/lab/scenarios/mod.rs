@@ -53,4 +53,6 @@ pub const SCENARIOS: &[Scenario] = &[
     hangs::BLOCKED_CONNECTION,
     hangs::CONNECTION_LEAK,
     hangs::STOPPED_TRAFFIC,
+    hangs::NETWORK_PATH,
+    hangs::REPLIES_OUT_OF_STEP,
 ];

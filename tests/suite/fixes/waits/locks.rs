@@ -165,6 +165,8 @@ fn redissons_own_pool_is_read_and_a_larger_one_serves_again() {
     service.wait_for(4, "BlockingQueue.take").wait_for(THREADS, "RedissonBucket.get");
     let report = service.check_inside(&server);
     assert_leads(&report, "pool-exhausted/small", &["4 of 4 in use"]);
+    // Each caller has tried several times by now, and is counted once.
+    assert!(report["processes"][0]["waiting"].as_u64().unwrap() <= THREADS as u64 + 2);
     assert!(!report["findings"].to_string().contains("poolConfig"));
     drop(service);
 

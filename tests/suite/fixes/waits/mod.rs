@@ -1,6 +1,7 @@
 //! Locks, shared connections and stuck calls, on real Spring Boot, Lettuce, Redisson and Jedis.
 
 mod calls;
+mod connections;
 mod locks;
 
 use std::path::PathBuf;
@@ -64,15 +65,7 @@ impl Service {
     }
 
     fn launch(module: &str, port: u16, mode: &str, options: &[&str], folder: TempDir) -> Self {
-        // Spring Boot 3 needs Java 17, which the JDK under test may not be.
-        let is_too_old = module == SPRING && java::jdk_version() < 17;
-        let mut command =
-            Command::new(if is_too_old { "java".into() } else { java::jdk_tool("java") });
-        let classpath = format!("{}:{}", folder.path().display(), java::classpath(module));
-        command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx128m"]);
-        command.args([format!("-Dport={port}"), format!("-Dmode={mode}")]).args(options);
-        command.args(["-cp", &classpath, MAIN_CLASS]);
-        Self { app: JavaApp::spawn(command), folder }
+        Self { app: JavaApp::spawn(java_command(module, port, mode, options, &folder)), folder }
     }
 
     fn pid(&self) -> String {
@@ -104,6 +97,24 @@ impl Service {
         std::fs::write(&path, dump.stdout).unwrap();
         path
     }
+}
+
+/// Classes in `folder` take the place of the module's own.
+fn java_command(
+    module: &str,
+    port: u16,
+    mode: &str,
+    options: &[&str],
+    folder: &TempDir,
+) -> Command {
+    // Spring Boot 3 needs Java 17, which the JDK under test may not be.
+    let is_too_old = module == SPRING && java::jdk_version() < 17;
+    let mut command = Command::new(if is_too_old { "java".into() } else { java::jdk_tool("java") });
+    let classpath = format!("{}:{}", folder.path().display(), java::classpath(module));
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx128m"]);
+    command.args([format!("-Dport={port}"), format!("-Dmode={mode}")]).args(options);
+    command.args(["-cp", &classpath, MAIN_CLASS]);
+    command
 }
 
 /// The first finding is that one, as `playbook/conclusion`, and has all those words in it.

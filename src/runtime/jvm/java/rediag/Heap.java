@@ -61,15 +61,16 @@ final class Heap {
         return copy;
     }
 
-    /** Of one of the JDK's maps or collections; 0 for anything else. */
-    static int size(Object container) {
-        if (container == null || container.getClass().getClassLoader() != null) {
-            return 0;
+    /** Of one of the JDK's collections, or the keys of one of its maps; none for anything else. */
+    static List<Object> items(Object container) {
+        try {
+            if (container instanceof Collection && container.getClass().getClassLoader() == null) {
+                return new ArrayList<Object>((Collection<?>) container);
+            }
+        } catch (RuntimeException changedMeanwhile) {
+            return new ArrayList<>();
         }
-        if (container instanceof Map) {
-            return ((Map<?, ?>) container).size();
-        }
-        return container instanceof Collection ? ((Collection<?>) container).size() : 0;
+        return new ArrayList<>(entries(container).keySet());
     }
 
     Shape shape(Object object) {

@@ -7,9 +7,12 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 
 /** One Redisson client, read through the fields of its connection manager. */
 final class Redisson {
+    private static final int FUTURES_TO_THE_CALLER = 2;
+
     final Object manager;
     private final Heap heap;
 
@@ -86,7 +89,7 @@ final class Redisson {
         }
         Object queue = heap.get(permits, "listeners");
         Object index = heap.get(queue, "index");
-        int waiters = free > 0 ? 0 : Heap.size(index == null ? queue : index);
+        int waiters = free > 0 ? 0 : liveRequests(index == null ? queue : index);
         if (purpose != null) {
             // A subscriber joins the queue again with each try, and never leaves it.
             waiters = Math.min(waiters, Math.max(1, locksAwaitingSubscription()));
@@ -100,6 +103,31 @@ final class Redisson {
                 .put("in_use", Math.max(0, size - Math.max(0, free)))
                 .put("wait_limit_ms", waitLimit())
                 .put("waiters", waiters));
+    }
+
+    private int liveRequests(Object queue) {
+        int count = 0;
+        for (Object request : Heap.items(queue)) {
+            count += hasBeenGivenUp(request, FUTURES_TO_THE_CALLER) ? 0 : 1;
+        }
+        return count;
+    }
+
+    /** Many versions leave a try that has timed out in the queue, and end only a future that it would complete. */
+    private boolean hasBeenGivenUp(Object future, int steps) {
+        if (!(future instanceof CompletableFuture)) {
+            return false;
+        }
+        if (heap.get(future, "result") != null) {
+            return true;
+        }
+        Object callback = steps == 0 ? null : heap.get(heap.get(future, "stack"), "fn");
+        for (Object captured : callback == null ? new Object[0] : heap.references(callback)) {
+            if (hasBeenGivenUp(captured, steps - 1)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     private int locksAwaitingSubscription() {
