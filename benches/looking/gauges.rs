@@ -14,7 +14,7 @@ impl KeyTimes {
     pub fn measure_for(&mut self, console: &mut Console, span: Duration) {
         let end = Instant::now() + span;
         while Instant::now() < end {
-            for (key, text) in [("2", "unlike its peers"), ("1", "Not checked")] {
+            for (key, text) in [("2", "rising or falling"), ("1", "Not checked")] {
                 std::thread::sleep(Duration::from_millis(fastrand::u64(50..250)));
                 let pressed = Instant::now();
                 console.press(key);

@@ -41,6 +41,12 @@ pub struct ClientGroup {
     pub commands: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub bytes_received: Option<u64>,
+    /// How hard they work, on servers that count it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pace: Option<Pace>,
+    /// The one that sends most commands, where `sample` leaves it out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub busiest: Option<ListedConnection>,
     /// Those that are blocked, and have sent more that the server has yet to run.
     #[serde(skip_serializing_if = "is_default")]
     pub queued: Option<Queued>,
@@ -81,14 +87,44 @@ pub struct HeardClient {
     pub address: String,
 }
 
-/// It is written as three numbers, since a list has many.
+/// Each figure is per second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(u16, u64, u64)", into = "(u16, u64, u64)")]
+#[serde(default)]
+pub struct Pace {
+    pub commands: f64,
+    /// As the server sees them: requests come in, and replies go out.
+    pub bytes_in: f64,
+    pub bytes_out: f64,
+    /// There was no list before this one, so it is the mean since each connection was opened.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_lifetime: bool,
+}
+
+/// It is written as a row of numbers, since a list has many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
 pub struct ListedConnection {
     /// The client's own; 0 on a Unix socket.
     pub port: u16,
     pub age_s: u64,
     pub idle_s: u64,
+    /// As CLIENT KILL ID takes it; 0 in older recordings.
+    pub id: u64,
+    /// Its commands, on servers that count them.
+    pub per_second: Option<u64>,
+}
+
+impl std::ops::Add for Pace {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            commands: self.commands + other.commands,
+            bytes_in: self.bytes_in + other.bytes_in,
+            bytes_out: self.bytes_out + other.bytes_out,
+            is_lifetime: self.is_lifetime || other.is_lifetime,
+        }
+    }
 }
 
 impl ListedConnection {
@@ -98,15 +134,17 @@ impl ListedConnection {
     }
 }
 
-impl From<(u16, u64, u64)> for ListedConnection {
-    fn from((port, age_s, idle_s): (u16, u64, u64)) -> Self {
-        Self { port, age_s, idle_s }
+impl From<Vec<u64>> for ListedConnection {
+    fn from(row: Vec<u64>) -> Self {
+        let [port, age_s, idle_s, id] = [0, 1, 2, 3].map(|at| row.get(at).copied().unwrap_or(0));
+        let port = port.try_into().unwrap_or(0);
+        Self { port, age_s, idle_s, id, per_second: row.get(4).copied() }
     }
 }
 
-impl From<ListedConnection> for (u16, u64, u64) {
-    fn from(connection: ListedConnection) -> Self {
-        (connection.port, connection.age_s, connection.idle_s)
+impl From<ListedConnection> for Vec<u64> {
+    fn from(ListedConnection { port, age_s, idle_s, id, per_second }: ListedConnection) -> Self {
+        [port.into(), age_s, idle_s, id].into_iter().chain(per_second).collect()
     }
 }
 

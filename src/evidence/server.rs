@@ -35,6 +35,9 @@ pub const SETTINGS: &[&str] = &[
 pub const SETTINGS_IN_INFO: &[&str] =
     &["maxmemory", "maxmemory-policy", "maxclients", "repl-backlog-size"];
 
+/// Part of the reason why a crowded node has not yet been asked for its clients.
+pub const LIST_PUT_OFF: &str = "so it is first asked for after";
+
 /// The nodes being watched. A node that is no longer listed has left the deployment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -91,6 +94,18 @@ pub struct NodeSample {
     pub is_cut: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub route: Option<Route>,
+    /// Why the node is being asked less than usual.
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_of: Option<Shortage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Shortage {
+    #[strum(to_string = "memory")]
+    Memory,
+    #[strum(to_string = "CPU")]
+    Cpu,
 }
 
 /// What it takes to reach a node from where rediag ran, beyond the node's own address.

@@ -10,6 +10,7 @@ mod connecting;
 mod console;
 mod faults;
 mod fixes;
+mod glance;
 mod go;
 mod import_dumps;
 mod import_text;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::AddAssign;
 use std::sync::{Arc, LazyLock};
 
+use crate::analysis::vitals::readings::{Levels, Work};
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{CallCounts, OwnTraffic};
 use crate::evidence::server_output::info::{self, Info};
@@ -35,6 +36,9 @@ pub struct Interval {
     /// The server time that rediag's own commands took.
     pub own_usec: f64,
     pub is_on_replica: bool,
+    /// At its end.
+    pub levels: Levels,
+    pub work: Work,
 }
 
 /// A share that was ours can show up an interval late, so a single figure may be below zero.
@@ -67,9 +71,13 @@ impl Interval {
             at: after.at,
             seconds: seconds(before, after),
             is_on_replica: after.info.is_replica() == Some(true),
+            levels: Levels::of(after.info),
             ..Self::default()
         };
         for (position, (name, value)) in after.info.fields().enumerate() {
+            if name.starts_with(info::PERCENTILES) {
+                continue;
+            }
             let earlier = before.info.get_near(name, position);
             if earlier == Some(value) || CLOCKS.contains(&name) {
                 continue;
@@ -97,6 +105,7 @@ impl Interval {
                 }
             }
         }
+        interval.work = Work::of(&interval);
         interval.changes.shrink_to_fit();
         interval.commands.shrink_to_fit();
         Ok(interval)

@@ -18,9 +18,9 @@ use crate::base::clock::Timestamp;
 use crate::base::text;
 use crate::evidence::server::{
     ClientGroup, ClusterNode, Failure, LatencyEvent, NodeSample, NodeState, OwnTraffic, Question,
-    Route, SETTINGS_IN_INFO, SlowEntry,
+    Route, SETTINGS_IN_INFO, Shortage, SlowEntry,
 };
-use crate::evidence::server_output::info::Info;
+use crate::evidence::server_output::info::{self, Info};
 
 const CLIENT_LISTS_KEPT: usize = 6;
 const SLOW_ENTRIES_KEPT: usize = 128;
@@ -68,6 +68,10 @@ pub struct NodeHistory {
     /// A paste of its replies lacks a part.
     pub is_cut: bool,
     pub route: Option<Route>,
+    /// Why it is being asked less than usual.
+    pub short_of: Option<Shortage>,
+    /// The last INFO that had latency percentiles, which only a few do.
+    pub percentiles: Option<Timed<Arc<Info>>>,
     own: OwnTraffic,
     slot_count: Option<usize>,
 }
@@ -105,6 +109,14 @@ impl NodeHistory {
             .take_while(move |interval| interval.at > horizon)
     }
 
+    /// The median, the 99th and the 99.9th percentile of a command, in milliseconds, since the
+    /// node's counters began. The server may have been set to track others.
+    pub fn percentiles_ms(&self, command: &str) -> [Option<f64>; 3] {
+        let field = format!("{}{command}", info::PERCENTILES);
+        let line = self.percentiles.as_ref().and_then(|info| info.value.get(&field));
+        ["p50", "p99", "p99.9"].map(|key| Some(info::part_number(line?, key)? / 1000.0))
+    }
+
     /// The median of the last few seconds.
     pub fn usual_round_trip_ms(&self, now: Timestamp) -> Option<f64> {
         let intervals = self.within(super::WINDOW, now);
@@ -124,7 +136,7 @@ impl NodeHistory {
         let mut events = Vec::new();
         let net_round_trip = |total: u64| total.saturating_sub(sample.own_delay_us) as f64 / 1000.0;
         self.round_trip_ms = sample.round_trip_us.map(net_round_trip);
-        self.route = sample.route;
+        (self.route, self.short_of) = (sample.route, sample.short_of);
         if let Some(Failure { state, detail }) = sample.failure {
             self.failure = Some(detail);
             events.extend(self.enter_state(at, state));
@@ -237,7 +249,11 @@ impl NodeHistory {
             self.link_outage = Some((since, at));
         }
         let former_role = self.role();
+        let has_percentiles = info.fields().any(|(name, _)| name.starts_with(info::PERCENTILES));
         (self.info, self.own) = (Some(Timed { at, value: Arc::new(info) }), own);
+        if has_percentiles {
+            self.percentiles = self.info.clone();
+        }
         if let (Some(former), Some(role)) = (former_role, self.role())
             && former != role
         {

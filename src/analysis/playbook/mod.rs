@@ -19,6 +19,7 @@ mod setting_change;
 pub mod vocabulary;
 mod walk;
 
+pub use filters::cli::start as redis_cli;
 pub use format::Playbook;
 pub use set::{Mistake, PlaybookSet};
 pub use walk::Walker;

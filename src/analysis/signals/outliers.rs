@@ -14,6 +14,15 @@ pub enum Standing {
 
 /// For each figure, how it stands among the others of its group. A difference under `least` is noise.
 pub fn standings<Group: Copy + PartialEq>(figures: &[(Group, f64)], least: f64) -> Vec<Standing> {
+    standings_by(FACTOR, figures, least)
+}
+
+/// The same, for a figure that should differ less, or more, between peers.
+pub fn standings_by<Group: Copy + PartialEq>(
+    factor: f64,
+    figures: &[(Group, f64)],
+    least: f64,
+) -> Vec<Standing> {
     let mut groups: Vec<(Group, Vec<f64>)> = Vec::new();
     for &(group, figure) in figures {
         match groups.iter_mut().find(|(own, _)| *own == group) {
@@ -29,8 +38,8 @@ pub fn standings<Group: Copy + PartialEq>(figures: &[(Group, f64)], least: f64) 
             groups.iter().find(|(own, _)| *own == group).map_or(&[][..], |(_, members)| members);
         let median = members[(members.len() - 1) / 2];
         match figure {
-            _ if figure > median * FACTOR && figure - median >= least => Standing::High,
-            _ if members.len() > 2 && figure * FACTOR < median && median - figure >= least => {
+            _ if figure > median * factor && figure - median >= least => Standing::High,
+            _ if members.len() > 2 && figure * factor < median && median - figure >= least => {
                 Standing::Low
             }
             _ => Standing::Ordinary,

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::keys;
 use super::look::{ACCENT, BAD, FAINT, GOOD, PLAIN, SELECTED, STRONG, WARY};
 use super::source::Source;
-use super::view::Hint;
+use super::view::{Hint, Scene};
 use super::widgets::{Page, clipped};
 use crate::analysis::diagnosis::Diagnosis;
 use crate::base::text;
@@ -16,45 +16,75 @@ use crate::evidence::server::DeploymentKind;
 
 const GAP: &str = "  ";
 
-/// The parts are dropped from the least important up, until the rest fit.
+/// Parts of less importance than this give way before any part is shortened.
+const ESSENTIAL: u8 = 5;
+const SHORTEST_TARGET: usize = 16;
+
+struct Part {
+    importance: u8,
+    text: String,
+    /// Takes the place of `text` when room is short.
+    brief: Option<String>,
+    style: Style,
+}
+
+impl Part {
+    fn of(importance: u8, (text, style): (String, Style)) -> Self {
+        Self { importance, text, brief: None, style }
+    }
+
+    fn or_briefly(self, brief: String) -> Self {
+        Self { brief: Some(brief), ..self }
+    }
+}
+
+/// Whoever has several consoles open must always see which servers this one shows.
 pub fn header(source: &Source, width: u16) -> Line<'static> {
-    let diagnosis = source.scene().diagnosis;
+    let mut parts = header_parts(source);
+    let used = |parts: &[Part]| parts.iter().map(|it| it.text.width() + GAP.len()).sum::<usize>();
+    while used(&parts) > usize::from(width) + 1 && parts.len() > 1 {
+        let least = parts.iter().position_min_by_key(|it| it.importance).unwrap_or(0);
+        let may_shorten = parts[least].importance >= ESSENTIAL;
+        let wordy = parts.iter_mut().filter(|it| may_shorten && it.brief.is_some());
+        match wordy.min_by_key(|it| it.importance) {
+            Some(part) => part.text = part.brief.take().unwrap_or_default(),
+            None => _ = parts.remove(least),
+        }
+    }
+    let spans = parts.into_iter().flat_map(|it| [Span::styled(it.text, it.style), Span::raw(GAP)]);
+    [Span::raw(" ")].into_iter().chain(spans).collect()
+}
+
+fn header_parts(source: &Source) -> Vec<Part> {
+    let Scene { diagnosis, is_live, .. } = source.scene();
     let history = &diagnosis.history;
     let target = history
         .start
         .as_ref()
         .map_or_else(|| text::counted(history.files.len(), "file"), |start| start.target.clone());
-    let allowed = match history.consents.iter().join(",") {
-        none if none.is_empty() => ("read-only".to_owned(), PLAIN),
-        some => (format!("allowed: {some}"), WARY),
+    let allowed = match history.consents.len() {
+        0 => Part::of(5, ("read-only".to_owned(), PLAIN)),
+        count => Part::of(5, (format!("allowed: {}", history.consents.iter().join(",")), WARY))
+            .or_briefly(format!("{count} allowed")),
     };
     let own_load =
         diagnosis.signals.nodes.iter().map(|node| node.usage.own_time_share()).fold(0.0, f64::max);
-    let is_live = source.scene().is_live;
-    let mut parts: Vec<(u8, (String, Style))> = [
-        Some((2, (clipped(&target, 40), STRONG))).filter(|_| !target.is_empty()),
-        (history.kind != DeploymentKind::Unknown).then(|| (1, (history.kind.to_string(), PLAIN))),
-        nodes_up(diagnosis).map(|part| (9, part)),
-        applications(diagnosis).map(|part| (7, part)),
-        Some((8, source.clock())),
-        is_live.then_some((5, allowed)),
+    let parts = [
+        (!target.is_empty()).then(|| {
+            Part::of(10, (clipped(&target, 40), STRONG))
+                .or_briefly(clipped(&target, SHORTEST_TARGET))
+        }),
+        (history.kind != DeploymentKind::Unknown)
+            .then(|| Part::of(1, (history.kind.to_string(), PLAIN))),
+        nodes_up(diagnosis).map(|part| Part::of(9, part)),
+        applications(diagnosis).map(|part| Part::of(7, part)),
+        Some(Part { brief: source.brief_clock(), ..Part::of(8, source.clock()) }),
+        is_live.then_some(allowed),
         (is_live && own_load > 0.0)
-            .then(|| (3, (format!("own load {}", text::percent(own_load)), PLAIN))),
-        source.recording_label().map(|part| (6, part)),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    while parts.iter().map(|(_, (text, _))| text.width() + GAP.len()).sum::<usize>()
-        > usize::from(width) + 1
-        && parts.len() > 1
-    {
-        parts.remove(parts.iter().position_min_by_key(|(importance, _)| *importance).unwrap_or(0));
-    }
-    let spans = parts
-        .into_iter()
-        .flat_map(|(_, (text, style))| [Span::styled(text, style), Span::raw(GAP)]);
-    [Span::raw(" ")].into_iter().chain(spans).collect()
+            .then(|| Part::of(3, (format!("own load {}", text::percent(own_load)), PLAIN))),
+        source.recording_label().map(|part| Part::of(6, part)),
+    ];
+    parts.into_iter().flatten().collect()
 }
 
 pub fn tabs(names: impl Iterator<Item = &'static str>, selected: usize) -> Line<'static> {

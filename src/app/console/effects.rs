@@ -3,6 +3,7 @@
 use super::Event;
 use super::app::App;
 use super::dialog::Dialog;
+use super::keys::Action;
 use super::view::{Effect, Question};
 use super::views::TrialPage;
 use crate::analysis::playbook::need::{Need, Sight};
@@ -125,14 +126,18 @@ impl App {
         let here = if candidates.is_empty() {
             "No other process that this user can see on this host is connected to the servers."
         } else {
-            "These processes on this host are connected to the servers. Watching one reads /proc and, where a \
-             runtime is named, takes thread dumps, each a pause of some milliseconds."
+            "These processes on this host are connected to the servers. Watching one only reads /proc, except \
+             that a JVM also gives thread dumps, each a pause of some milliseconds."
         };
+        let mut choices: Vec<_> = candidates.into_iter().map(choice).collect();
+        if choices.is_empty() && wanted.is_some() {
+            choices.push(("Go on without it".to_owned(), Some(Effect::Act(Action::Right))));
+        }
         self.notice = None;
         self.apply(Effect::Ask(Question {
             title: "Watch an application".to_owned(),
             text: format!("{here}\n\nFor one on another host, start rediag with\n--agent 'ssh HOST rediag agent --pid PID'"),
-            choices: candidates.into_iter().map(choice).collect(),
+            choices,
         }));
     }
 

@@ -7,10 +7,14 @@ use anyhow::{Context, Result};
 use super::keys::Action;
 use super::view::Hint;
 use super::widgets::graph;
+use crate::analysis::diagnosis::Status;
 use crate::analysis::signals::ratio;
 use crate::app::replay::Player;
+use crate::base::clock::Timestamp;
+use crate::base::text;
 
 const JUMP: Duration = Duration::from_secs(60);
+const BAR_WIDTH: usize = 10;
 const FASTEST: u32 = 64;
 
 pub struct Playback {
@@ -68,16 +72,36 @@ impl Playback {
         Ok(())
     }
 
-    pub fn label(&self) -> String {
+    pub fn label(&self, show: fn(Timestamp) -> String) -> String {
         let ((first, last), position) = (self.player.span(), self.player.position());
         let state = match self.last_tick {
-            _ if first == last => return format!("FROM FILES, as of {}", last.rfc3339()),
+            _ if first == last => return format!("FROM FILES, as of {}", show(last)),
             Some(_) => format!("x{}", self.speed),
             None if self.is_at_the_end() => "ended".to_owned(),
             None => "paused".to_owned(),
         };
-        let played = ratio(position.seconds_since(first), last.seconds_since(first));
-        format!("REPLAY {} {} {state}", position.rfc3339(), graph::bar(played, 10))
+        let share = |at: Timestamp| ratio(at.seconds_since(first), last.seconds_since(first));
+        let mut bar: Vec<char> = graph::bar(share(position), BAR_WIDTH).chars().collect();
+        for at in self.player.known_finding_times() {
+            bar[((share(at) * BAR_WIDTH as f64) as usize).min(BAR_WIDTH - 1)] = '!';
+        }
+        format!("REPLAY {} {} {state}", show(position), String::from_iter(bar))
+    }
+
+    /// A quiet start must not pass for a quiet recording.
+    pub fn preview(&self) -> Option<String> {
+        let findings = self.player.diagnosis().findings();
+        if findings
+            .iter()
+            .any(|it| it.episode.finding.is_alarming() && it.episode.status != Status::Ended)
+        {
+            return None;
+        }
+        let mut ahead = self.player.known_finding_times();
+        ahead.retain(|at| *at > self.player.position());
+        let (count, first) =
+            (text::counted(ahead.len(), "finding"), ahead.iter().min()?.time_of_day());
+        Some(format!("Still to come: {count} (! on the bar). Press > to jump to {first}."))
     }
 
     pub fn hints(&self) -> Vec<Hint> {
@@ -85,8 +109,8 @@ impl Playback {
         let toggle = if self.last_tick.is_some() { "pause" } else { "play" };
         let hints = [
             (Action::Pause, toggle),
-            (Action::StepBack, "step"),
             (Action::NextFinding, "finding"),
+            (Action::StepBack, "step"),
             (Action::Faster, "speed"),
         ];
         hints.into_iter().filter(|_| first < last).collect()

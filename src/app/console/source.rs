@@ -12,6 +12,7 @@ use super::widgets::graph;
 use crate::analysis::diagnosis::Diagnosis;
 use crate::app::replay::Player;
 use crate::app::session::Session;
+use crate::base::clock::Timestamp;
 use crate::base::text;
 use crate::evidence::{Evidence, Mark, Record};
 use crate::report::Report;
@@ -145,8 +146,14 @@ impl Source {
                 let behind = session.diagnosis.history.now.seconds_since(now).round();
                 (format!("PAUSED {} ({} ago)", now.time_of_day(), text::duration(behind)), WARY)
             }
-            Self::Replay(playback) => (playback.label(), WARY),
+            Self::Replay(playback) => (playback.label(Timestamp::rfc3339), WARY),
         }
+    }
+
+    /// A replay's clock without its date.
+    pub fn brief_clock(&self) -> Option<String> {
+        let Self::Replay(playback) = self else { return None };
+        Some(playback.label(Timestamp::time_of_day))
     }
 
     pub fn recording_label(&self) -> Option<(String, Style)> {
@@ -161,7 +168,12 @@ impl Source {
 
     /// What goes on showing for as long as it is so.
     pub fn notices(&self) -> Vec<(String, Style)> {
-        let Self::Live(session, _) = self else { return Vec::new() };
+        let session = match self {
+            Self::Live(session, _) => session,
+            Self::Replay(playback) => {
+                return Vec::from_iter(playback.preview().map(|it| (it, WARY)));
+            }
+        };
         let failure = session
             .recording()
             .and_then(|status| status.failure)

@@ -119,6 +119,11 @@ impl Player {
         self.finding_times().into_iter().filter(|&at| at < self.position).max()
     }
 
+    /// Never waits, so there are none until the whole recording has been diagnosed.
+    pub fn known_finding_times(&self) -> Vec<Timestamp> {
+        self.whole.as_deref().and_then(LazyLock::get).map(finding_times).unwrap_or_default()
+    }
+
     /// It goes into the report, and the recording is left as it is.
     pub fn mark(&mut self, mark: Mark) {
         self.input.mark(self.position, mark);
@@ -158,9 +163,12 @@ impl Player {
         if self.whole.as_ref().is_some_and(|whole| whole.history.now + SETTLING < self.span().1) {
             self.start_diagnosing_whole();
         }
-        let findings = self.whole.iter().flat_map(|whole| whole.findings());
-        let episodes = findings.map(|ranked| ranked.episode);
-        let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
-        alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
+        self.whole.iter().flat_map(|whole| finding_times(whole)).collect()
     }
+}
+
+fn finding_times(whole: &Diagnosis) -> Vec<Timestamp> {
+    let episodes = whole.findings().into_iter().map(|ranked| ranked.episode);
+    let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
+    alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
 }

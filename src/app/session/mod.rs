@@ -146,6 +146,9 @@ impl Session {
 
     /// Samples now for evidence whose consent has been given. Other needs are left alone.
     pub fn sample(&mut self, need: Need) {
+        if need == Need::Clients {
+            self.watch.list_clients_now();
+        }
         need.probe().into_iter().for_each(|probe| self.sampling.request(probe));
         self.sampling.tend(&self.diagnosis);
     }

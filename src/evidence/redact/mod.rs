@@ -85,6 +85,7 @@ impl Redactor {
     fn info_line(&mut self, line: &str) -> String {
         let Some((name, value)) = line.split_once(':') else { return String::new() };
         if name.starts_with("cmdstat_")
+            || name.starts_with(info::PERCENTILES)
             || name.ends_with("_version")
             || info::number(value).is_some()
         {

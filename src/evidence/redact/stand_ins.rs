@@ -8,6 +8,7 @@ use regex::Regex;
 
 use crate::base::connect::address;
 use crate::evidence::server_output::OWN_CLIENT_NAME;
+use crate::evidence::server_output::client_list::VARIOUS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -39,7 +40,7 @@ pub struct StandIns {
 
 impl StandIns {
     pub fn of(&mut self, kind: Kind, name: &str) -> String {
-        if name.is_empty() || is_everyones(kind, name) {
+        if name.is_empty() || name == VARIOUS || is_everyones(kind, name) {
             return name.to_owned();
         }
         match (kind, address::split(name)) {

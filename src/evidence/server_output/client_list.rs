@@ -1,11 +1,11 @@
 //! CLIENT LIST, folded into groups as it is read, because it can run to megabytes.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::OWN_CLIENT_NAME;
 use crate::base::connect::address;
-use crate::evidence::clients::{ClientGroup, ListedConnection, Queued};
+use crate::evidence::clients::{ClientGroup, ListedConnection, Pace, Queued};
 
 /// Bounds what one sample adds to the recording.
 const MOST_GROUPS: usize = 64;
@@ -16,8 +16,34 @@ const GROUPS_WITH_LARGE_SAMPLE: usize = 8;
 /// Stands for a detail in which the members of a group differ.
 pub const VARIOUS: &str = "(various)";
 
+/// A group with this share of the work keeps its name, however many others there are.
+const HEAVY_SHARE: f64 = 0.05;
+
+/// What each connection had done when a node's clients were last listed, by its id.
+#[derive(Default)]
+pub struct Counters(HashMap<u64, Totals>);
+
+/// Commands, bytes in and bytes out.
+type Totals = [u64; 3];
+
+/// A list that has none before it.
 pub fn parse(reply: &str) -> Vec<ClientGroup> {
-    let clients = reply.lines().filter_map(parse_line);
+    parse_next(reply, &mut Counters::default(), None)
+}
+
+/// `seconds` is the time since the list that left `counters`. Each connection is compared with
+/// itself, since the sum of a group falls whenever one of them closes.
+pub fn parse_next(reply: &str, counters: &mut Counters, seconds: Option<f64>) -> Vec<ClientGroup> {
+    let former = std::mem::take(&mut counters.0);
+    let clients = reply.lines().filter_map(read_line).map(|(mut client, totals)| {
+        if let Some(totals) = totals {
+            counters.0.insert(client.largest_id, totals);
+            let pace = pace_of(&client, totals, former.get(&client.largest_id), seconds);
+            client.sample[0].per_second = Some(pace.commands.round() as u64);
+            client.pace = Some(pace);
+        }
+        client
+    });
     let mut groups = merged(clients.filter(|client| client.name != OWN_CLIENT_NAME));
     // Detail is given up in order of how little it tells, and last where the buffers are.
     let blurs: [fn(&mut ClientGroup); 3] = [
@@ -29,14 +55,41 @@ pub fn parse(reply: &str) -> Vec<ClientGroup> {
         if groups.len() <= MOST_GROUPS {
             break;
         }
-        groups[MOST_GROUPS / 2..].iter_mut().for_each(blur);
+        let heavy = (HEAVY_SHARE * groups.iter().map(work).sum::<f64>()).max(f64::MIN_POSITIVE);
+        groups[MOST_GROUPS / 2..].iter_mut().filter(|group| work(group) < heavy).for_each(blur);
         groups = merged(groups.into_iter());
     }
     for (rank, group) in groups.iter_mut().enumerate() {
         let size = if rank < GROUPS_WITH_LARGE_SAMPLE { LARGE_SAMPLE } else { SMALL_SAMPLE };
+        let busiest = group.sample.iter().max_by_key(|it| it.per_second).copied();
         group.sample = evenly_spread(&group.sample, size);
+        group.busiest = busiest.filter(|it| it.per_second > Some(0) && !group.sample.contains(it));
+        group.pace = group.pace.map(rounded);
     }
     groups
+}
+
+fn pace_of(client: &ClientGroup, now: Totals, then: Option<&Totals>, since: Option<f64>) -> Pace {
+    // Ages are whole seconds, rounded down.
+    let seconds = since.unwrap_or(client.least_age_s as f64 + 0.5).max(0.001);
+    let then = then.copied().unwrap_or_default();
+    let [commands, bytes_in, bytes_out] =
+        [0, 1, 2].map(|at| now[at].saturating_sub(then[at]) as f64 / seconds);
+    Pace { commands, bytes_in, bytes_out, is_lifetime: since.is_none() }
+}
+
+/// Digits that mean nothing do not compress.
+fn rounded(pace: Pace) -> Pace {
+    Pace {
+        commands: (pace.commands * 100.0).round() / 100.0,
+        bytes_in: pace.bytes_in.round(),
+        bytes_out: pace.bytes_out.round(),
+        ..pace
+    }
+}
+
+fn work(group: &ClientGroup) -> f64 {
+    group.pace.map_or(group.active as f64, |pace| pace.commands)
 }
 
 fn evenly_spread(all: &[ListedConnection], size: usize) -> Vec<ListedConnection> {
@@ -48,8 +101,12 @@ fn evenly_spread(all: &[ListedConnection], size: usize) -> Vec<ListedConnection>
 
 /// One client, as a group of one.
 pub fn parse_line(line: &str) -> Option<ClientGroup> {
+    read_line(line).map(|(client, _)| client)
+}
+
+fn read_line(line: &str) -> Option<(ClientGroup, Option<Totals>)> {
     let mut client = ClientGroup { count: 1, ..ClientGroup::default() };
-    let mut port = 0;
+    let (mut port, mut bytes_in) = (0, 0);
     for (key, value) in line.split_ascii_whitespace().filter_map(|pair| pair.split_once('=')) {
         let number = || value.parse().unwrap_or(0);
         match key {
@@ -71,12 +128,18 @@ pub fn parse_line(line: &str) -> Option<ClientGroup> {
             "events" => client.largest_is_backed_up = value.contains('w'),
             "qbuf" => client.query_bytes = number(),
             "tot-cmds" => client.commands = Some(number()),
+            "tot-net-in" => bytes_in = number(),
             "tot-net-out" => client.bytes_received = Some(number()),
             _ => {}
         }
     }
-    let connection =
-        ListedConnection { port, age_s: client.least_age_s, idle_s: client.least_idle_s };
+    let connection = ListedConnection {
+        port,
+        age_s: client.least_age_s,
+        idle_s: client.least_idle_s,
+        id: client.largest_id,
+        per_second: None,
+    };
     client.used_once = u64::from(connection.was_used_once());
     client.sample.push(connection);
     client.queued = (client.flags.contains('b') && client.query_bytes > 0).then_some(Queued {
@@ -86,7 +149,8 @@ pub fn parse_line(line: &str) -> Option<ClientGroup> {
         largest_bytes: client.query_bytes,
     });
     client.active = u64::from(client.least_idle_s <= 1);
-    (!client.host.is_empty() && !client.flags.is_empty()).then_some(client)
+    let totals = client.commands.map(|it| [it, bytes_in, client.bytes_received.unwrap_or(0)]);
+    (!client.host.is_empty() && !client.flags.is_empty()).then_some((client, totals))
 }
 
 /// Largest output buffers first, then those with commands held up, then largest groups.
@@ -116,6 +180,7 @@ pub fn absorb(group: &mut ClientGroup, other: &ClientGroup) {
     group.query_bytes = group.query_bytes.saturating_add(other.query_bytes);
     group.commands = sum(group.commands, other.commands);
     group.bytes_received = sum(group.bytes_received, other.bytes_received);
+    group.pace = group.pace.zip(other.pace).map(|(own, more)| own + more);
     group.used_once += other.used_once;
     group.sample.extend(&other.sample);
     group.queued = group.queued.into_iter().chain(other.queued).reduce(together);
@@ -158,6 +223,23 @@ mod tests {
         assert!(groups.len() <= MOST_GROUPS);
         assert_eq!(groups.iter().map(|group| group.count).sum::<u64>(), 5000);
         assert_eq!(groups[0].name, "reader");
+    }
+
+    #[test]
+    fn a_connection_that_closes_takes_nothing_from_the_pace_of_the_others() {
+        let line = |id, done| format!("id={id} addr=h:{id} flags=N age=50 tot-cmds={done}\n");
+        let mut counters = Counters::default();
+        parse_next(&(line(1, 9000) + &line(2, 100)), &mut counters, None);
+        let groups = parse_next(&(line(2, 160) + &line(3, 20)), &mut counters, Some(2.0));
+        assert_eq!(groups[0].pace.map(|it| (it.commands, it.is_lifetime)), Some((40.0, false)));
+    }
+
+    #[test]
+    fn the_heaviest_caller_keeps_its_name_in_a_crowd() {
+        let line = |id, done| format!("id={id} addr=h:{id} name=n{id} flags=N tot-cmds={done}\n");
+        let crowd: String = (1..5000).map(|id| line(id, 1)).collect();
+        let groups = parse(&(crowd + &line(9999, 8000)));
+        assert!(groups.len() <= MOST_GROUPS && groups.iter().any(|it| it.name == "n9999"));
     }
 
     #[test]

@@ -9,6 +9,9 @@ use crate::base::connect::address;
 /// make up, and then it needs an index.
 const MOST_LINES_SEARCHED: usize = 1000;
 
+/// How the lines of the latencystats section begin. A command's name follows.
+pub const PERCENTILES: &str = "latency_percentiles_usec_";
+
 #[derive(Clone, Debug, Default)]
 pub struct Info {
     text: String,
@@ -23,8 +26,7 @@ pub fn trimmed(reply: &str) -> String {
     let mut kept = String::with_capacity(reply.len());
     for line in reply.lines() {
         let Some((name, _)) = line.split_once(':') else { continue };
-        let is_noise = name.ends_with("_human") || name.starts_with("latency_percentiles");
-        if !is_noise && !matches!(name, "executable" | "config_file") {
+        if !name.ends_with("_human") && !matches!(name, "executable" | "config_file") {
             kept.push_str(line);
             kept.push('\n');
         }

@@ -17,9 +17,11 @@ mod route;
 mod sampler;
 mod schedule;
 mod stopwatch;
+mod strain;
 mod writes_first;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -42,6 +44,7 @@ const REPEAT_EVERY: Duration = Duration::from_secs(45);
 /// Sampling goes on until this is dropped.
 pub struct Watch {
     pub links: Links,
+    list_requests: Arc<AtomicU64>,
     supervisor: AbortHandle,
     seeds: mpsc::UnboundedSender<String>,
 }
@@ -57,6 +60,8 @@ struct Shared {
     origin: Instant,
     sightings: mpsc::Sender<Sighting>,
     landscape: Mutex<Landscape>,
+    /// How often the user has asked for the clients to be listed at once.
+    list_requests: Arc<AtomicU64>,
 }
 
 /// What one node's task has learned and the others can use.
@@ -88,7 +93,7 @@ impl Watch {
             let _ = seeds.send(seed.clone());
         }
         let (sightings, seen) = mpsc::channel(64);
-        let links = Links::default();
+        let (links, list_requests) = (Links::default(), Arc::<AtomicU64>::default());
         let shared = Shared {
             dialer,
             gate,
@@ -98,9 +103,15 @@ impl Watch {
             origin: Instant::now(),
             sightings,
             landscape: Mutex::default(),
+            list_requests: list_requests.clone(),
         };
         let supervisor = tokio::spawn(supervise(Arc::new(shared), new_seeds, seen));
-        Self { links, supervisor: supervisor.abort_handle(), seeds }
+        Self { links, list_requests, supervisor: supervisor.abort_handle(), seeds }
+    }
+
+    /// In the next round, even where that takes the node long, but not where it could evict keys.
+    pub fn list_clients_now(&self) {
+        self.list_requests.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Also watch this address and all that it leads to. Giving a known one changes nothing.

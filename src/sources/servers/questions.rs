@@ -82,9 +82,12 @@ pub async fn ask(
     })
 }
 
-pub async fn info(link: &Link, form: InfoForm) -> Result<Info, LinkError> {
+pub async fn info(link: &Link, form: InfoForm, with_percentiles: bool) -> Result<Info, LinkError> {
     let words: &[&str] = match form {
         InfoForm::All => &["INFO", "all"],
+        InfoForm::Sections if with_percentiles => {
+            &[&INFO_BY_SECTION[..], &["latencystats"]].concat()
+        }
         InfoForm::Sections => &INFO_BY_SECTION,
         InfoForm::Plain => &["INFO"],
     };

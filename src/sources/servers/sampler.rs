@@ -1,6 +1,7 @@
 //! One round of questions to one node.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::future::join_all;
 use tokio::time::Instant;
@@ -35,6 +36,10 @@ pub struct Sampler {
     info_form: Option<InfoForm>,
     newest_slow_id: Option<u64>,
     was_replica: Option<bool>,
+    client_counters: client_list::Counters,
+    /// When the clients were last listed over this link.
+    listed_at: Option<Instant>,
+    list_requests_seen: u64,
 }
 
 impl Sampler {
@@ -46,6 +51,9 @@ impl Sampler {
             info_form: None,
             newest_slow_id: None,
             was_replica: None,
+            client_counters: client_list::Counters::default(),
+            listed_at: None,
+            list_requests_seen: 0,
         }
     }
 
@@ -101,6 +109,10 @@ impl Sampler {
 
     async fn ask_everything(&mut self, link: &Link) -> Result<Round, LinkError> {
         let is_new_link = self.info_form.is_none();
+        if is_new_link {
+            // The node may have restarted, and given the same ids to other clients.
+            (self.client_counters, self.listed_at) = Default::default();
+        }
         let (reading, timing) = timed(self.read_counters(link)).await;
         let ((info, own), at) = (reading?, Timestamp::now());
         // Even the name takes memory, so on a full node it waits until the clients are listed.
@@ -132,6 +144,7 @@ impl Sampler {
             .links
             .set(&sample.address, self.contact.is_open().then(|| link.clone()));
         sample.unanswered = self.schedule.unanswered();
+        sample.short_of = self.schedule.shortage();
         sample.info = Some(info.into_text()).filter(|text| !text.is_empty());
         Ok(Round::Sample(at, sample))
     }
@@ -149,7 +162,8 @@ impl Sampler {
     async fn ask_for_info(&mut self, link: &Link) -> Result<Info, LinkError> {
         while !self.schedule.is_denied(Question::Info) {
             let form = self.info_form.unwrap_or_default();
-            let refusal = match questions::info(link, form).await {
+            let with_percentiles = self.schedule.are_percentiles_due(Instant::now());
+            let refusal = match questions::info(link, form, with_percentiles).await {
                 // Some imitations of Redis 7 read only the first section's name.
                 Ok(info) if form == InfoForm::Sections && info.get("used_memory").is_none() => {
                     self.info_form = form.simpler();
@@ -186,6 +200,10 @@ impl Sampler {
 
     /// The questions travel together, since a struggling node makes each round trip wait its turn.
     async fn ask_what_is_due(&mut self, link: &Link, info: &Info, sample: &mut NodeSample) {
+        let requests = self.contact.shared.list_requests.load(Ordering::Relaxed);
+        if std::mem::replace(&mut self.list_requests_seen, requests) != requests {
+            self.schedule.ask_soon(Question::Clients);
+        }
         let due = self.schedule.due(info, &self.contact.shared.landscape(), Instant::now());
         if due.contains(&Question::Clients) {
             self.contact.settle(link, true).await;
@@ -217,7 +235,12 @@ impl Sampler {
                 let mut landscape = self.contact.shared.landscape();
                 (landscape.cluster_size, landscape.view_bytes) = (view.len(), reply.len());
             }
-            Answer::Clients(reply) => sample.clients = Some(client_list::parse(&reply)),
+            Answer::Clients(reply) => {
+                let before = self.listed_at.replace(Instant::now());
+                let seconds = before.map(|before| before.elapsed().as_secs_f64());
+                let groups = client_list::parse_next(&reply, &mut self.client_counters, seconds);
+                sample.clients = Some(groups);
+            }
             Answer::SlowLog(entries) => {
                 self.newest_slow_id = entries.last().map(|entry| entry.id).or(self.newest_slow_id);
                 sample.slow_log = Some(entries);

@@ -1,15 +1,17 @@
 //! Which questions a node is asked this round. The dearer a question, the more rarely it is asked.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use redis::ServerError;
 use tokio::time::Instant;
 
 use super::headroom::Headroom;
 use super::link::describe;
+use super::strain::Strain;
 use super::{Landscape, REPEAT_EVERY};
 use crate::base::text;
-use crate::evidence::server::Question;
+use crate::evidence::server::{LIST_PUT_OFF, Question, Shortage};
 use crate::evidence::server_output::info::{self, Info};
 
 /// In a larger cluster the nodes take turns to give their view of it.
@@ -23,6 +25,17 @@ const CREDIT_SECONDS: f64 = 5.0 * BUDGET_FOR_CLIENTS;
 const BYTES_PER_CLIENT: f64 = 500.0;
 /// Until it has been measured.
 const SECONDS_PER_CLIENT: f64 = 2e-6;
+/// Past this many, a list outgrows the processor's caches, and each further client takes longer.
+const CROWD: f64 = 2500.0;
+const SECONDS_PER_CLIENT_IN_CROWD: f64 = 6e-6;
+
+/// A node that is short of memory or CPU waits this many times as long for the dear questions.
+const STRETCH_WHEN_SHORT: f64 = 3.0;
+/// But not for its first lists of clients, which are what shows who takes the memory or the CPU.
+const LISTS_BEFORE_STRETCH: u32 = 3;
+/// Working out one command's percentiles takes about 30 µs, so this keeps them to 0.005%.
+const SECONDS_BETWEEN_PERCENTILES_PER_COMMAND: f64 = 0.6;
+const LEAST_SECONDS_BETWEEN_PERCENTILES: f64 = 15.0;
 
 const BEHIND_A_PROXY: &str = "this address answers PING but hangs up at INFO, as a proxy does; \
                               give rediag the addresses of the servers behind it";
@@ -46,11 +59,17 @@ pub struct Schedule {
     withheld: BTreeMap<Question, String>,
     /// Where this node's turn falls among those of a large cluster, from 0 to 1.
     turn: f64,
-    seconds_per_client: f64,
+    /// None until a long list has been timed.
+    seconds_per_client: Option<f64>,
     /// CLIENT LIST's calls and microseconds just before we last asked it.
     before_client_list: Option<(f64, f64)>,
     /// The counts of evicted keys and of writes, in the round before.
     evictions_and_writes: Option<(f64, f64)>,
+    strain: Strain,
+    lists_asked: u32,
+    /// How many connections the node had refused, in the round before.
+    refusals: Option<f64>,
+    percentiles_due: Option<Instant>,
 }
 
 impl Schedule {
@@ -64,15 +83,22 @@ impl Schedule {
             denied: BTreeMap::new(),
             withheld: BTreeMap::new(),
             turn: fastrand::f64(),
-            seconds_per_client: SECONDS_PER_CLIENT,
+            seconds_per_client: None,
             before_client_list: None,
             evictions_and_writes: None,
+            strain: Strain::default(),
+            lists_asked: 0,
+            refusals: None,
+            percentiles_due: None,
         }
     }
 
     /// Takes each question that it returns as asked.
     pub fn due(&mut self, info: &Info, landscape: &Landscape, now: Instant) -> Vec<Question> {
         self.measure_client_list(info);
+        self.strain.follow(info, now);
+        self.plan_percentiles(info, now);
+        self.hasten_first_list(info);
         let mut headroom = Headroom::of(info, self.is_evicting(info));
         let mut due = Vec::new();
         for question in ASKED_BESIDE_INFO {
@@ -94,7 +120,18 @@ impl Schedule {
             due.push(question);
         }
         self.before_client_list = due.contains(&Question::Clients).then(|| client_list_use(info));
+        self.lists_asked += u32::from(due.contains(&Question::Clients));
         due
+    }
+
+    /// Why the node is being asked less than usual.
+    pub fn shortage(&self) -> Option<Shortage> {
+        self.strain.shortage()
+    }
+
+    /// Whether this round's INFO should have the section latencystats.
+    pub fn are_percentiles_due(&self, now: Instant) -> bool {
+        self.percentiles_due.is_some_and(|due| now >= due)
     }
 
     pub fn note_answer(&mut self, question: Question) {
@@ -147,7 +184,7 @@ impl Schedule {
     fn is_time(&mut self, question: Question, info: &Info, all: &Landscape, now: Instant) -> bool {
         let last = self.last_asked.get(&question);
         let (size, clients) = (all.cluster_size as f64, client_count(info).unwrap_or(0.0));
-        let list_cost = clients * self.seconds_per_client;
+        let list_cost = self.list_cost(clients);
         let wait = match (question, last) {
             _ if self.urgent.contains(&question) => 0.0,
             (Question::Clients, None) => (list_cost - CREDIT_SECONDS) / BUDGET_FOR_CLIENTS,
@@ -162,16 +199,54 @@ impl Schedule {
             (Question::Latency, _) => 15.0,
             (Question::Settings, _) => REPEAT_EVERY.as_secs_f64(),
         };
+        let wait = wait * self.stretch(question);
         // A little early, so that a late round does not push it to the one after.
         let is_time = (now - *last.unwrap_or(&self.began)).as_secs_f64() >= wait - 0.1;
         if !is_time && last.is_none() && question == Question::Clients {
             let (clients, wait) = (text::number(clients), text::duration(wait.ceil()));
-            let reason = format!(
-                "a list of {clients} clients is dear, so it is first asked for after {wait}"
-            );
+            let reason =
+                format!("a list of {clients} clients holds the node up, {LIST_PUT_OFF} {wait}");
             self.withheld.insert(question, reason);
         }
         is_time
+    }
+
+    /// The slow log is cheap, and would lose entries if it were read less often.
+    fn stretch(&self, question: Question) -> f64 {
+        let is_dear = match question {
+            Question::Clients => self.lists_asked >= LISTS_BEFORE_STRETCH,
+            Question::Latency => true,
+            _ => false,
+        };
+        if is_dear && self.shortage().is_some() { STRETCH_WHEN_SHORT } else { 1.0 }
+    }
+
+    /// The first INFO has every section, and so the first percentiles.
+    fn plan_percentiles(&mut self, info: &Info, now: Instant) {
+        let commands =
+            info.fields().filter(|(name, _)| name.starts_with(info::PERCENTILES)).count();
+        let is_first = self.percentiles_due.is_none() && info.major_version() >= Some(7);
+        if commands > 0 || is_first || self.are_percentiles_due(now) {
+            let wait = (commands as f64 * SECONDS_BETWEEN_PERCENTILES_PER_COMMAND)
+                .max(LEAST_SECONDS_BETWEEN_PERCENTILES);
+            let wait = wait * self.stretch(Question::Latency);
+            self.percentiles_due = Some(now + Duration::from_secs_f64(wait));
+        }
+    }
+
+    /// A node that is turning clients away cannot wait a minute to learn who holds its connections.
+    fn hasten_first_list(&mut self, info: &Info) {
+        let before = std::mem::replace(&mut self.refusals, info.number("rejected_connections"));
+        if self.lists_asked == 0 && before.is_some() && self.refusals > before {
+            self.ask_soon(Question::Clients);
+        }
+    }
+
+    /// In seconds of the node's time.
+    fn list_cost(&self, clients: f64) -> f64 {
+        let guess = clients.min(CROWD) * SECONDS_PER_CLIENT
+            + (clients - CROWD).max(0.0) * SECONDS_PER_CLIENT_IN_CROWD;
+        self.seconds_per_client.map_or(guess, |each| clients * each)
     }
 
     fn measure_client_list(&mut self, info: &Info) {
@@ -179,7 +254,8 @@ impl Schedule {
         let ((calls, usec), clients) = (client_list_use(info), client_count(info).unwrap_or(0.0));
         // With few clients the figure is mostly noise, and it may include a pause of the process.
         if calls == calls_before + 1.0 && clients >= 1000.0 {
-            self.seconds_per_client = ((usec - usec_before) / 1e6 / clients).clamp(1e-6, 1e-5);
+            self.seconds_per_client =
+                Some(((usec - usec_before) / 1e6 / clients).clamp(1e-6, 1e-5));
         }
     }
 
@@ -231,8 +307,6 @@ fn view_cost(info: &Info) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     /// The seconds of ten minutes at which the question is asked.
@@ -249,14 +323,31 @@ mod tests {
     #[test]
     fn a_crowded_node_is_asked_for_its_clients_later_and_less_often() {
         assert_eq!(times(Question::Clients, "connected_clients:1000", 0)[..2], [0, 4]);
-        assert_eq!(times(Question::Clients, "connected_clients:10000", 0)[..2], [29, 63]);
+        assert_eq!(times(Question::Clients, "connected_clients:10000", 0)[..2], [79, 163]);
     }
 
     #[test]
     fn a_large_reply_is_not_requested_from_a_full_node() {
         let full = "maxmemory:1000000\nconnected_clients:";
         assert!(times(Question::Clients, &format!("{full}1000"), 0).is_empty());
-        assert_eq!(times(Question::Clients, &format!("{full}5"), 0).len(), 200);
+        assert_eq!(times(Question::Clients, &format!("{full}5"), 0)[..5], [0, 3, 6, 15, 24]);
+    }
+
+    #[test]
+    fn a_node_that_is_short_of_cpu_is_asked_less_until_it_has_recovered() {
+        let (start, mut used) = (Instant::now(), 0.0);
+        let mut schedule = Schedule::new(start);
+        let mut asked = Vec::new();
+        for second in 0..50 {
+            used += if second < 30 { 0.95 } else { 0.5 };
+            let info =
+                format!("used_memory:1\nconnected_clients:5\nused_cpu_sys:0\nused_cpu_user:{used}");
+            let now = start + Duration::from_secs(second);
+            let due = schedule.due(&Info::parse(info), &Landscape::default(), now);
+            asked.extend(due.contains(&Question::Clients).then_some(second));
+            assert_eq!(schedule.shortage().is_some(), (1..40).contains(&second), "{second}");
+        }
+        assert_eq!(asked, [0, 3, 6, 15, 24, 33, 40, 43, 46, 49]);
     }
 
     #[test]

@@ -17,7 +17,18 @@ pub struct Traffic {
 impl Traffic {
     /// Sends the commands, each given as words with spaces between, up to 100 times a second.
     pub fn start(server: &Server, commands: &[&str]) -> Self {
-        let (mut connection, mut batch) = (server.connect().unwrap(), redis::pipe());
+        Self::over(server.connect().unwrap(), commands)
+    }
+
+    /// The same, from a client with a name.
+    pub fn start_as(name: &str, server: &Server, commands: &[&str]) -> Self {
+        let mut connection = server.connect().unwrap();
+        redis::cmd("CLIENT").arg("SETNAME").arg(name).exec(&mut connection).unwrap();
+        Self::over(connection, commands)
+    }
+
+    fn over(mut connection: redis::Connection, commands: &[&str]) -> Self {
+        let mut batch = redis::pipe();
         for command in commands {
             batch
                 .add_command(redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).clone());

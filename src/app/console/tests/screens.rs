@@ -28,7 +28,7 @@ fn screens(playbook: &str, runs: &[&str]) -> String {
 fn the_storm_from_the_finding_to_the_fix() {
     assert_snapshot!(screens(
         "topology-storm",
-        &["", "\n", "\n\n", "\n\n\n", "\n", "\n", "\n", "\n"]
+        &["", "\n", "\n\n", "\n\n\n", "j\n", "\n", "\n", "\n"]
     ));
 }
 
@@ -38,6 +38,19 @@ fn the_storm_in_the_command_views() {
         "topology-storm",
         &["Commands", "l\n", "\x1bhj\n", "\x1bm/pse\n", "Slowlog", "More", "t", "?"]
     ));
+}
+
+#[test]
+fn the_storm_by_node_and_by_caller() {
+    assert_snapshot!(screens("topology-storm", &["Nodes", "\n", "l", "l/mem\n", "Callers", "\n"]));
+}
+
+#[test]
+fn a_replay_says_that_findings_are_still_to_come() {
+    let mut session = Session::of("topology-storm", Look::default());
+    let screen = session.press("{{").screen(80, 24);
+    assert!(screen.contains("Still to come: 1 finding"), "{screen}");
+    assert!(!session.press(">").screen(80, 24).contains("Still to come"));
 }
 
 #[test]

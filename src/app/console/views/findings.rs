@@ -5,14 +5,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::mix;
 use super::playbook::Walkthrough;
 use super::playbooks::{Playbooks, Selection};
+use super::{callers, mix, nodes};
 use crate::analysis::diagnosis::reach;
 use crate::analysis::diagnosis::{Episode, Ranked, Status, Verdict};
 use crate::analysis::history::History;
 use crate::analysis::playbook::need::Need;
-use crate::analysis::playbook::outcome::Severity;
+use crate::analysis::playbook::outcome::{Severity, Side};
 use crate::app::console::keys::Action;
 use crate::app::console::look::{self, ACCENT, BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::app::console::view::{Effect, Hint, Scene, View};
@@ -21,6 +21,7 @@ use crate::base::text;
 
 const RULED_OUT: &str = "ruled out";
 const NOT_CHECKED: &str = "not checked";
+const HEADINGS: &str = "  how bad  how sure  where   what";
 const LEAST_ROWS_FOR_MIX: u16 = 4;
 
 #[derive(Default)]
@@ -42,7 +43,14 @@ impl View for Findings {
                 .chain([RULED_OUT, NOT_CHECKED].map(str::to_owned)),
         );
         let selected = self.cursor.position();
+        let mut vitals = nodes::overview::lines(scene, area.width);
+        vitals.extend((!vitals.is_empty()).then(Line::default));
+        let heights = [Constraint::Length(vitals.len() as u16), Constraint::Fill(1)];
+        let [top, area] = Layout::vertical(heights).areas(area);
+        put(vitals, top, frame);
+
         let mut lines = preamble(scene, &findings, area.width);
+        lines.extend((!findings.is_empty()).then(|| Line::styled(HEADINGS, FAINT)));
         let mut end_of_selected = 0;
         for (index, ranked) in findings.iter().enumerate() {
             lines.extend(entry(ranked, &scene.diagnosis.history, index == selected, area.width));
@@ -65,7 +73,9 @@ impl View for Findings {
 
         let across = |area: Rect| area.outer(Margin::new(1, 0)).intersection(frame.area);
         let (traffic_rule, checks_rule) = (across(traffic), across(checks));
-        put([rule("Command mix, on all nodes", traffic_rule.width)], traffic_rule, frame);
+        let heaviest = callers::heaviest(&scene.diagnosis.history).map(|it| format!("; {it}"));
+        let title = format!("Command mix, on all nodes{}", heaviest.unwrap_or_default());
+        put([rule(&title, traffic_rule.width)], traffic_rule, frame);
         put(
             [Line::default()].into_iter().chain(mix::lines(
                 scene,
@@ -108,8 +118,8 @@ impl View for Findings {
     fn hints(&self, _: Scene) -> Vec<Hint> {
         let is_on_a_list = matches!(self.cursor.key(), Some(RULED_OUT | NOT_CHECKED));
         vec![
-            (Action::Open, if is_on_a_list { "list" } else { "playbook" }),
-            (Action::Symptom, "symptom"),
+            (Action::Open, if is_on_a_list { "list them" } else { "evidence and fix" }),
+            (Action::Symptom, "symptoms"),
         ]
     }
 }
@@ -153,7 +163,11 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
         .map(|question| question.command_and_permission().0)
         .collect_vec();
     if !denied.is_empty() {
-        page.hanging(lead(), &format!("Cannot ask for {}.", text::listed(&denied, 6)), PLAIN);
+        page.hanging(
+            lead(),
+            &format!("Cannot ask for {}. Not checked, below, says why.", text::listed(&denied, 6)),
+            PLAIN,
+        );
     }
     if !findings.iter().any(|ranked| ranked.episode.finding.is_alarming()) {
         say_what_silence_means(scene, !unread.is_empty(), &mut page);
@@ -169,19 +183,26 @@ fn say_what_silence_means(scene: Scene, has_unread_source: bool, page: &mut Page
         && history.now.seconds_since(history.began.unwrap_or_default()) < 5.0;
     if is_warming_up || scene.diagnosis.walks.is_empty() {
         page.say("Taking the first samples…", STRONG);
-        page.text("The playbooks need two seconds of them.").gap();
+        page.text("The first answers come in two seconds.").gap();
         return;
     }
+    let so_far = if scene.is_live || history.start.is_none() { "" } else { " up to this moment" };
     match &reach::limits_of_sight(history)[..] {
         _ if has_unread_source => {
             page.say("Not everything could be read: this is no all-clear.", WARY)
         }
-        [] => page.say("No incident found in what could be checked.", GOOD.bold()),
-        limits => page.say(&format!("No incident found ({}).", limits.join("; ")), GOOD.bold()),
+        [] => {
+            page.say(&format!("No incident found{so_far} in what could be checked."), GOOD.bold())
+        }
+        limits => {
+            page.say(&format!("No incident found{so_far} ({}).", limits.join("; ")), GOOD.bold())
+        }
     };
     match history.processes.is_empty() && scene.is_live {
-        true => page.text("Press a to watch the application too, or w to start from what you see."),
-        false => page.text("Press w to start from what you see."),
+        true => {
+            page.text("Still in trouble? Press w to pick a symptom, or a to watch the application.")
+        }
+        false => page.text("Still in trouble? Press w to pick a symptom."),
     }
     .gap();
 }
@@ -197,10 +218,12 @@ fn entry(ranked: &Ranked, history: &History, is_selected: bool, width: u16) -> V
     };
     let style =
         if is_past || cause.is_some() { FAINT } else { look::of_severity(finding.severity) };
+    let place =
+        if finding.side == Side::Unknown { "unclear".to_owned() } else { finding.side.to_string() };
     let lead = vec![
         Span::styled(if is_selected { "> " } else { "  " }, STRONG),
         Span::styled(format!("{label:<9}"), style),
-        Span::raw(format!("{:<10}{:<8}", finding.certainty, finding.side)),
+        Span::raw(format!("{:<10}{:<8}", finding.certainty, place)),
     ];
     let mut page = Page::new(width);
     let leads_a_story = finding.severity > Severity::Note && cause.is_none() && !is_past;
@@ -220,7 +243,7 @@ fn entry(ranked: &Ranked, history: &History, is_selected: bool, width: u16) -> V
             );
         }
         if let Some(fix) = finding.fixes.first().filter(|_| is_selected && !is_past) {
-            page.hanging(indent(), &format!("Fix: {}", fix.title), ACCENT);
+            page.hanging(indent(), &format!("Do now: {}", fix.title), ACCENT);
         }
     }
     page.lines
@@ -230,7 +253,7 @@ fn when(episode: &Episode) -> String {
     let (first, last) = (episode.first_seen.time_of_day(), episode.last_seen.time_of_day());
     match episode.status {
         Status::Ended => format!("{first} to {last}"),
-        Status::OutOfSight => format!("STALE: last seen {last}"),
+        Status::OutOfSight => format!("last seen {last}; cannot be checked now"),
         Status::Ongoing if episode.was_seen_to_begin => format!("since {first}"),
         Status::Ongoing => format!("since {first} or earlier"),
     }

@@ -37,7 +37,12 @@ impl View for Help {
         page.gap()
             .field("proved", "The evidence leaves no other explanation.", PLAIN)
             .field("likely", "The evidence fits, and the usual look-alikes are excluded.", PLAIN)
-            .field("suspected", "A reason to look further; the playbook says where.", PLAIN)
+            .field("suspected", "There are signs, and other causes fit them too.", PLAIN)
+            .field("where", "The fault is in the server, the client, or the path between.", PLAIN)
+            .field("symptom", "The finding above it explains it.", PLAIN)
+            .field("ENDED", "It has not been seen for ten seconds.", PLAIN)
+            .field("Nodes", "mem is the share of maxmemory in use or, without one, the bytes. blkd is blocked clients, evict is keys evicted a second, lag is the bytes that a replica is behind, and rtt is rediag's own round trip. pri 2 and rep 2 are the primary and a replica of one shard.", PLAIN)
+            .field("~", "An estimate.", PLAIN)
             .gap()
             .text("rediag only reads counters until you allow more, and shows fixes without applying them.");
         self.0.draw(page.lines, area, frame);

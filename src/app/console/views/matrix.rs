@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::command::{CommandDetail, Measure};
-use super::node::NodeDetail;
+use super::nodes::NodeDetail;
 use crate::analysis::history::node::{NodeHistory, Role};
 use crate::analysis::signals::Signals;
 use crate::analysis::signals::outliers::{Standing, standings};

@@ -36,7 +36,7 @@ pub fn lines(scene: Scene, width: u16, rows: u16) -> Vec<Line<'static>> {
         none if none.is_empty() && usage.seconds > 0.0 => {
             vec![Line::styled("  The servers are running no commands but ours.", FAINT)]
         }
-        none if none.is_empty() => vec![Line::styled("  Rates need a second sample.", FAINT)],
+        none if none.is_empty() => vec![Line::styled("  Rates need two samples of a node.", FAINT)],
         some => some,
     }
 }

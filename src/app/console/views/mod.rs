@@ -1,13 +1,13 @@
 //! One file for each view. To add a tab, add its file and a line to [`tabs`].
 
-mod clients;
+mod callers;
 mod command;
 mod findings;
 mod help;
 mod matrix;
 mod mix;
 mod more;
-mod node;
+mod nodes;
 mod playbook;
 mod playbooks;
 mod pools;
@@ -26,7 +26,8 @@ pub use verify::{TrialPage, Verify};
 pub fn tabs() -> Vec<(&'static str, Box<dyn View>)> {
     vec![
         ("Findings", Box::<findings::Findings>::default()),
-        ("Callers", Box::<clients::Clients>::default()),
+        ("Nodes", Box::<nodes::Nodes>::default()),
+        ("Callers", Box::<callers::Callers>::default()),
         ("Commands", Box::<matrix::Matrix>::default()),
         ("Pools", Box::<pools::Pools>::default()),
         ("Waits", Box::<pools::Waits>::default()),

@@ -10,6 +10,7 @@ use super::{Cursor, clipped, padded, put};
 use crate::app::console::look::{ACCENT, FAINT, PLAIN, STRONG};
 
 const GUTTER: usize = 2;
+const CURSOR_WIDTH: usize = 2;
 
 #[derive(Clone, Copy)]
 pub enum Column {
@@ -36,6 +37,17 @@ impl<Text: Into<String>> From<Text> for Cell {
 
 impl Table<'_> {
     pub fn draw(self, cursor: &mut Cursor, area: Rect, frame: &mut Buffer) {
+        self.draw_with_gutter(GUTTER, cursor, area, frame);
+    }
+
+    /// For cells that end in a mark or a space of their own, one column between them is enough.
+    pub fn draw_with_gutter(
+        self,
+        gutter: usize,
+        cursor: &mut Cursor,
+        area: Rect,
+        frame: &mut Buffer,
+    ) {
         cursor.follow(self.rows.iter().map(|(key, _)| key.clone()));
         let room = usize::from(area.height).saturating_sub(1);
         let is_cut = self.rows.len() > room && room > 1;
@@ -46,13 +58,11 @@ impl Table<'_> {
             .enumerate()
             .map(|(index, column)| self.heading(index, *column))
             .collect();
-        let widths = self.widths(&headings, area.width.into());
-        let mut lines = vec![self.line(&headings, &widths, false)];
-        lines.extend(
-            shown
-                .clone()
-                .map(|index| self.line(&self.rows[index].1, &widths, index == cursor.position())),
-        );
+        let widths = self.widths(&headings, area.width.into(), gutter);
+        let mut lines = vec![self.line(&headings, &widths, gutter, false)];
+        lines.extend(shown.clone().map(|index| {
+            self.line(&self.rows[index].1, &widths, gutter, index == cursor.position())
+        }));
         if is_cut {
             lines.push(Line::styled(
                 format!("  {} to {} of {}", shown.start + 1, shown.end, self.rows.len()),
@@ -62,21 +72,31 @@ impl Table<'_> {
         put(lines, area, frame);
     }
 
+    /// The last cell of a short row takes the room of those that are missing.
+    fn runs_on(&self, cells: &[Cell], index: usize) -> bool {
+        cells.len() < self.columns.len() && index + 1 == cells.len()
+    }
+
     fn heading(&self, index: usize, column: Column) -> Cell {
         let (Column::Text(title) | Column::Number(title)) = column;
         let mark = if self.sorted_by == Some(index) { "▼" } else { "" };
         Cell(format!("{title}{mark}"), FAINT)
     }
 
-    fn widths(&self, headings: &[Cell], available: usize) -> Vec<usize> {
+    fn widths(&self, headings: &[Cell], available: usize, gutter: usize) -> Vec<usize> {
         let rows = || self.rows.iter().map(|(_, cells)| cells.as_slice()).chain([headings]);
         let widest = |index: usize| {
-            rows().filter_map(|cells| Some(cells.get(index)?.0.width())).max().unwrap_or(0)
+            rows()
+                .filter(|cells| !self.runs_on(cells, index))
+                .filter_map(|cells| Some(cells.get(index)?.0.width()))
+                .max()
+                .unwrap_or(0)
         };
         let mut widths: Vec<usize> =
             (0..self.columns.len()).map(|index| widest(index).min(available)).collect();
+        let gutters = gutter * widths.len().saturating_sub(1);
         let excess =
-            (widths.iter().sum::<usize>() + GUTTER * widths.len()).saturating_sub(available);
+            (CURSOR_WIDTH + widths.iter().sum::<usize>() + gutters).saturating_sub(available);
         for _ in 0..excess {
             let texts = widths
                 .iter_mut()
@@ -89,16 +109,23 @@ impl Table<'_> {
         widths
     }
 
-    fn line(&self, cells: &[Cell], widths: &[usize], is_selected: bool) -> Line<'static> {
+    fn line(
+        &self,
+        cells: &[Cell],
+        widths: &[usize],
+        gutter: usize,
+        is_selected: bool,
+    ) -> Line<'static> {
         let mut spans = vec![Span::styled(if is_selected { "> " } else { "  " }, STRONG)];
-        for ((Cell(text, style), column), &width) in cells.iter().zip(self.columns).zip(widths) {
-            let text = match column {
+        for (index, (Cell(text, style), &width)) in cells.iter().zip(widths).enumerate() {
+            let text = match self.columns[index] {
+                _ if self.runs_on(cells, index) => clipped(text, usize::MAX),
                 Column::Text(_) => padded(text, width),
                 Column::Number(_) => format!("{:>width$}", clipped(text, width)),
             };
             spans.extend([
                 Span::styled(text, if is_selected { style.bold() } else { *style }),
-                Span::raw(" ".repeat(GUTTER)),
+                Span::raw(" ".repeat(gutter)),
             ]);
         }
         spans.into()

@@ -104,13 +104,14 @@ impl Walkthrough {
             };
             (format!("{how} (you will see the cost first)"), Some(Effect::Collect(need)))
         };
-        let skip = ("Go on without it".to_owned(), Some(Effect::Act(Action::Right)));
-        let choices = collectable
-            .map(collect)
-            .into_iter()
-            .chain(step.choices.iter().map(answer))
-            .chain([skip])
-            .collect();
+        let skip = ("I do not know; go on without it".to_owned(), Some(Effect::Act(Action::Right)));
+        let mut choices: Vec<_> = collectable.map(collect).into_iter().collect();
+        // An Enter too many must neither enter a guess nor look for a process that may be elsewhere.
+        let lacks_process = collectable.is_some_and(Need::is_of_the_application)
+            && scene.diagnosis.history.processes.is_empty();
+        let place = if lacks_process && !step.choices.is_empty() { 0 } else { choices.len() };
+        choices.insert(place, skip);
+        choices.extend(step.choices.iter().map(answer));
         Some(Question {
             title: "This step needs you".to_owned(),
             text: step.question.clone(),

@@ -59,13 +59,11 @@ impl View for Groups {
         );
         let counts = pool.connections.clone().unwrap_or_default();
         let (held, ambiguous, unheld) = (counts.held, counts.ambiguous, counts.unheld);
-        page.say(
-            &format!(
-                "Connections at the last look: {held} held, {ambiguous} ambiguous, {unheld} unheld."
-            ),
-            PLAIN,
-        )
-        .gap();
+        let doubts = [(ambiguous, "held by one of several threads"), (unheld, "with no holder")];
+        let doubts = doubts.iter().filter(|(count, _)| *count > 0);
+        let doubts: String = doubts.map(|(count, what)| format!(", {count} {what}")).collect();
+        page.say(&format!("Lent out at the last look: {held} with a known holder{doubts}."), PLAIN)
+            .gap();
         let [top, bottom] =
             Layout::vertical([Constraint::Length(page.lines.len() as u16), Constraint::Fill(1)])
                 .areas(area);
@@ -135,11 +133,11 @@ pub fn doing(activity: Activity) -> &'static str {
 fn describe(scene: Scene, application: &Application, role: Role) -> String {
     match role {
         Role::HoldsAndWants(place) => {
-            format!("hold it, want {}", pool_name(scene, application, place))
+            format!("hold it, wait for {}", pool_name(scene, application, place))
         }
         Role::Holds(activity) => format!("hold it, {}", doing(activity)),
-        Role::MayHold => "may hold it (ambiguous)".to_owned(),
-        Role::WaitsHolding => "want it, hold others".to_owned(),
-        Role::Waits => "want it, hold none".to_owned(),
+        Role::MayHold => "might hold it; not certain".to_owned(),
+        Role::WaitsHolding => "wait for it, hold others".to_owned(),
+        Role::Waits => "wait for it, hold none".to_owned(),
     }
 }

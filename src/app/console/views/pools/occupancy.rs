@@ -173,7 +173,7 @@ fn describe_process(page: &mut Page, process: &ProcessHistory) {
             share("throttled", |it| it.throttled_ms),
             usage.resident_bytes.map(|bytes| text::bytes(bytes as f64)),
             usage.threads.map(|count| text::counted(count as usize, "thread")),
-            usage.descriptors.map(|count| format!("{count} fds")),
+            usage.descriptors.map(|count| format!("{count} open files")),
         ];
         page.field("process", &facts.into_iter().flatten().join(", "), PLAIN);
     }
@@ -193,6 +193,9 @@ fn describe_connections(page: &mut Page, process: &ProcessHistory) {
             text::counted(peer.count as usize, "connection"),
             text::bytes(peer.unread_bytes as f64),
         );
-        page.say(&format!("{}  {count}, {unread} unread", peer.peer), FAINT);
+        page.say(
+            &format!("{}  {count}; {unread} of replies that it has yet to read", peer.peer),
+            FAINT,
+        );
     }
 }

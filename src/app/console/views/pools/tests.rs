@@ -77,7 +77,7 @@ fn four_hundred_threads_on_twelve_pools_fit_and_lead_to_their_stack() {
     assert!(graph.matches("20/20").count() == 12 && !graph.contains('…'), "{graph}");
 
     let mut groups = opened(&mut waits, scene);
-    assert!(screen(&mut *groups, scene).contains("3  hold it, want n:7002"));
+    assert!(screen(&mut *groups, scene).contains("3  hold it, wait for n:7002"));
     let stack = screen(&mut *opened(&mut *groups, scene), scene);
     assert!(stack.contains("rpc-0 rpc-1 rpc-2") && stack.contains("▶ com.shop.Cache.batchGet:88"));
 }

@@ -190,8 +190,10 @@ fn pool_row(
         Role::Holds(activity) => Some(format!("{} {}", group.threads.len(), doing(activity))),
         _ => None,
     });
-    let doubts =
-        pool.connections.iter().flat_map(|it| [(it.unheld, "unheld"), (it.ambiguous, "ambiguous")]);
+    let doubts = pool
+        .connections
+        .iter()
+        .flat_map(|it| [(it.unheld, "with no holder"), (it.ambiguous, "holder unclear")]);
     let doubts =
         doubts.filter(|&(count, _)| count > 0).map(|(count, kind)| format!("{count} {kind}"));
     let cells = vec![
