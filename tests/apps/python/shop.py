@@ -1,6 +1,7 @@
 """Usage: python shop.py SCENE ADDRESS. It prints `ready` once started, and ends with its input."""
 
 import contextlib
+import socket
 import sys
 import threading
 import time
@@ -67,7 +68,27 @@ def out_of_step(url):
     repeat(request, gap=0.2)
 
 
+def subscriber(url):
+    subscription = redis.Redis.from_url(url, socket_keepalive=False).pubsub()
+    subscription.subscribe("news")
+    subscription.get_message(timeout=None)
+    return subscription
+
+
+def one_client_for_everything(url):
+    """A single-connection client has a lock, so the callers' commands never reach the server."""
+    client = redis.Redis.from_url(url, single_connection_client=True, socket_timeout=None)
+    repeat(lambda: client.blpop("jobs"))
+    while not redis.Redis.from_url(url).info()["blocked_clients"]:
+        time.sleep(0.02)
+    web = socket.create_server(("127.0.0.1", 0))
+    repeat(lambda: web.accept()[0].sendall(client.get("cart") or b"empty"))
+    return [socket.create_connection(web.getsockname()) for _ in range(6)]
+
+
 SCENES = {
+    "subscriber": subscriber,
+    "one-client-for-everything": one_client_for_everything,
     "steady": steady,
     "idle-after-a-burst": idle_after_a_burst,
     "client-per-request": client_per_request,

@@ -55,6 +55,20 @@ fn a_firewall_forgets_a_connection() {
 }
 
 #[test]
+fn a_subscriber_is_quiet_until_the_server_drops_it_unheard() {
+    let network = Network::start();
+    let app = App::start(network.application.inside(&apps::python("subscriber", SERVER)));
+    assert_quiet(&check_across(&network, SERVER, &app));
+    network.filter("tcp sport 7000 drop");
+    network.server.run("redis-cli -p 7000 CLIENT KILL TYPE pubsub");
+    assert_leads(
+        &check_across(&network, SERVER, &app),
+        "network-path.forgotten",
+        "1 dead connection",
+    );
+}
+
+#[test]
 fn a_connect_hangs_over_ipv6() {
     let network = Network::start();
     let app = start(&network, "steady", SERVER_BY_IPV6);

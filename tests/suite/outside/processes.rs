@@ -57,6 +57,12 @@ fn a_reply_that_is_always_left_unread() {
 }
 
 #[test]
+fn callers_that_wait_inside_the_process_behind_its_blocking_command() {
+    let report = Scene::start(apps::python, "one-client-for-everything").check_both();
+    assert_leads(&report, "stopped-traffic.behind", "its only command to Redis is a blocking one");
+}
+
+#[test]
 fn the_child_of_a_shell_is_watched_in_its_place() {
     let server = Server::start(&[]).unwrap();
     let node = apps::node("steady", &server.address());

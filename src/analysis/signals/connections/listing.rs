@@ -21,10 +21,14 @@ pub fn find<'a>(node: &'a NodeHistory, sockets: &PeerSockets) -> Vec<Listed<'a>>
     found
 }
 
-/// Whether the latest list has the port of every connection that may come from this host.
-pub fn has_every_port(node: &NodeHistory, host: &str) -> bool {
-    let mut groups = latest(node).iter();
-    groups.all(|group| {
+pub fn has_port(list: &[ClientGroup], host: &str, port: u16) -> bool {
+    let of_host = list.iter().filter(|group| group.host == host);
+    of_host.flat_map(|group| &group.sample).any(|connection| connection.port == port)
+}
+
+/// Whether the list has the port of every connection that may come from this host.
+pub fn has_every_port(list: &[ClientGroup], host: &str) -> bool {
+    list.iter().all(|group| {
         group.host != VARIOUS && (group.host != host || group.sample.len() as u64 == group.count)
     })
 }

@@ -65,6 +65,9 @@ pub struct Link {
     pub unread: Waiting,
     /// Connections that the peer has closed and the process has not.
     pub closed: Waiting,
+    /// Connections that were open at every reading, and that the node does not have. It is 0 where
+    /// a proxy or address translation could hide them.
+    pub forgotten: usize,
     #[serde(skip)]
     pub told_libraries: Vec<String>,
 }
@@ -137,6 +140,7 @@ pub fn of(history: &History, seen: &PeerSockets, readings: &[&Reading]) -> Optio
             .unwrap_or_default(),
         unread: waiting(&series, |it| it.kind == WaitKind::Unread && !gets_pushes(listed, it.port)),
         closed: waiting(&series, |wait| wait.kind == WaitKind::Closed),
+        forgotten: far_end.as_ref().map_or(0, |end| end.forgotten(&series, readings)),
         told_libraries: listed.iter().map(|it| it.group.library.clone()).unique().collect(),
     })
 }
@@ -187,6 +191,28 @@ impl FarEnd<'_> {
         Some(self.node.info.as_ref()?.value.number("blocked_clients")? as usize)
     }
 
+    fn forgotten(&self, series: &[Option<&PeerSockets>], readings: &[&Reading]) -> usize {
+        let (Some(Some(now)), [first, .., last]) = (series.last(), readings) else { return 0 };
+        // A list from before the first reading, or after the last, may rightly lack them.
+        let mut lists = self.node.client_lists.iter().rev();
+        let Some(list) = lists.find(|list| (first.at..=last.at).contains(&list.at)) else {
+            return 0;
+        };
+        let is_listed = |port: &u16| listing::has_port(&list.value, &now.host, *port);
+        let is_direct = now.ports.iter().any(is_listed) || list.value.is_empty();
+        if !is_direct || !listing::has_every_port(&list.value, &now.host) {
+            return 0;
+        }
+        let was_always_open = |port: &&u16| {
+            series.iter().all(|it| {
+                it.is_some_and(|it| {
+                    it.ports.contains(port) && it.waits.iter().all(|wait| wait.port != **port)
+                })
+            })
+        };
+        now.ports.iter().filter(was_always_open).filter(|port| !is_listed(port)).count()
+    }
+
     fn lost(&self, sockets: &PeerSockets, read_at: Timestamp) -> Waiting {
         let Some(info) = self.node.info.as_ref().filter(|_| self.node.is_answering()) else {
             return Waiting::default();
@@ -197,8 +223,8 @@ impl FarEnd<'_> {
         waits.retain(|wait| had_waited_seconds(wait, read_at, info.at) >= 1.0);
         waits.retain(|wait| self.listed.iter().all(|it| it.connection.port != wait.port));
         let list_at = self.node.client_lists.back().map(|list| list.at);
-        let is_direct =
-            !self.listed.is_empty() && listing::has_every_port(self.node, &sockets.host);
+        let is_direct = !self.listed.is_empty()
+            && listing::has_every_port(listing::latest(self.node), &sockets.host);
         match list_at.filter(|_| is_direct) {
             Some(at) => waits.retain(|wait| had_waited_seconds(wait, read_at, at) >= 0.5),
             // Any of the node's blocked clients could be one of these, under another address.
