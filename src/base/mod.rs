@@ -8,6 +8,8 @@ pub mod connect;
 pub mod consent;
 #[cfg(feature = "cli")]
 pub mod disk;
+#[cfg(feature = "cli")]
+pub mod moments;
 #[cfg(test)]
 pub mod seeded;
 pub mod text;

@@ -14,6 +14,7 @@ pub mod protocol;
 pub mod recording;
 pub mod redact;
 pub mod server;
+pub mod server_logs;
 pub mod server_output;
 pub mod sockets;
 pub mod verification;
@@ -58,6 +59,7 @@ pub enum Evidence {
     File(files::ImportedFile),
     /// The errors in one log.
     Log(Vec<logs::LogErrors>),
+    ServerLog(server_logs::ServerLog),
     Sampled(keyspace::Sample),
     Verification(Box<verification::Verification>),
     Mark(Mark),

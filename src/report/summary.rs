@@ -27,8 +27,11 @@ pub fn labelled(report: &Report) -> Vec<(String, String)> {
 
 pub fn when(report: &Report, reported: &ReportedFinding) -> String {
     let (first, last) = (reported.first_seen, report.about.short(reported.last_seen));
-    if report.about.target.is_none() {
-        return format!("As of {first}, by the files.");
+    if report.about.target.is_none() || !reported.finding.moments.is_empty() {
+        return match reported.last_seen.0.seconds_since(first.0) < 1.0 {
+            true => format!("As of {first}, by the files."),
+            false => format!("From {first} to {}, by the files.", reported.last_seen),
+        };
     }
     let length = duration(reported.last_seen.0.seconds_since(first.0).round().max(1.0));
     let start = match reported.was_seen_to_begin {

@@ -28,6 +28,7 @@ mod recording;
 mod report;
 mod sampling;
 mod scenarios;
+mod server_logs;
 mod silence;
 mod topology_storm;
 mod triage;

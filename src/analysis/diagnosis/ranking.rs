@@ -10,6 +10,10 @@ use crate::analysis::history::History;
 use crate::analysis::playbook::PlaybookSet;
 use crate::analysis::playbook::outcome::{Certainty, ProcessName, Severity};
 use crate::analysis::signals::processes::application_name;
+use crate::base::moments::{Moment, share_during};
+
+/// So much of a logged symptom must come at the times of a cause, to be put down to it.
+const SHARE_EXPLAINED: f64 = 0.5;
 
 pub struct Ranked<'a> {
     /// Of several equal findings in one application, the weightiest.
@@ -131,10 +135,22 @@ fn explains(cause: &Ranked, symptom: &Ranked, playbook_set: &PlaybookSet) -> boo
     is_firm
         && !is_outlasted
         && share_a_node
-        && cause.episode.overlaps(symptom.episode)
+        && is_at_the_time_of(symptom.episode, cause.episode)
         && (of_symptom.leads_to.contains(&of_cause.playbook)
             || is_known_cause(&of_cause.playbook, &of_symptom.playbook, playbook_set))
         && reaches_every_process(cause, symptom)
+}
+
+/// A log can cover weeks, and Monday's slow disk does not explain Friday's timeouts.
+fn is_at_the_time_of(symptom: &Episode, cause: &Episode) -> bool {
+    if cause.finding.moments.is_empty() {
+        return cause.overlaps(symptom);
+    }
+    if !symptom.finding.moments.is_empty() {
+        return share_during(&symptom.finding.moments, &cause.finding.moments) >= SHARE_EXPLAINED;
+    }
+    let seen = Moment::new(symptom.first_seen, symptom.last_seen, 1);
+    share_during(&[seen], &cause.finding.moments) > 0.0
 }
 
 fn is_known_cause(cause: &str, symptom: &str, playbook_set: &PlaybookSet) -> bool {

@@ -47,6 +47,9 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
     let has_servers = history.nodes.values().any(was_read);
     let has_application = !history.processes.is_empty() || history.log_errors.is_some();
     match (has_servers, has_application) {
+        (false, _) if !history.server_logs.is_empty() => {
+            limits.push("of the servers, only their logs".to_owned());
+        }
         (true, false) => limits.push("servers only".to_owned()),
         (false, true) => limits.push("the application only, and no server".to_owned()),
         _ => {}

@@ -12,6 +12,7 @@ pub mod memory_pressure;
 pub mod node;
 pub mod process;
 pub mod samples;
+pub mod server_logs;
 pub mod timeline;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ use crate::evidence::keyspace::Sample;
 use crate::evidence::logs::LogErrors;
 use crate::evidence::process::Message;
 use crate::evidence::server::{CallCounts, Deployment, DeploymentKind, NodeSample, NodeState};
+use crate::evidence::server_logs::ServerLog;
 use crate::evidence::verification::Verification;
 use crate::evidence::{Evidence, Mark, Record, Start};
 use gaps::{Gaps, Unseen};
@@ -63,6 +65,7 @@ pub struct History {
     pub files: Vec<ImportedFile>,
     /// None if no log was given.
     pub log_errors: Option<Vec<LogErrors>>,
+    pub server_logs: Vec<ServerLog>,
     pub samples: Samples,
     pub verifications: Vec<Verification>,
     pub sent: CallCounts,
@@ -88,6 +91,10 @@ impl History {
             Evidence::Process { source, message } => self.add_message(at, source, message),
             Evidence::File(file) => self.files.push(file),
             Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
+            Evidence::ServerLog(log) => {
+                server_logs::add_to_timeline(&log, &mut self.timeline);
+                self.server_logs.push(log);
+            }
             Evidence::Sampled(sample) => {
                 self.note_senders(at, &sample);
                 self.samples.ingest(at, sample);

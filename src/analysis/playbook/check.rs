@@ -168,6 +168,7 @@ impl Checker<'_> {
             conclusion.nodes.iter().chain(&conclusion.processes).chain(&conclusion.leads_to),
             None,
         );
+        self.check_all(&conclusion.during, None);
         for (kind, level, valid) in [
             ("severity", severity, Severity::VARIANTS),
             ("certainty", certainty, Certainty::VARIANTS),

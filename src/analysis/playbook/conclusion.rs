@@ -13,6 +13,7 @@ use super::outcome::{
     Certainty, EvidenceLine, Finding, FindingKey, ProcessName, Severity, Side, StepResult,
 };
 use super::scope::{Scope, fault};
+use crate::base::moments::Moment;
 
 /// A line that repeats for each of a thousand nodes would bury the rest.
 const MOST_REPEATS: usize = 5;
@@ -72,10 +73,11 @@ fn conclude<'a>(
     let certainty =
         scope.prose(&conclusion.certainty, None).parse().unwrap_or(Certainty::Suspected);
     let is_partial = steps.iter().any(|step| step.is_partial);
+    let stands_apart = playbook.has_several_findings() || conclusion.during.is_some();
     Finding {
         key: FindingKey {
             playbook: playbook.id().to_owned(),
-            topic: playbook.has_several_findings().then(|| conclusion.id.get_ref().clone()),
+            topic: stands_apart.then(|| conclusion.id.get_ref().clone()),
             process: scope.process.map(str::to_owned),
         },
         playbook: playbook.id().to_owned(),
@@ -85,6 +87,7 @@ fn conclude<'a>(
         side: scope.prose(&conclusion.side, None).parse().unwrap_or(Side::Unknown),
         nodes: nodes.map(|node| address_of(&node)).unique().collect(),
         processes: processes_of(conclusion, scope),
+        moments: items_of(&conclusion.during, scope).iter().filter_map(moment_of).collect(),
         summary: scope.prose(&conclusion.summary, None),
         cause: scope.optional_prose(&conclusion.cause),
         trigger: scope.optional_prose(&conclusion.trigger),
@@ -107,6 +110,18 @@ fn processes_of<'a>(conclusion: &'a Conclusion, scope: &mut Scope<'a>) -> Vec<Pr
     let named = named.iter().filter_map(|item| source_of(item, history));
     let judged = scope.process.filter(|_| conclusion.processes.is_none()).map(str::to_owned);
     named.chain(judged).unique().filter_map(|source| ProcessName::of(&source, history)).collect()
+}
+
+fn moment_of(item: &Value) -> Option<Moment> {
+    // A playbook may write a moment itself, and no number of its may overflow.
+    let part = |name| item.get_attr(name).ok()?.as_i64().filter(|it| (0..1 << 50).contains(it));
+    Some(Moment {
+        from_ms: part("from_ms")?,
+        to_ms: part("to_ms")?,
+        count: part("count").unwrap_or(1).unsigned_abs(),
+        before_ms: part("before_ms").unwrap_or(0),
+        after_ms: part("after_ms").unwrap_or(0),
+    })
 }
 
 fn items_of<'a>(list: &'a Option<impl LocatedFormula>, scope: &mut Scope<'a>) -> Vec<Value> {

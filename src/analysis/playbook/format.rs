@@ -150,6 +150,9 @@ pub struct Conclusion {
     pub evidence: Vec<Line>,
     /// A list of the ids of playbooks that could explain the finding.
     pub leads_to: Option<Spanned<Expression>>,
+    /// A list of moments, for a finding about times that a log gives. It then explains only what
+    /// happened at those times, and stands beside the playbook's finding about the present.
+    pub during: Option<Spanned<Expression>>,
     pub severity: Spanned<Prose>,
     pub certainty: Spanned<Prose>,
     pub side: Spanned<Prose>,
@@ -237,7 +240,8 @@ impl Playbook {
     /// Whether a walk can go on after it has concluded something, as in a checklist.
     pub fn has_several_findings(&self) -> bool {
         let goes_on = |branch: &Branch| {
-            branch.conclude.is_some()
+            let conclusion = branch.conclude.as_ref().and_then(|id| self.conclusion(id.get_ref()));
+            conclusion.is_some_and(|conclusion| conclusion.during.is_none())
                 && branch.next.as_ref().is_some_and(|next| next.get_ref() != END)
         };
         self.steps.iter().any(|step| [&step.yes, &step.no, &step.unknown].into_iter().any(goes_on))

@@ -139,8 +139,10 @@ impl Need {
     pub fn check_within(self, sight: Sight) -> Result<Coverage, String> {
         let history = sight.history;
         match self {
-            Self::Nodes if history.nodes.is_empty() => Err(NO_SERVER.to_owned()),
-            Self::Log if history.log_errors.is_none() => Err("the files include no log".to_owned()),
+            Self::Nodes if history.nodes.is_empty() => Err(no_server(history)),
+            Self::Log if history.log_errors.is_none() => {
+                Err("the files include no application's log".to_owned())
+            }
             Self::Nodes | Self::Log => Ok(Coverage::Whole),
             Self::Info | Self::ErrorCounts => {
                 on_nodes(history, Question::Info, |node| node.info.is_some())
@@ -258,7 +260,12 @@ impl Need {
     }
 }
 
-const NO_SERVER: &str = "there is no evidence from a server";
+fn no_server(history: &History) -> String {
+    match history.server_logs.is_empty() {
+        true => "there is no evidence from a server".to_owned(),
+        false => "a server's log cannot rule it out; add two outputs of INFO ALL".to_owned(),
+    }
+}
 
 /// For a step whose condition reads `field` from INFO.
 pub fn check_field(history: &History, field: &str) -> Result<Coverage, String> {
@@ -313,7 +320,7 @@ fn on_nodes(
                 format!("{command} is denied; the ACL rule +{permission} would allow it")
             }
             Some(reason) => format!("{command} is not available: {reason}"),
-            None if history.nodes.is_empty() => NO_SERVER.to_owned(),
+            None if history.nodes.is_empty() => no_server(history),
             None if history.start.is_none() => format!("the files have no {command} output"),
             None => "no node has answered".to_owned(),
         }

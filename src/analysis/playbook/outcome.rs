@@ -7,6 +7,7 @@ use super::format::Basis;
 use super::need::Need;
 use crate::analysis::history::History;
 use crate::analysis::signals::processes::application_name;
+use crate::base::moments::Moment;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Walk {
@@ -86,6 +87,9 @@ pub struct Finding {
     /// Empty for a finding about no process.
     #[serde(skip)]
     pub processes: Vec<ProcessName>,
+    /// When it happened, if a log says so.
+    #[serde(skip)]
+    pub moments: Vec<Moment>,
 }
 
 /// What makes findings at two moments the same finding.

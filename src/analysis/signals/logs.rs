@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::analysis::history::History;
 use crate::base::clock::Timestamp;
+use crate::base::moments::Moment;
 use crate::evidence::logs::{LogErrors, interval_lengths};
 
 const MOST_PERIODS: usize = 8;
@@ -33,6 +34,8 @@ pub struct LoggedErrors {
     pub periods: Vec<Period>,
     /// The length of those periods.
     pub period_seconds: i64,
+    /// When they were logged, as exactly as that was kept.
+    pub moments: Vec<Moment>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -82,7 +85,16 @@ fn summed(series: &[&LogErrors]) -> LoggedErrors {
         last: span.map(|(_, last)| last.rfc3339()),
         periods,
         period_seconds,
+        moments: series.iter().flat_map(|it| moments(it)).collect(),
     }
+}
+
+fn moments(series: &LogErrors) -> impl Iterator<Item = Moment> {
+    let (first, last) = series.span.unwrap_or_default();
+    series.over_time.iter().map(move |&(start, count)| {
+        let end = Timestamp(start.0 + series.interval_seconds * 1000);
+        Moment::new(start.max(first), end.min(last), count)
+    })
 }
 
 /// The counts summed by name, the largest first.

@@ -23,6 +23,7 @@ pub mod pools;
 pub mod processes;
 pub mod replication;
 pub mod series;
+pub mod server_log;
 pub mod slow;
 pub mod sockets;
 pub mod stalls;
@@ -87,6 +88,8 @@ pub struct Signals {
     pub pools: pools::Pools,
     /// The errors in applications' logs, by kind.
     pub log_errors: Vec<logs::LoggedErrors>,
+    /// The events in servers' and Sentinels' own logs, the latest first.
+    pub server_log: Vec<server_log::LoggedEvents>,
     /// Totals since their start, for nodes of which files give only one INFO.
     pub lifetime: lifetime::Lifetime,
     /// By node address, how redis-cli reaches it. The `cli` filter reads this.
@@ -98,6 +101,7 @@ impl Signals {
         let nodes = node::answering(history);
         let total = totals::of(history, &nodes);
         let cluster = cluster::of(history, &total.on_all_nodes);
+        let log_errors = logs::of(history);
         Self {
             silent_nodes: node::silent(history),
             topology: topology::of(history, &nodes, &total.on_all_nodes, &total.on_primaries),
@@ -120,7 +124,8 @@ impl Signals {
             process: None,
             libraries: libraries::of(history.processes.values().filter(|it| it.lost.is_none())),
             pools: pools::of(history),
-            log_errors: logs::of(history),
+            server_log: server_log::of(history, &log_errors),
+            log_errors,
             lifetime: lifetime::of(history),
             command_line: command_line::of(history),
             total,

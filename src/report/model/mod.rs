@@ -215,6 +215,9 @@ impl ReportedFinding {
             severity: latest.severity,
             summary: latest.summary.clone(),
         });
+        let logged = episode.finding.moments.iter().flat_map(|it| [it.from_ms, it.to_ms]);
+        let (first_seen, last_seen) = (logged.map(Timestamp).minmax().into_option())
+            .unwrap_or((episode.first_seen, episode.last_seen));
         Self {
             finding: Finding {
                 summary: ranked.summary(history),
@@ -224,8 +227,8 @@ impl ReportedFinding {
             pids: processes.iter().filter_map(|process| process.pid).sorted().collect(),
             eased,
             status: episode.status,
-            first_seen: Utc(episode.first_seen),
-            last_seen: Utc(episode.last_seen),
+            first_seen: Utc(first_seen),
+            last_seen: Utc(last_seen),
             was_seen_to_begin: episode.was_seen_to_begin,
             symptom_of: cause.map(|cause| cause.finding.playbook.clone()),
         }

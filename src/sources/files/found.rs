@@ -6,6 +6,7 @@ use crate::base::clock::Timestamp;
 use crate::evidence::files::ImportedFile;
 use crate::evidence::logs::LogErrors;
 use crate::evidence::server::{ClientGroup, ClusterNode, SlowEntry};
+use crate::evidence::server_logs::ServerLog;
 use crate::evidence::server_output::info::Info;
 use crate::evidence::verification::Verification;
 use crate::runtime::dumps::{DumpedProcess, MemoryDump};
@@ -21,6 +22,7 @@ pub struct Found {
     pub memory_dump: Option<MemoryDump>,
     pub thread_dumps: Vec<(Option<Timestamp>, DumpedProcess)>,
     pub log_errors: Option<Vec<LogErrors>>,
+    pub server_logs: Vec<ServerLog>,
     pub pastes: Vec<Paste>,
     pub verifications: Vec<Verification>,
 }

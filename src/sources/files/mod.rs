@@ -3,6 +3,7 @@
 //! Each file is recognised by its content and read by itself into a [`Found`]. The files are then
 //! matched with each other, by process and by node, and become the records of a live watch.
 
+mod archives;
 mod found;
 mod input;
 mod logs;
@@ -11,6 +12,7 @@ mod naming;
 mod nodes;
 mod pastes;
 mod processes;
+mod server_logs;
 mod text;
 mod thread_dumps;
 mod verifications;
@@ -33,6 +35,7 @@ const MOST_FILES_IN_FOLDER: usize = 10_000;
 fn text_importers() -> Vec<Box<dyn TextImporter>> {
     let mut importers = thread_dumps::importers();
     importers.insert(0, Box::<verifications::Verifications>::default());
+    importers.push(Box::<server_logs::ServerLogImporter>::default());
     importers.push(Box::<pastes::PasteImporter>::default());
     importers.push(Box::<logs::LogImporter>::default());
     importers
@@ -43,6 +46,7 @@ pub fn read(paths: &[PathBuf]) -> Vec<Record> {
     let mut files: Vec<Found> = paths.iter().flat_map(|path| read_path(path)).collect();
     let mut evidence = processes::evidence(&mut files);
     evidence.extend(nodes::evidence(&mut files));
+    evidence.extend(server_logs::evidence(&mut files));
     for errors in files.iter_mut().filter_map(|file| file.log_errors.take()) {
         let last = errors.iter().filter_map(|series| series.span).map(|(_, last)| last).max();
         evidence.push((last, Evidence::Log(errors)));
@@ -62,11 +66,13 @@ pub fn read(paths: &[PathBuf]) -> Vec<Record> {
 
 fn read_path(path: &Path) -> Vec<Found> {
     if path == Path::new(STANDARD_INPUT) || !path.is_dir() {
-        return vec![read_file(path)];
+        return read_file(path);
     }
     let mut paths = Vec::new();
     match list_folder(path, &mut paths) {
-        Ok(()) if !paths.is_empty() => paths.iter().sorted().map(|path| read_file(path)).collect(),
+        Ok(()) if !paths.is_empty() => {
+            paths.iter().sorted().flat_map(|path| read_file(path)).collect()
+        }
         listed => {
             let problem =
                 listed.map_or_else(|error| error.to_string(), |()| "it has no files".into());
@@ -99,14 +105,27 @@ fn list_folder(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-fn read_file(path: &Path) -> Found {
+fn read_file(path: &Path) -> Vec<Found> {
     let is_piped = path == Path::new(STANDARD_INPUT);
     let name = if is_piped { "standard input".to_owned() } else { path.display().to_string() };
+    let mut files = Vec::new();
+    read_named(name, Input::open(path), &mut files);
+    files
+}
+
+/// Adds one [`Found`] or, for an archive, those of its entries.
+fn read_named(name: String, input: Result<Input>, files: &mut Vec<Found>) {
     let mut found = Found { name, ..Found::default() };
-    if let Err(error) = Input::open(path).and_then(|input| read_input(input, &mut found)) {
-        found.problems.push(error.to_string());
-    }
-    found
+    let outcome = match input.map(|input| (archives::format_of(&input.head), input)) {
+        Ok((Some(format), input)) => match archives::read(format, input, &found.name, files) {
+            Ok(()) => return,
+            Err(error) => Err(error),
+        },
+        Ok((None, input)) => read_input(input, &mut found),
+        Err(error) => Err(error),
+    };
+    found.problems.extend(outcome.err().map(|error| error.to_string()));
+    files.push(found);
 }
 
 fn read_input(input: Input, found: &mut Found) -> Result<()> {
@@ -134,18 +153,10 @@ fn read_input(input: Input, found: &mut Found) -> Result<()> {
 }
 
 fn refuse_binary(head: &[u8]) -> Result<()> {
-    let archives: [(usize, &[u8], &str); 6] = [
-        (0, b"PK\x03\x04", "zip"),
-        (257, b"ustar", "tar"),
-        (0, b"7z\xbc\xaf", "7z"),
-        (0, b"\xfd7zXZ", "xz"),
-        (0, b"BZh9", "bzip2"),
-        (0, b"\x28\xb5\x2f\xfd", "zstd"),
-    ];
-    for (offset, magic, name) in archives {
-        if head.get(offset..).is_some_and(|head| head.starts_with(magic)) {
-            bail!("it is a {name} archive; unpack it, and give the files or their folder");
-        }
+    let archives: [(&[u8], &str); 4] =
+        [(b"7z\xbc\xaf", "7z"), (b"\xfd7zXZ", "xz"), (b"BZh9", "bzip2"), (b"Rar!\x1a", "RAR")];
+    if let Some((_, name)) = archives.iter().find(|(magic, _)| head.starts_with(magic)) {
+        bail!("it is packed with {name}; unpack it, and give the files or their folder");
     }
     // UTF-16 has zero bytes, and a log that was emptied while open starts with them.
     let has_mark = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");

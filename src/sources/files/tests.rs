@@ -108,7 +108,7 @@ const MARGINS: [&str; 8] = [
 pub fn found_in(content: &[u8]) -> Found {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content).unwrap();
-    read_file(file.path())
+    read_file(file.path()).remove(0)
 }
 
 /// The summaries of the files, and the rest of the evidence with the folder's name left out.
@@ -134,7 +134,7 @@ fn node_samples(contents: &[&str]) -> Vec<NodeSample> {
     evidence.into_iter().filter_map(sample).collect()
 }
 
-fn gzipped(content: &[u8]) -> Vec<u8> {
+pub fn gzipped(content: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(content).unwrap();
     encoder.finish().unwrap()
@@ -221,11 +221,7 @@ fn a_cut_file_says_so() {
 #[test]
 fn what_is_not_read_is_told_apart() {
     for (content, words) in [
-        (
-            &b"7:M 01 Mar 2026 03:12:40.250 * Ready to accept connections\n"[..],
-            "a server's own log",
-        ),
-        (b"PK\x03\x04", "zip archive"),
+        (&b"7z\xbc\xaf"[..], "packed with 7z"),
         (b"\x7fELF\0\0 OOM command not allowed when used memory", "binary"),
     ] {
         let file = found_in(content).summary();
@@ -245,7 +241,7 @@ fn a_gzip_bomb_is_refused() {
 
 #[test]
 fn an_endless_line_is_refused() {
-    let file = read_file(Path::new("/dev/zero")).summary();
+    let file = read_file(Path::new("/dev/zero"))[0].summary();
     assert!(file.problem.unwrap().contains("over 64 MB"));
 }
 
