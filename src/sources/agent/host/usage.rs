@@ -26,13 +26,14 @@ pub struct UsageReporter {
 }
 
 impl UsageReporter {
+    /// It says `hello` at once, since a console forgets whatever comes before that.
     pub fn new(
         process: Arc<Process>,
         parent: Option<Arc<Process>>,
         output: Output,
         events: mpsc::Sender<Event>,
     ) -> Self {
-        Self {
+        let mut reporter = Self {
             process,
             parent,
             watch: UsageWatch::default(),
@@ -43,16 +44,19 @@ impl UsageReporter {
             peers: Vec::new(),
             has_unread: false,
             readings: 0,
-        }
+        };
+        reporter.identify();
+        reporter.say_hello();
+        reporter
     }
 
     pub fn report(&mut self, network: &Network, servers: &[String], unwatched_children: u64) {
         // A process that has only just started may not have loaded its runtime yet.
-        if self.readings < 10 && self.counters.is_none() {
+        if (1..10).contains(&self.readings) && self.counters.is_none() {
             self.identify();
         }
         self.readings += 1;
-        self.output.keep_fresh("hello", Message::Hello(self.identity.clone()));
+        self.say_hello();
 
         let mut usage = self.watch.read(&self.process, network, servers);
         usage.unwatched_children = unwatched_children;
@@ -61,6 +65,10 @@ impl UsageReporter {
         }
         self.notice_changes(usage.connections.clone());
         self.output.send(&Message::Usage(usage));
+    }
+
+    fn say_hello(&mut self) {
+        self.output.keep_fresh("hello", Message::Hello(self.identity.clone()));
     }
 
     fn notice_changes(&mut self, peers: Vec<PeerConnections>) {
