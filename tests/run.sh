@@ -44,6 +44,11 @@ install_packages() {
 }
 
 install_packages
+# The newest go-redis needs a newer Go than most distributions have.
+if ! printf '%s\n' go1.26 "$(go env GOVERSION)" | sort --version-sort --check=quiet; then
+  PATH=$(tests/go-toolchain.sh 1.26.8):$PATH
+  unset GOROOT
+fi
 if ! cargo clippy --version >/dev/null || ! cargo fmt --version >/dev/null; then
   rustup component add clippy rustfmt
 fi
