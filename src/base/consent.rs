@@ -64,7 +64,7 @@ impl Consent {
             Self::Memory => {
                 "Reads the process's memory from outside. The process is not paused, signalled or \
                  changed. Its pools, stacks and the names of its threads are kept, and no key, \
-                 value or password."
+                 value or password. With `scan` too, the keys of redis-py's locks are kept."
             }
         }
     }

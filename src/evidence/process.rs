@@ -226,6 +226,12 @@ pub struct Pool {
     pub returned_total: Option<u64>,
     /// How many threads wait for a connection.
     pub waiters: u64,
+    /// How many more pools to the same node there are, which are too many to list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted_alike: u64,
+    /// It has lent all of its connections at once, if only for a moment, since the sample before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_full: bool,
 }
 
 impl Pool {

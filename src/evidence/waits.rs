@@ -75,6 +75,12 @@ pub struct Resource {
     /// This process keeps renewing the lock's lease.
     #[serde(skip_serializing_if = "is_default")]
     pub is_renewed: bool,
+    /// This process takes the lock with no lease, so it never expires.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_no_lease: bool,
+    /// For how long, at least, nobody has left the lock's queue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unserved_ms: u64,
     /// The command at the head of a shared connection.
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
@@ -109,6 +115,9 @@ pub struct Hold {
     /// When it ends by itself, as a lease does that nothing renews.
     #[serde(skip_serializing_if = "is_default")]
     pub expires_in_ms: Option<u64>,
+    /// The runtime shows that nothing but its pool refers to the connection.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_lost: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,15 +142,31 @@ pub struct ResourceSample {
     pub batches: Vec<Batch>,
     /// The stack of a unit that waits for one of them, innermost first. It is seldom read.
     pub caller: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherited: Vec<InheritedConnection>,
+}
+
+/// A connection that the process uses, though its parent opened it and still has it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InheritedConnection {
+    /// The kernel's number for the socket, which is the same in every process that has it.
+    pub socket: u64,
+    pub node: Option<String>,
+    pub library: Option<String>,
 }
 
 impl Resource {
-    /// Whether the two, which may be of different processes, are one key of one deployment.
+    /// Whether the two, which may be of different processes, are one key of one deployment. An
+    /// agent that may not name a key gives it the same id in every process.
     pub fn is_same_lock_as(&self, other: &Self) -> bool {
-        self.key.is_some()
+        let is_same_key = match (&self.key, &other.key) {
+            (Some(own), Some(others)) => own == others,
+            _ => self.id == other.id,
+        };
+        is_same_key
             && self.deployment.is_some()
-            && (&self.key, &self.deployment, self.database)
-                == (&other.key, &other.deployment, other.database)
+            && (&self.deployment, self.database) == (&other.deployment, other.database)
     }
 
     pub fn of_pool(pool: Pool, moved: bool) -> Self {
@@ -235,7 +260,7 @@ impl From<InFlight> for ResourceSample {
             queued: in_flight,
             ..Resource::default()
         });
-        Self { resources: resources.collect(), batches, caller }
+        Self { resources: resources.collect(), batches, caller, inherited: Vec::new() }
     }
 }
 

@@ -46,6 +46,11 @@ pub trait StackRules: Sync {
         None
     }
 
+    /// Whether it waits, inside a client, for a lock that the same stack has already taken.
+    fn waits_for_itself(&self, _stack: &[Frame]) -> bool {
+        false
+    }
+
     /// Whether it is a worker of a thread pool that has no task.
     fn is_idle(&self, _stack: &[Frame]) -> bool {
         false
@@ -274,6 +279,10 @@ impl Stack<'_> {
 
     pub fn lock_wait(&self, state: &str) -> Option<LockWait> {
         self.rules.lock_wait(state, &self.frames)
+    }
+
+    pub fn waits_for_itself(&self) -> bool {
+        self.rules.waits_for_itself(&self.frames)
     }
 
     pub fn is_idle(&self) -> bool {

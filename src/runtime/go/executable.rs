@@ -29,7 +29,7 @@ pub struct Executable {
 impl Executable {
     /// None unless it is a 64-bit Go program.
     pub fn of(process: &Process) -> Option<Self> {
-        let file = &ReadCache::new(File::open(format!("/proc/{}/exe", process.pid)).ok()?);
+        let file = &open(process)?;
         let header = FileHeader64::<Endianness>::parse(file).ok()?;
         let endian = header.endian().ok()?;
         let sections = header.sections(endian, file).ok()?;
@@ -60,6 +60,17 @@ impl Executable {
         let rest = self.version.strip_prefix("1.")?;
         rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
     }
+}
+
+/// A packer leaves no section headers, and no compiler makes a program without them.
+pub fn is_packed(process: &Process) -> bool {
+    let Some(file) = open(process) else { return false };
+    let Ok(header) = FileHeader64::<Endianness>::parse(&file) else { return false };
+    header.endian().is_ok_and(|endian| header.e_shoff(endian) == 0)
+}
+
+fn open(process: &Process) -> Option<ReadCache<File>> {
+    File::open(format!("/proc/{}/exe", process.pid)).ok().map(ReadCache::new)
 }
 
 /// Go's version, and the list of modules.

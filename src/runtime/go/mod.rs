@@ -4,6 +4,7 @@
 mod executable;
 mod goroutine_dump;
 mod live;
+mod packed;
 mod stack;
 
 use std::sync::Arc;
@@ -16,6 +17,8 @@ use super::{Runtime, RuntimeInfo};
 use executable::Executable;
 
 const NAME: &str = "Go";
+const OTHER_WAY: &str = "if it serves pprof, save /debug/pprof/goroutine?debug=1 to a file and \
+    give that to `rediag report`";
 
 pub struct Go;
 
@@ -26,7 +29,11 @@ impl Runtime for Go {
     }
 
     fn open(&self, process: &Arc<Process>) -> Option<Box<dyn Reader>> {
-        Some(Box::new(live::GoReader::new(process, Executable::of(process)?)))
+        match Executable::of(process) {
+            Some(executable) => Some(Box::new(live::GoReader::new(process, executable))),
+            None if executable::is_packed(process) => Some(Box::new(packed::Packed)),
+            None => None,
+        }
     }
 
     fn stack_rules(&self) -> Option<&'static dyn StackRules> {

@@ -1,6 +1,7 @@
 //! Another process's memory, opened only for reading. Nothing here signals or stops the process,
 //! so what is read can change underfoot, and every caller must bound its lengths and loops.
 
+pub mod crowd;
 mod mappings;
 mod scan;
 

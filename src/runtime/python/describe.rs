@@ -51,12 +51,23 @@ impl<'a> Kernel<'a> {
 
     /// None for a task, and for a thread that is running.
     pub fn note(&self, unit: &Unit) -> Option<Note> {
-        let own_id = unit.thread_id?;
-        let id = self.ids.get(&own_id).unwrap_or(&own_id);
-        let call = self.process.read(&format!("task/{id}/syscall"));
+        let call = self.read(unit, "syscall")?;
         let mut words = call.split(' ');
         let number = words.next()?.parse().ok()?;
         system_call(number, words.nth(3)? != "0x0")
+    }
+
+    /// A thread's CPU time so far.
+    pub fn cpu_ms(&self, unit: &Unit) -> Option<f64> {
+        let nanoseconds: f64 = self.read(unit, "schedstat")?.split(' ').next()?.parse().ok()?;
+        // A kernel that keeps no such figures shows zero.
+        (nanoseconds > 0.0).then_some(nanoseconds / 1e6)
+    }
+
+    fn read(&self, unit: &Unit, file: &str) -> Option<String> {
+        let own_id = unit.thread_id?;
+        let id = self.ids.get(&own_id).unwrap_or(&own_id);
+        Some(self.process.read(&format!("task/{id}/{file}")))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A live Python process, read through its memory.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +10,16 @@ use super::cpython::binary::Binary;
 use super::cpython::heap::Heap;
 use super::cpython::search::Interpreter;
 use super::cpython::units::UnitClasses;
+use super::redis_py::bursts::Bursts;
 use super::redis_py::holders::{self, Found};
+use super::redis_py::inherited::{self, Inherited};
 use super::redis_py::pools::{self, PoolReading};
 use super::redis_py::{LIBRARY, PACKAGES, locks};
 use super::threads;
 use crate::base::consent::Consent;
-use crate::evidence::process::{Library, Message};
+use crate::evidence::process::{Library, Message, Pool};
 use crate::evidence::waits::ResourceSample;
+use crate::runtime::memory::crowd;
 use crate::runtime::process::Process;
 use crate::runtime::reader::{Offer, Pause, Reader, Topic};
 
@@ -33,11 +36,11 @@ const LIBRARIES: [(&str, &str); 8] = [
 ];
 const OTHER_CLIENTS: [&str; 7] =
     ["aioredis", "aredis", "asyncio_redis", "coredis", "glide", "glide_sync", "txredisapi"];
-/// An application that makes a client for each request has thousands. The busiest are kept.
-const MOST_POOLS: usize = 200;
 /// Keeps searches that nobody has asked for to a small share of a core.
 const GAP_TO_SEARCH_RATIO: u32 = 200;
 const LOOK_FOR_IMPORTS: Duration = Duration::from_secs(2);
+/// The holders are asked for right after the first sample, whose search is then as good as a new one.
+const STILL_FRESH: Duration = Duration::from_millis(100);
 const TRIES: usize = 4;
 
 pub struct PythonReader {
@@ -45,23 +48,31 @@ pub struct PythonReader {
     binary: Binary,
     /// Opened at the first read, which is after the consent.
     opened: Option<Opened>,
+    /// There is nothing to do to enter, but a short check waits for the look that follows.
+    has_entered: bool,
 }
 
 struct Opened {
     interpreter: Interpreter,
     pool_classes: BTreeSet<u64>,
     found: Found,
+    /// For each pool that is followed, how many others it stands for.
+    unlisted_alike: HashMap<u64, u64>,
+    bursts: Bursts,
+    inherited: Inherited,
     has_locks: bool,
+    lock_queues: locks::Queues,
     /// The tasks to look at for locks: all after a scan, and then those that had to do with one.
     near_locks: Vec<u64>,
     /// Each instance adds a reference to its class, so this changes when a pool or lock is made.
     class_references: Vec<Option<u64>>,
+    last_search: Option<Instant>,
     next_search: Instant,
 }
 
 impl PythonReader {
     pub fn new(process: &Arc<Process>, binary: Binary) -> Self {
-        Self { process: Arc::clone(process), binary, opened: None }
+        Self { process: Arc::clone(process), binary, opened: None, has_entered: false }
     }
 
     fn opened(&mut self) -> Result<&mut Opened> {
@@ -71,9 +82,14 @@ impl PythonReader {
                 interpreter: Interpreter::open(&self.process, &self.binary)?,
                 pool_classes: BTreeSet::new(),
                 found: Found::default(),
+                unlisted_alike: HashMap::new(),
+                bursts: Bursts::default(),
+                inherited: Inherited::default(),
                 has_locks: false,
+                lock_queues: locks::Queues::default(),
                 near_locks: Vec::new(),
                 class_references: Vec::new(),
+                last_search: None,
                 next_search: Instant::now(),
             },
         };
@@ -83,17 +99,25 @@ impl PythonReader {
 
 impl Reader for PythonReader {
     fn offers(&self) -> Vec<Offer> {
-        let topics =
-            [Topic::Threads, Topic::Libraries, Topic::Resources, Topic::Pools, Topic::Holders];
-        topics.map(|topic| Offer::new(topic, Some(Consent::Memory), Pause::None)).into()
+        let topics: &[Topic] = match self.has_entered {
+            false => &[Topic::Threads, Topic::Entry],
+            true => {
+                &[Topic::Threads, Topic::Libraries, Topic::Resources, Topic::Pools, Topic::Holders]
+            }
+        };
+        topics.iter().map(|&topic| Offer::new(topic, Some(Consent::Memory), Pause::None)).collect()
     }
 
     fn read(&mut self, topic: Topic) -> Result<Vec<Message>> {
+        if topic == Topic::Entry {
+            self.has_entered = true;
+            return Ok(Vec::new());
+        }
         let opened = self.opened()?;
         Ok(vec![match topic {
             Topic::Threads => Message::Threads(threads::dump(&opened.interpreter)?),
             Topic::Libraries => opened.libraries(),
-            Topic::Resources => opened.sample_locks()?,
+            Topic::Resources => opened.sample_resources()?,
             Topic::Pools => opened.sample_pools()?,
             Topic::Holders => opened.holders()?,
             _ => return Ok(Vec::new()),
@@ -114,28 +138,37 @@ impl Opened {
         Message::Libraries { libraries }
     }
 
-    fn sample_locks(&mut self) -> Result<Message> {
+    fn sample_resources(&mut self) -> Result<Message> {
         self.search_if_due()?;
-        let mut sample = ResourceSample::default();
+        let inherited = self.inherited.sample(&self.interpreter);
+        let mut sample = ResourceSample { inherited, ..ResourceSample::default() };
         if self.has_locks {
             let (heap, found) = (self.interpreter.look(), &self.found);
             let units = heap.units(self.interpreter.state, &found.unit_classes, &self.near_locks);
             let locks = locks::read(&heap, &found.lock_classes, &units);
             let involved: BTreeSet<u64> = locks.values().flat_map(|lock| lock.units()).collect();
             self.near_locks.retain(|task| involved.contains(task));
-            sample.resources = locks.iter().map(|(id, lock)| lock.resource(id)).collect();
+            sample.resources = self.lock_queues.follow(locks);
         }
         Ok(Message::Resources(sample))
     }
 
     fn sample_pools(&mut self) -> Result<Message> {
         self.search_if_due()?;
-        let pools = self.read_pools()?.into_iter().map(|reading| reading.pool).collect();
+        let mut pools = Vec::new();
+        let readings = self.read_pools()?;
+        let full = self.bursts.sample(&self.interpreter, &readings);
+        for PoolReading { address, pool, .. } in readings {
+            let unlisted_alike = self.unlisted_alike.get(&address).copied().unwrap_or(0);
+            pools.push(Pool { unlisted_alike, was_full: full.contains(&address), ..pool });
+        }
         Ok(Message::Pools { pools })
     }
 
     fn holders(&mut self) -> Result<Message> {
-        self.search()?;
+        if self.last_search.is_none_or(|ended| ended.elapsed() > STILL_FRESH) {
+            self.search()?;
+        }
         Ok(Message::Waits(holders::wait_graph(&self.interpreter, &self.found)))
     }
 
@@ -149,7 +182,7 @@ impl Opened {
         Ok(())
     }
 
-    /// Finds the pools, locks, tasks and greenlets, in one scan.
+    /// Finds the pools, connections, locks, tasks and greenlets, in one scan.
     fn search(&mut self) -> Result<()> {
         let started = Instant::now();
         let (heap, state) = (self.interpreter.look(), self.interpreter.state);
@@ -162,20 +195,26 @@ impl Opened {
         self.found.lock_classes = locks::classes(&heap, state);
         self.found.unit_classes = UnitClasses::of(&heap, state);
         let references = self.count_references();
-        let classes =
-            &(&self.pool_classes | &self.found.lock_classes) | &self.found.unit_classes.all();
+        let connection_classes = inherited::classes(&heap, state);
+        let mut classes = self.found.unit_classes.all();
+        classes.extend(self.pool_classes.iter().chain(&self.found.lock_classes));
+        classes.extend(&connection_classes);
         let found = self.interpreter.instances_of(&classes)?;
         let heap = self.interpreter.look();
+        let connections = found.objects.iter().copied().filter(|&object| {
+            heap.pointer(object + 8).is_some_and(|class| connection_classes.contains(&class))
+        });
+        self.inherited.add(&self.interpreter, connections);
         let is_lock = |&object: &u64| locks::is_lock(&heap, &self.found.lock_classes, object);
         self.has_locks = found.objects.iter().any(is_lock);
         self.found.pools = found.objects.clone();
-        let mut readings = self.read_pools().inspect_err(|_| self.found.pools.clear())?;
+        let readings = self.read_pools().inspect_err(|_| self.found.pools.clear())?;
         if let Some(doubt) = found.doubt.as_ref().filter(|_| readings.is_empty()) {
             bail!("no pool was found, but {doubt}");
         }
-        readings.sort_by_key(|it| std::cmp::Reverse((it.pool.waiters, it.pool.in_use)));
-        self.found.pools =
-            readings.iter().take(MOST_POOLS).map(|reading| reading.address).collect();
+        let pools = readings.into_iter().map(|reading| (reading.address, reading.pool));
+        self.unlisted_alike = crowd::busiest(pools.collect());
+        self.found.pools = self.unlisted_alike.keys().copied().collect();
         self.found.pools.sort_unstable();
         self.class_references = references;
         let gap = started.elapsed() * GAP_TO_SEARCH_RATIO;
@@ -183,6 +222,7 @@ impl Opened {
         self.near_locks = found.objects.clone();
         self.found.objects = found.objects;
         self.found.doubt = found.doubt;
+        self.last_search = Some(Instant::now());
         Ok(())
     }
 

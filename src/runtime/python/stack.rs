@@ -104,6 +104,17 @@ impl StackRules for PythonRules {
         Some(LockWait { library: Some(LIBRARY), stage, has_limit: true })
     }
 
+    /// The collector can finalise a PubSub or a pipeline while the pool has its own lock.
+    fn waits_for_itself(&self, stack: &[Frame]) -> bool {
+        let Some(finaliser) = stack.iter().position(|it| it.function.ends_with("__del__")) else {
+            return false;
+        };
+        let (inner, outer) = stack.split_at(finaliser);
+        let lends = |frame: &Frame| frame.function.ends_with("get_connection");
+        client_calls(inner).first().is_some_and(|function| function.ends_with("release"))
+            && outer.iter().any(|frame| lends(frame) && frame.author == Author::Library)
+    }
+
     fn event_loop_of(&self, _: &str, stack: &[Frame]) -> Option<&'static str> {
         if stack.last().is_some_and(|frame| frame.function == GEVENT_LOOP) {
             return Some("gevent");

@@ -12,7 +12,7 @@ use super::cpython::units::{Unit, UnitClasses};
 use super::describe::{self, Kernel};
 use super::redis_py::waits;
 use super::stack::{GEVENT_LOOP, Note, STALLED, runs_a_loop};
-use crate::evidence::process::{ThreadDump, ThreadGroup};
+use crate::evidence::process::{ThreadCpu, ThreadDump, ThreadGroup};
 
 /// A healthy loop is in some task at any moment. It has stalled only if all these find the same.
 const READINGS: usize = 10;
@@ -31,6 +31,7 @@ pub fn dump(interpreter: &Interpreter) -> Result<ThreadDump> {
         threads.last().map(|main| main.address).filter(|_| has_hub(&heap, interpreter));
 
     let mut groups = BTreeMap::<_, Vec<String>>::new();
+    let mut cpu = Vec::new();
     for (thread, note) in threads.iter().zip(notes) {
         let has_hub = hub_thread == Some(thread.address);
         let mut frames = describe::stack(thread, note);
@@ -39,6 +40,7 @@ pub fn dump(interpreter: &Interpreter) -> Result<ThreadDump> {
             Some(task) => (STALLED, format!("{} ({task})", thread.name)),
             None => (state(note), thread.name.clone()),
         };
+        cpu.extend(kernel.cpu_ms(thread).map(|ms| ThreadCpu { thread: name.clone(), ms }));
         groups.entry((state, frames)).or_default().push(name);
     }
     let groups = groups.into_iter().map(|((state, frames), threads)| ThreadGroup {
@@ -47,7 +49,12 @@ pub fn dump(interpreter: &Interpreter) -> Result<ThreadDump> {
         frames,
         waiting_on: None,
     });
-    Ok(ThreadDump { groups: groups.collect(), truncated: heap.is_spent(), ..ThreadDump::default() })
+    Ok(ThreadDump {
+        groups: groups.collect(),
+        cpu,
+        truncated: heap.is_spent(),
+        ..ThreadDump::default()
+    })
 }
 
 fn state(note: Option<Note>) -> &'static str {

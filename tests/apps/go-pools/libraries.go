@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"time"
 
 	redis8 "github.com/go-redis/redis/v8"
@@ -17,6 +18,24 @@ var libraries = map[string]func(address string, waitLimit time.Duration) cache{
 	"go-redis-9-cluster": func(address string, waitLimit time.Duration) cache {
 		return goRedis9{redis.NewClusterClient(&redis.ClusterOptions{
 			Addrs: []string{address}, PoolSize: poolSize, PoolTimeout: waitLimit,
+		})}
+	},
+	"go-redis-9-failover": func(address string, waitLimit time.Duration) cache {
+		return goRedis9{redis.NewFailoverClient(&redis.FailoverOptions{
+			MasterName: "shop", SentinelAddrs: []string{address},
+			PoolSize: poolSize, PoolTimeout: waitLimit,
+		})}
+	},
+	"go-redis-9-tls": func(address string, waitLimit time.Duration) cache {
+		return goRedis9{redis.NewClient(&redis.Options{
+			Addr: address, PoolSize: poolSize, PoolTimeout: waitLimit,
+			TLSConfig: &tls.Config{InsecureSkipVerify: true},
+		})}
+	},
+	"go-redis-8-failover": func(address string, waitLimit time.Duration) cache {
+		return goRedis8{redis8.NewFailoverClient(&redis8.FailoverOptions{
+			MasterName: "shop", SentinelAddrs: []string{address},
+			PoolSize: poolSize, PoolTimeout: waitLimit,
 		})}
 	},
 	"go-redis-8": func(address string, waitLimit time.Duration) cache {

@@ -1,10 +1,12 @@
 // Usage: pools SCENE ADDRESS LIBRARY FOLDER. Twelve workers share a pool of four.
 //
 // Once the scene is staged, it writes its own record of who holds and who waits into FOLDER, with
-// both of pprof's goroutine dumps. Then it prints `ready`, and ends with its input.
+// both of pprof's goroutine dumps. Then it prints `ready`, obeys the lines of its input, and ends
+// with that.
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"runtime/pprof"
 	"strings"
 	"time"
@@ -47,7 +50,30 @@ func main() {
 		must(os.WriteFile(path, []byte(dump(debug)), 0o600))
 	}
 	fmt.Println("ready")
-	io.Copy(io.Discard, os.Stdin)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		obey(lines.Text())
+	}
+}
+
+func obey(line string) {
+	switch line {
+	case "panic":
+		panic("the test asked for it")
+	case "dump":
+		must(pprof.Lookup("goroutine").WriteTo(io.Discard, 2))
+	}
+	fmt.Println(pausedMilliseconds())
+}
+
+// pausedMilliseconds is at least how long the world has been stopped, other than for collections.
+func pausedMilliseconds() (total float64) {
+	samples := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+	metrics.Read(samples)
+	pauses := samples[0].Value.Float64Histogram()
+	for index, count := range pauses.Counts {
+		total += float64(count) * max(pauses.Buckets[index], 0) * 1000
+	}
+	return total
 }
 
 func dump(debug int) string {

@@ -11,13 +11,16 @@ const patience = 10 * time.Minute
 type connector func(waitLimit time.Duration) cache
 
 var scenes = map[string]func(connector){
-	"busy":        busy,
-	"crowd":       crowd,
-	"leak":        leak,
-	"listen":      listen,
-	"locked":      locked,
-	"nested":      nested,
-	"nested-anew": nestedAnew,
+	"busy":           busy,
+	"crowd":          crowd,
+	"leak":           leak,
+	"listen":         listen,
+	"locked":         locked,
+	"nested":         nested,
+	"nested-anew":    func(connect connector) { nestedAnew(connect(6 * time.Second)) },
+	"nested-briefly": func(connect connector) { nestedAnew(connect(300 * time.Millisecond)) },
+	"per-request":    perRequest,
+	"stuck-in-watch": stuckInWatch,
 }
 
 var record struct {
@@ -67,15 +70,9 @@ func nested(connect connector) {
 	queueUp(client, workers)
 }
 
-// nestedAnew is a deadlock that the usual wait limit breaks, and that forms again.
-func nestedAnew(connect connector) {
-	client := connect(6 * time.Second)
-	keepWorking(func() {
-		client.hold(func() {
-			time.Sleep(5 * time.Millisecond)
-			client.get()
-		})
-	})
+// nestedAnew is a deadlock that the wait limit breaks, and that forms again.
+func nestedAnew(client cache) {
+	keepWorking(func() { client.hold(client.get) })
 	awaitParked(workers, ").waitTurn(")
 }
 
@@ -118,6 +115,21 @@ func locked(connect connector) {
 	queueUp(client, workers-poolSize+1)
 }
 
+// stuckInWatch leaks nothing, though the server sees the same as if it did.
+func stuckInWatch(connect connector) {
+	holdAll(connect(patience), func() { time.Sleep(patience) })
+}
+
+var clients []cache
+
+func perRequest(connect connector) {
+	for range 150 {
+		client := connect(patience)
+		client.get()
+		clients = append(clients, client)
+	}
+}
+
 // busy is healthy: the pool is always full, and always moving.
 func busy(connect connector) {
 	client := connect(patience)
@@ -125,17 +137,23 @@ func busy(connect connector) {
 	awaitParked(workers-poolSize, ").waitTurn(", ").waitVacantConn(")
 }
 
+// An order has a pointer, so that no reader can pass over it unseen.
+type order struct {
+	next *order
+	note [1000]byte
+}
+
 // crowd is the nested scene among 10,000 other goroutines, on a heap of 1 GB.
 func crowd(connect connector) {
 	nested(connect)
 	for range 10_000 {
-		go func(ballast [][]byte) {
+		go func(ballast []*order) {
 			for index := range ballast {
-				ballast[index] = make([]byte, 1000)
+				ballast[index] = &order{note: [1000]byte{1}}
 			}
 			time.Sleep(patience)
 			clear(ballast)
-		}(make([][]byte, 100))
+		}(make([]*order, 100))
 	}
 	awaitParked(10_000, "time.Sleep(")
 }

@@ -27,7 +27,7 @@ def blocking_client(url, size):
     return redis.asyncio.Redis(connection_pool=pool)
 
 
-async def deadlock(url, limit=None):
+async def deadlock(url, limit=None, in_a_task=False):
     """Each holder wants a second connection of the same pool."""
     client = blocking_client(url, 3)
     all_hold = asyncio.Barrier(4)
@@ -37,7 +37,8 @@ async def deadlock(url, limit=None):
             await pipe.watch("stock")
             await all_hold.wait()
             async with asyncio.timeout(limit):
-                await client.get("cart")  # waits here
+                read = client.get("cart")
+                await (asyncio.gather(read) if in_a_task else read)  # waits here
 
     start("holder", 3, checkout)
     await all_hold.wait()
@@ -49,6 +50,25 @@ async def timed_deadlock(url):
     await deadlock(url, limit=3600)
 
 
+async def deadlock_through_gather(url):
+    await deadlock(url, in_a_task=True)
+
+
+async def abandoned_lock(url):
+    """The holder has left without releasing a lock that never expires."""
+    client = redis.asyncio.Redis.from_url(url)
+    await client.lock("invoices").acquire()
+    start("waiter", 3, lambda: client.lock("invoices").acquire())
+    await asyncio.sleep(0)
+
+
+async def cluster(url):
+    client = redis.asyncio.RedisCluster.from_url(url, max_connections=9)
+    await client.initialize()
+    start("consumer", 2, lambda: client.blpop("jobs", 3600))
+    await asyncio.sleep(0)
+
+
 async def turned_away(url):
     """The plain pool raises at its limit, and blocking commands have filled it."""
     names = {"redis": redis, "url": url}
@@ -56,15 +76,40 @@ async def turned_away(url):
     exec(FIX or "", names)
     client = redis.asyncio.Redis(connection_pool=names["pool"])
 
+    has_outcome = asyncio.Event()
+
     async def consume():
         try:
             while True:
                 await client.blpop("jobs", 2)
+                if FIX:
+                    has_outcome.set()
         except redis.ConnectionError:
             await redis.asyncio.from_url(url).incr("refused")
+            has_outcome.set()
 
     start("consumer", 4, consume)
-    await asyncio.sleep(0.5)
+    await has_outcome.wait()
+
+
+async def bursts(url, calls=30):
+    """Each gather may want more connections than there are, but only for a moment."""
+    client = redis.asyncio.from_url(url, max_connections=10)
+
+    async def read_page():
+        await asyncio.gather(*(client.get("cart") for _ in range(calls)), return_exceptions=True)
+
+    async def serve():
+        while True:
+            await read_page()
+            await asyncio.sleep(0.1)
+
+    await read_page()
+    start("server", 1, serve)
+
+
+async def small_bursts(url):
+    await bursts(url, calls=9)
 
 
 def render_invoice():

@@ -9,14 +9,14 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::apps::App;
-use crate::support::program::check_that;
+use crate::support::inside;
 
 pub const STRIPPED: &[&str] = &["-ldflags=-s -w"];
 pub const POSITION_INDEPENDENT: &[&str] = &["-ldflags=-s -w", "-buildmode=pie"];
 pub const WITH_SYMBOLS: &[&str] = &[];
 
 pub struct GoApp {
-    app: App,
+    pub app: App,
     address: String,
     folder: TempDir,
 }
@@ -30,6 +30,9 @@ impl GoApp {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new(binary);
         command.args([scene, address, library]).arg(folder.path());
+        command
+            .env("GOTRACEBACK", "all")
+            .stderr(File::create(folder.path().join("errors")).unwrap());
         Self { app: App::start(command), address: address.to_owned(), folder }
     }
 
@@ -39,8 +42,9 @@ impl GoApp {
 
     #[track_caller]
     pub fn diagnosed(&self, is_expected: impl Fn(&Value) -> bool) -> Value {
-        let pid = self.app.pid();
-        check_that("4s", &[&self.address, "--pid", &pid, "--allow", "memory"], is_expected)
+        let report = inside::diagnose(&[&self.address], self.app.child.id(), 1);
+        assert!(is_expected(&report), "{}\n{}", report["findings"], report["processes"]);
+        report
     }
 
     /// The one pool that is in use has every holder and waiter of the record, and no other.

@@ -1,6 +1,9 @@
 //! Goroutine dumps as files.
 
 use std::fs;
+use std::io::Write;
+
+use rustix::process::Signal;
 
 use super::app::GoApp;
 use crate::support::program::{entry, report};
@@ -53,5 +56,24 @@ fn a_dump_shows_a_call_inside_watch_as_a_suspected_deadlock() {
         let report = report(&[app.file(name)]);
         assert!(super::leads_with(&report, "pool-deadlock", "suspected"), "{}", report["findings"]);
         assert!(report["findings"][0].to_string().contains("4 of them already hold"));
+    }
+}
+
+#[test]
+fn what_a_panic_or_sigquit_prints_has_every_waiter() {
+    let server = Fleet::standalone(0, &[]).unwrap();
+    for is_panic in [true, false] {
+        let mut app = GoApp::start("nested", &server.seed(), "go-redis-9");
+        let child = &mut app.app.child;
+        // Waiting would close its input, with which it ends.
+        let mut input = child.stdin.take().unwrap();
+        match is_panic {
+            true => writeln!(input, "panic").unwrap(),
+            false => child.signal(Signal::QUIT).unwrap(),
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(2));
+        let report = report(&[app.file("errors")]);
+        assert!(super::leads_with(&report, "pool-deadlock", "suspected"), "{}", report["findings"]);
+        assert_eq!(report["processes"][0]["waiting"], 12);
     }
 }

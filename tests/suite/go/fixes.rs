@@ -58,10 +58,12 @@ fn every_fix_compiles_and_does_what_it_says() {
 #[test]
 fn a_deadlock_that_the_wait_limit_breaks_is_no_reason_to_restart() {
     let server = Fleet::standalone(0, &[]).unwrap();
-    let app = GoApp::start("nested-anew", &server.seed(), "go-redis-9");
-    let report = app.diagnosed(|report| leads_with(report, "pool-deadlock", "likely"));
-    assert!(cause(&report).contains("forms again"), "{}", cause(&report));
-    assert!(Offered::find(&report, "pool-deadlock/restart").is_none());
+    for scene in ["nested-anew", "nested-briefly"] {
+        let app = GoApp::start(scene, &server.seed(), "go-redis-9");
+        let report = app.diagnosed(|report| leads_with(report, "pool-deadlock", "likely"));
+        assert!(cause(&report).contains("forms again"), "{}", cause(&report));
+        assert!(Offered::find(&report, "pool-deadlock/restart").is_none());
+    }
 }
 
 #[test]

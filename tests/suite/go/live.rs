@@ -1,13 +1,15 @@
 //! A running program, with the consent `memory`.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::app::{GoApp, POSITION_INDEPENDENT, STRIPPED, WITH_SYMBOLS, built};
 use super::{cause, leads_with};
-use crate::support::program::entry;
-use crate::support::servers::Fleet;
+use crate::support::inside::{self, sentinel_of, tls_server};
+use crate::support::program::{check, check_that, entry};
+use crate::support::servers::{Fleet, Server};
 
 fn has_holders(report: &Value) -> bool {
     let mut pools = report["processes"][0]["pools"].as_array().into_iter().flatten();
@@ -19,7 +21,9 @@ fn a_nested_borrow_in_redigo_is_proved_however_the_program_was_built() {
     let server = Fleet::standalone(0, &[]).unwrap();
     for flags in [STRIPPED, POSITION_INDEPENDENT, WITH_SYMBOLS] {
         let app = GoApp::from_binary(&built(flags), "nested", &server.seed(), "redigo");
-        let report = app.diagnosed(|report| leads_with(report, "pool-deadlock", "proved"));
+        // One look proves it, and a check waits for its first look.
+        let arguments = [&*server.seed(), "--pid", &app.app.pid(), "--allow", "memory"];
+        let report = check_that("4s", &arguments, |it| leads_with(it, "pool-deadlock", "proved"));
         app.assert_matches(&report);
         assert_eq!(report["findings"][0]["nodes"][0], server.seed());
         assert!(cause(&report).contains("from main.readPrice:"), "{}", cause(&report));
@@ -47,6 +51,50 @@ fn a_cluster_clients_pool_is_named_by_its_node() {
     app.assert_matches(&report);
     let node = report["findings"][0]["nodes"][0].as_str().unwrap();
     assert!(cluster.servers.iter().any(|server| node.ends_with(&format!(":{}", server.port()))));
+}
+
+#[test]
+fn a_failover_clients_pool_is_named_by_its_primary() {
+    let primary = Server::start(&[]).unwrap();
+    let sentinel = sentinel_of(&primary);
+    for library in ["go-redis-8-failover", "go-redis-9-failover"] {
+        let app = GoApp::start("nested", &sentinel.address(), library);
+        let report = app.diagnosed(|report| leads_with(report, "pool-deadlock", "likely"));
+        app.assert_matches(&report);
+        assert_eq!(report["findings"][0]["nodes"][0], primary.address());
+    }
+}
+
+#[test]
+fn connections_over_tls_have_their_holders_and_their_node() {
+    let certificate = tempfile::NamedTempFile::new().unwrap();
+    let server = tls_server(certificate.path());
+    let app = GoApp::start("nested", &server.address(), "go-redis-9-tls");
+    let target = format!("rediss://{}", server.address());
+    let arguments = [&target, "--cacert", certificate.path().to_str().unwrap()];
+    let report = inside::diagnose(&arguments, app.app.child.id(), 1);
+    app.assert_matches(&report);
+    assert_eq!(report["findings"][0]["nodes"][0], server.address());
+}
+
+#[test]
+fn a_client_for_each_request_is_found_by_its_pools() {
+    let server = Fleet::standalone(0, &[]).unwrap();
+    for library in ["go-redis-9", "redigo"] {
+        let app = GoApp::start("per-request", &server.seed(), library);
+        app.diagnosed(|report| report["findings"][0]["conclusion"] == "many-pools");
+    }
+}
+
+#[test]
+fn goroutines_that_are_stuck_inside_watch_are_not_called_a_leak() {
+    let server = Fleet::standalone(0, &[]).unwrap();
+    let app = GoApp::start("stuck-in-watch", &server.seed(), "go-redis-9");
+    let inside = app.diagnosed(|report| report["findings"][0]["conclusion"] == "held-open");
+    assert!(entry(&inside, "findings", "pool-leak").is_none());
+    let outside = check("2s", &[server.seed()]);
+    let summary = &entry(&outside, "findings", "connection-leak").unwrap()["summary"];
+    assert!(summary.as_str().unwrap().ends_with("or their holders are stuck"), "{summary}");
 }
 
 #[test]
@@ -83,27 +131,41 @@ fn a_pool_that_is_only_busy_is_no_leak_and_no_deadlock() {
     }
 }
 
-#[test]
-fn an_unknown_release_of_go_is_refused_and_rules_nothing_out() {
+/// The program must be refused with these words once its binary has been edited.
+#[track_caller]
+fn assert_refused(words: &str, edit: impl FnOnce(&mut [u8])) {
     let server = Fleet::standalone(0, &[]).unwrap();
-    let original = built(STRIPPED);
-    let mut bytes = fs::read(&original).unwrap();
-    let information = memchr::memmem::rfind(&bytes, b"\xff Go buildinf:").unwrap();
-    bytes[information + 33..][..6].copy_from_slice(b"go1.99");
+    let mut bytes = fs::read(built(STRIPPED)).unwrap();
+    edit(&mut bytes);
     // Another process writes it, since a file that this one has had open may be busy at its start.
-    let source = original.with_file_name("patched");
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let [source, edited] = ["source", "edited"].map(|name| folder.path().join(name));
     fs::write(&source, bytes).unwrap();
-    let later = original.with_file_name("later");
-    assert!(
-        std::process::Command::new("install").args([&source, &later]).status().unwrap().success()
-    );
+    assert!(Command::new("install").args([&source, &edited]).status().unwrap().success());
 
-    let app = GoApp::from_binary(&later, "nested", &server.seed(), "redigo");
-    app.diagnosed(|report| {
+    let app = GoApp::from_binary(&edited, "nested", &server.seed(), "redigo");
+    check_that("4s", &[&*server.seed(), "--pid", &app.app.pid(), "--allow", "memory"], |report| {
         let reason = report["processes"][0]["unavailable"].to_string();
-        reason.contains("built by Go 1.99")
+        reason.contains(words)
             && reason.contains("/debug/pprof/goroutine")
             && entry(report, "ruled_out", "pool-deadlock").is_none()
             && entry(report, "ruled_out", "pool-leak").is_none()
+    });
+}
+
+#[test]
+fn an_unknown_release_of_go_is_refused_and_rules_nothing_out() {
+    assert_refused("built by Go 1.99", |bytes| {
+        let information = memchr::memmem::rfind(bytes, b"\xff Go buildinf:").unwrap();
+        bytes[information + 33..][..6].copy_from_slice(b"go1.99");
+    });
+}
+
+#[test]
+fn a_binary_with_no_section_headers_is_called_packed() {
+    // Their offset in the file, and their size, number and index of names.
+    assert_refused("is packed", |bytes| {
+        bytes[40..48].fill(0);
+        bytes[58..64].fill(0);
     });
 }

@@ -1,17 +1,9 @@
 //! Each incident gets its cause, and the fix that is offered for it works.
 
-use serde_json::Value;
-
-use super::{diagnose, line_of, start};
+use super::{SECRET, diagnose, leading, line_of, start};
 use crate::fixes::offered::Offered;
 use crate::support::program::{alarms, check, entry};
 use crate::support::servers::Server;
-
-#[track_caller]
-fn leading<'a>(report: &'a Value, playbook: &str) -> &'a Value {
-    assert_eq!(alarms(report).first(), Some(&playbook), "{:#}", report["findings"]);
-    entry(report, "findings", playbook).unwrap()
-}
 
 #[track_caller]
 fn assert_cured(server: &Server, words: &str, fix: &Offered, playbook: &str) {
@@ -24,7 +16,10 @@ fn assert_cured(server: &Server, words: &str, fix: &Offered, playbook: &str) {
 #[test]
 fn a_deadlock_is_proved_and_a_wait_limit_ends_it() {
     let server = Server::start(&[]).unwrap();
-    let report = diagnose(&server, &start("threaded.py deadlock", &server.address(), None));
+    let app = start("threaded.py deadlock", &server.address(), None);
+    // One look proves it, and a check waits for its first look.
+    let report = check("4s", &[&*server.address(), "--pid", &app.pid(), "--allow", "memory"]);
+    assert!(!report.to_string().contains(SECRET), "{report}");
     let finding = leading(&report, "pool-deadlock");
     assert_eq!(finding["certainty"], "proved");
     let site = format!("threaded.queue_for:{}", line_of("threaded.py", "# waits here"));
@@ -34,10 +29,52 @@ fn a_deadlock_is_proved_and_a_wait_limit_ends_it() {
 }
 
 #[test]
+fn a_nested_borrow_ends_when_the_pipeline_is_used() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py nested", &server.address(), None));
+    assert_eq!(leading(&report, "pool-deadlock")["certainty"], "proved");
+    let fix = Offered::in_report(&report, "pool-deadlock/borrow-once");
+    // It is ready only once both holders have read their key.
+    start("threaded.py nested", &server.address(), Some(&fix.copy.unwrap()));
+    assert_eq!(server.query::<u64>(&format!("EXISTS {SECRET}")).unwrap(), 0);
+}
+
+#[test]
+fn a_holder_that_awaits_a_waiting_task_may_be_deadlocked() {
+    let server = Server::start(&[]).unwrap();
+    let app = start("tasks.py deadlock-through-gather", &server.address(), None);
+    let report = diagnose(&server, &app);
+    let site = format!("checkout:{}", line_of("tasks.py", "# waits here"));
+    let finding = leading(&report, "pool-deadlock");
+    assert!(finding["cause"].as_str().unwrap().contains(&site), "{finding:#}");
+}
+
+#[test]
+fn a_leak_is_proved_when_nothing_refers_to_the_connections() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py lost", &server.address(), None));
+    assert_eq!(leading(&report, "pool-leak")["certainty"], "proved");
+}
+
+#[test]
+fn a_client_for_each_request_is_found_and_one_for_each_thread_is_not() {
+    let server = Server::start(&[]).unwrap();
+    let report =
+        diagnose(&server, &start("threaded.py client-per-request", &server.address(), None));
+    let summary = &leading(&report, "connection-leak")["summary"];
+    assert!(summary.as_str().unwrap().contains("has 150 pools"), "{summary}");
+    let twin = diagnose(&server, &start("threaded.py client-per-thread", &server.address(), None));
+    assert!(entry(&twin, "findings", "connection-leak").is_none(), "{:#}", twin["findings"]);
+}
+
+#[test]
 fn a_leak_is_found_and_a_with_block_ends_it() {
     let server = Server::start(&[]).unwrap();
     let report = diagnose(&server, &start("threaded.py leak", &server.address(), None));
-    assert!(leading(&report, "pool-leak").to_string().contains("has leaked 4 connections"));
+    let finding = leading(&report, "pool-leak");
+    assert!(finding.to_string().contains("has leaked 4 connections"));
+    // A list still has the pipelines, so some code could yet give them back.
+    assert_eq!(finding["certainty"], "likely");
     let fix = Offered::in_report(&report, "pool-leak/give-back");
     assert_cured(&server, "threaded.py leak", &fix, "pool-leak");
 }
@@ -67,6 +104,25 @@ fn a_pool_that_raises_at_its_limit_is_told_to_wait() {
 }
 
 #[test]
+fn a_pool_that_is_full_only_in_bursts_is_caught() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("tasks.py bursts", &server.address(), None));
+    assert!(leading(&report, "pool-exhausted").to_string().contains("Too many connections"));
+    let twin = diagnose(&server, &start("tasks.py small-bursts", &server.address(), None));
+    assert!(entry(&twin, "ruled_out", "pool-exhausted").is_some(), "{:#}", twin["findings"]);
+}
+
+#[test]
+fn a_finaliser_that_waits_for_its_own_thread_is_cured_by_an_upgrade() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("threaded.py finaliser older", &server.address(), None));
+    assert_eq!(leading(&report, "stuck-lock")["conclusion"], "itself");
+    assert!(Offered::in_report(&report, "stuck-lock/upgrade-redis-py").words.contains("6.4"));
+    let upgraded = diagnose(&server, &start("threaded.py finaliser", &server.address(), None));
+    assert!(entry(&upgraded, "ruled_out", "stuck-lock").is_some(), "{:#}", upgraded["findings"]);
+}
+
+#[test]
 fn a_blocked_loop_has_its_task_and_line_and_a_thread_frees_it() {
     let server = Server::start(&[]).unwrap();
     let site = format!("sleeps at tasks.render_invoice:{}", line_of("tasks.py", "# blocks here"));
@@ -85,6 +141,20 @@ fn a_lock_that_is_kept_is_reported_with_its_holder() {
     let server = Server::start(&[]).unwrap();
     let report = diagnose(&server, &start("threaded.py kept-lock", &server.address(), None));
     assert!(leading(&report, "stuck-lock").to_string().contains("holder-0"));
+    let fix = Offered::in_report(&report, "stuck-lock/limit-the-lock");
+    server.run("FLUSHALL").unwrap();
+    assert_cured(&server, "threaded.py kept-lock", &fix, "stuck-lock");
+}
+
+#[test]
+fn a_lock_whose_holder_has_left_is_found_among_tasks() {
+    let server = Server::start(&[]).unwrap();
+    let report = diagnose(&server, &start("tasks.py abandoned-lock", &server.address(), None));
+    let finding = leading(&report, "stuck-lock").to_string();
+    assert!(
+        finding.contains("taken with no timeout") && !finding.contains("invoices"),
+        "{finding}"
+    );
 }
 
 #[test]

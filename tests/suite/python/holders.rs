@@ -9,13 +9,13 @@ use crate::support::agent::Agent;
 use crate::support::apps::App;
 use crate::support::servers::{Fleet, Server};
 
-fn agent_in(app: &App) -> Agent {
+pub fn agent_in(app: &App) -> Agent {
     let mut agent = Agent::on(app.child.id());
     agent.allow("memory");
     agent
 }
 
-fn graph_of(words: &str) -> Value {
+pub fn graph_of(words: &str) -> Value {
     let server = Server::start(&[]).unwrap();
     let app = start(words, &server.address(), None);
     let graph = agent_in(&app).next("waits");
@@ -24,7 +24,7 @@ fn graph_of(words: &str) -> Value {
     graph
 }
 
-fn all<'a>(graph: &'a Value, list: &str) -> &'a [Value] {
+pub fn all<'a>(graph: &'a Value, list: &str) -> &'a [Value] {
     graph[list].as_array().unwrap()
 }
 
@@ -33,7 +33,7 @@ fn name<'a>(graph: &'a Value, id: &Value) -> &'a str {
 }
 
 /// For each resource, `its holders < its waiters`. A connection with no holder is `-`.
-fn roles(graph: &Value) -> Vec<String> {
+pub fn roles(graph: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     for resource in all(graph, "resources").iter().filter(|it| it["moved"] != true) {
         let of_it = |list| all(graph, list).iter().filter(|it| it["resource"] == resource["id"]);
@@ -49,7 +49,7 @@ fn roles(graph: &Value) -> Vec<String> {
     lines
 }
 
-const TWO_POOLS: [&str; 2] = [
+pub const TWO_POOLS: [&str; 2] = [
     "carts-0 carts-1 < stock-0 stock-1 waiter-0 waiter-1 waiter-2",
     "stock-0 stock-1 < carts-0 carts-1",
 ];

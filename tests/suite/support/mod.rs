@@ -6,6 +6,7 @@ pub mod servers;
 pub mod agent;
 pub mod apps;
 pub mod built;
+pub mod inside;
 pub mod java;
 pub mod network;
 pub mod pool_answers;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::caller::{Caller, Part, Who};
 use crate::analysis::signals::ratio;
 use crate::evidence::server::ClientGroup;
+use crate::evidence::sockets::has_same_port;
 
 const SEVERAL: u64 = 2;
 /// Idle times are whole seconds, so 1 may be an instant.
@@ -43,6 +44,9 @@ pub struct Idle {
     /// The share that had done work and were already idle when the newest one was opened. A pool
     /// opens a connection only when it has no free one.
     pub passed_over_share: f64,
+    /// How many of the process's pooled connections to the node a thread was seen to hold; none
+    /// unless rediag has looked inside it.
+    pub held: Option<u64>,
 }
 
 pub fn all_blocked(caller: &Caller) -> Option<AllBlocked> {
@@ -84,7 +88,21 @@ pub fn idle(caller: &Caller) -> Option<Idle> {
         command_share: ratio(alike as f64, connections as f64).min(1.0),
         in_transaction: in_transaction.round() as u64,
         passed_over_share: ratio(passed_over, connections as f64),
+        held: held(caller),
     })
+}
+
+fn held(caller: &Caller) -> Option<u64> {
+    let process = caller.process?;
+    let (graph, latest) = (&process.holders.as_ref()?.value, &process.pools.back()?.value);
+    let mut held = 0;
+    for pool in latest.iter() {
+        if pool.node.as_ref().is_none_or(|node| has_same_port(node, &caller.who.address)) {
+            let holds = graph.holds.iter().filter(|hold| hold.resource == pool.id);
+            held += pool.in_use.min(holds.filter(|hold| !hold.units.is_empty()).count() as u64);
+        }
+    }
+    Some(held)
 }
 
 fn is_ordinary(group: &ClientGroup) -> bool {

@@ -32,6 +32,8 @@ pub struct Calls {
     pub blocking_reads: Vec<CallPlace>,
     /// Where threads wait, in both dumps, for a subscription through which to wait for a lock.
     pub subscribing: Vec<CallPlace>,
+    /// Where threads wait, in both dumps, for a lock of the client's that they have themselves.
+    pub self_locked: Vec<CallPlace>,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -51,6 +53,7 @@ enum Awaits {
     Reply,
     Arrival,
     Subscription,
+    Itself,
 }
 
 struct InCall<'a> {
@@ -82,7 +85,8 @@ pub fn of(process: &ProcessHistory) -> Calls {
         }
         match in_call.awaits {
             Awaits::Arrival => add(&mut calls.blocking_reads, in_call),
-            Awaits::Subscription if pair.is_some() && lasting.is_empty() => {}
+            Awaits::Subscription | Awaits::Itself if pair.is_some() && lasting.is_empty() => {}
+            Awaits::Itself => add(&mut calls.self_locked, in_call),
             Awaits::Subscription => add(&mut calls.subscribing, in_call),
             Awaits::Reply => {
                 if let Some(pair) = &pair {
@@ -129,6 +133,7 @@ fn in_calls(dump: &ThreadDump, language: Language) -> Vec<InCall<'_>> {
         let Some(call) = stack.client_call() else { continue };
         let lock = stack.lock_wait(&group.state).filter(|wait| wait.library.is_some());
         let awaits = match (lock.map(|wait| wait.stage), stack.activity()) {
+            _ if stack.waits_for_itself() => Awaits::Itself,
             (Some(LockStage::Subscribing), _) => Awaits::Subscription,
             (Some(LockStage::Queued | LockStage::Polling), _) => continue,
             (_, Activity::Waiting { .. } | Activity::Listening { is_subscribed: true }) => continue,

@@ -158,6 +158,7 @@ impl<'a> HolderIndex<'a> {
         let mut counts = Connections {
             ambiguous: holds.iter().filter(|hold| hold.units.len() > 1).count(),
             unheld: holds.iter().filter(|hold| hold.units.is_empty()).count(),
+            lost: holds.iter().filter(|hold| hold.units.is_empty() && hold.is_lost).count(),
             holder_site: self.call_site(busy),
             ..Connections::default()
         };

@@ -6,8 +6,10 @@
 
 mod application;
 pub mod calls;
+mod crowds;
 mod deadlock;
 pub mod dumps;
+mod forks;
 mod graph;
 pub mod groups;
 mod idle;
@@ -30,6 +32,10 @@ pub struct Pools {
     pub applications: Vec<Application>,
     /// Client hosts with many connections, all of which the servers see idle.
     pub idle_hosts: Vec<idle::IdleHost>,
+    /// The processes that have more than two pools to one node, the most first.
+    pub crowds: Vec<crowds::Crowd>,
+    /// The connections that forked processes are seen to use, though their parent opened them.
+    pub forked: Vec<forks::ForkedConnection>,
 }
 
 pub fn of(history: &History) -> Pools {
@@ -38,5 +44,10 @@ pub fn of(history: &History) -> Pools {
         live.map(|(source, process)| Application::of(history, source, process)).collect();
     locks::cycle::mark(&mut applications);
     applications.sort_by_key(|application| Reverse((application.waiting, application.held_up())));
-    Pools { applications, idle_hosts: idle::hosts(history) }
+    Pools {
+        applications,
+        idle_hosts: idle::hosts(history),
+        crowds: crowds::of(history),
+        forked: forks::of(history),
+    }
 }

@@ -25,6 +25,7 @@ pub struct Pool {
     /// None if it has no size limit.
     pub max: Option<u64>,
     pub in_use: u64,
+    pub idle: u64,
     pub waiters: u64,
     /// None if callers wait for ever.
     pub wait_limit_ms: Option<u64>,
@@ -32,6 +33,8 @@ pub struct Pool {
     pub is_queued: bool,
     /// In how many of the last five samples they did.
     pub queued_samples: usize,
+    /// How many of them show that it was full for a moment since the one before.
+    pub full_samples: usize,
     /// None from a single sample.
     pub borrows_per_second: Option<f64>,
     /// How long a connection is kept, on average; at least that long if none has come back.
@@ -61,6 +64,8 @@ pub struct Connections {
     pub ambiguous: usize,
     /// No thread reaches them.
     pub unheld: usize,
+    /// Of those, how many are proved to have no reference but their pool's.
+    pub lost: usize,
     /// Of those held, how many by a thread that waits for another connection.
     pub held_waiting: usize,
     /// How many by a thread that waits for a node and has no other connection.
@@ -118,10 +123,12 @@ impl Pool {
             purpose: reading.purpose.clone(),
             max: reading.max,
             in_use: reading.in_use,
+            idle: reading.idle,
             waiters: reading.waiters,
             wait_limit_ms: reading.wait_limit_ms,
             is_queued: queued >= needed,
             queued_samples: queued,
+            full_samples: samples.iter().filter(|(_, pool)| pool.was_full).count(),
             borrows_per_second: flow.map(|(borrows, seconds)| borrows / seconds),
             hold_ms: flow.map(|(borrows, seconds)| {
                 1000.0 * seconds * mean_in_use / borrows.max(mean_in_use).max(1.0)

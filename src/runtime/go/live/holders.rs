@@ -15,7 +15,7 @@ use super::pools::{FoundPool, Loan, Reading};
 use super::program::Program;
 use super::reach::Walk;
 use crate::evidence::process::{Holders, PoolHolders, Thread};
-use crate::runtime::go::stack::{is_borrowing, is_waiting_for_a_pool};
+use crate::runtime::go::stack::{is_borrowing, is_nested, is_waiting_for_a_pool};
 
 const LOOKS_THAT_MUST_AGREE: usize = 3;
 const GAP_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
@@ -114,11 +114,17 @@ impl Look {
         let mut mentioned = BTreeSet::<u64>::new();
         let holding: HashSet<u64> =
             self.pools.iter().flat_map(|pool| &pool.held).flatten().copied().collect();
+        let mut nested = HashSet::new();
+        for goroutine in self.goroutines.iter().filter(|it| holding.contains(&it.id)) {
+            if is_nested(&goroutine.frames(&program.functions)) {
+                nested.insert(goroutine.id);
+            }
+        }
         for PoolLook { reading, mut held, unheld_count, moved, .. } in self.pools {
             let mut waiting: Vec<u64> =
                 reading.waiting.iter().filter_map(|address| ids.get(address).copied()).collect();
             // If the pool lent meanwhile, a holder may have waited only for what it now holds.
-            waiting.retain(|id| !(moved && holding.contains(id)));
+            waiting.retain(|id| !moved || !holding.contains(id) || nested.contains(id));
             mentioned.extend(held.iter().flatten().chain(&waiting));
             held.resize(held.len() + unheld_count, Vec::new());
             let pool = reading.pool;

@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
+use super::OTHER_WAY;
 use super::executable::Executable;
 use crate::base::consent::Consent;
 use crate::evidence::process::{Message, Pool, ThreadDump, ThreadGroup};
@@ -29,9 +30,6 @@ use program::Program;
 const SEARCH_GAP: Duration = Duration::from_secs(30);
 /// A program with no pool may still be starting.
 const RETRY_GAP: Duration = Duration::from_secs(5);
-
-const OTHER_WAY: &str = "if it serves pprof, save /debug/pprof/goroutine?debug=1 to a file and \
-    give that to `rediag report`";
 
 pub struct GoReader {
     process: Arc<Process>,
@@ -119,7 +117,7 @@ impl Inside {
             Ok(mut found) => {
                 for pool in &mut found {
                     let known = self.pools.iter().find(|known| known.address == pool.address);
-                    pool.node = known.and_then(|known| known.node.clone());
+                    pool.node = pool.node.take().or_else(|| known?.node.clone());
                 }
                 self.pools = found;
             }

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::pages::{Pages, WORD, words};
+use super::pages::{HIGHEST_ADDRESS, Pages, WORD, words};
 use crate::runtime::go::executable::Executable;
 use crate::runtime::process::Process;
 
-const KNOWN_RELEASES: RangeInclusive<u32> = 22..=26;
+const KNOWN_RELEASES: RangeInclusive<u32> = 22..=27;
 const FUNCTION_TABLE_MAGIC: u64 = 0xffff_fff1;
 const AT_ENTRY: u64 = 9;
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
@@ -33,7 +33,13 @@ pub struct Module {
     /// The variables that start as zero, among which are the runtime's own.
     pub zeroed: [Range<u64>; 2],
     pub types: Range<u64>,
-    pub type_links: Slice,
+    /// None from Go 1.27 on, where `types` has nothing but descriptors.
+    pub type_lists: Option<TypeLists>,
+}
+
+/// The lists from which every type descriptor can be reached.
+pub struct TypeLists {
+    pub links: Slice,
     pub interface_tables: Slice,
 }
 
@@ -82,8 +88,13 @@ impl Module {
 
     fn at(address: u64, release: u32, pages: &Pages) -> Result<Self> {
         let field = pages.bytes(address, 52 * WORD).map(|it| words(&it).collect::<Vec<_>>())?;
-        // Go 1.26 put `epclntab` before these.
-        let links = if release >= 26 { 45 } else { 44 };
+        // Go 1.26 put `epclntab` before the lists. Go 1.27 has lengths among `types` instead of them.
+        let (types_end, function_data, links) = match release {
+            ..26 => (38, 40, Some(44)),
+            26 => (38, 40, Some(45)),
+            _ => (39, 43, None),
+        };
+        let slice = |place: usize| Slice { start: field[place], length: field[place + 1] };
         let module = Self {
             release,
             function_names: field[1],
@@ -91,18 +102,22 @@ impl Module {
             file_names: field[7],
             pc_tables: field[10],
             functions: field[13],
-            function_index: Slice::at(pages, address + 16 * WORD)?,
+            function_index: slice(16),
             code: field[22]..field[23],
-            function_data: field[40],
+            function_data: field[function_data],
             globals: [field[26]..field[27], field[28]..field[29]],
             zeroed: [field[28]..field[29], field[30]..field[31]],
-            types: field[37]..field[38],
-            type_links: Slice::at(pages, address + links * WORD)?,
-            interface_tables: Slice::at(pages, address + (links + 3) * WORD)?,
+            types: field[37]..field[types_end],
+            type_lists: links
+                .map(|place| TypeLists { links: slice(place), interface_tables: slice(place + 3) }),
         };
         let is_sound = !module.code.is_empty()
             && !module.types.is_empty()
-            && (1..1 << 22).contains(&module.type_links.length);
+            && field[..=function_data].iter().all(|&word| word < HIGHEST_ADDRESS)
+            && module.type_lists.as_ref().is_none_or(|lists| {
+                (1..1 << 22).contains(&lists.links.length)
+                    && lists.interface_tables.length < 1 << 22
+            });
         ensure!(is_sound, "the runtime's tables are not laid out as its release of Go has them");
         Ok(module)
     }

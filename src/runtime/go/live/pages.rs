@@ -17,7 +17,7 @@ const MOST_PAGES: usize = (32 << 20) / PAGE as usize;
 const LONGEST_READ: u64 = 16 << 20;
 const LONGEST_NAME: u64 = 4096;
 /// No program has an address above this, so an offset can be added to one that was read.
-const HIGHEST_ADDRESS: u64 = 1 << 56;
+pub const HIGHEST_ADDRESS: u64 = 1 << 56;
 
 pub struct Pages {
     pub memory: Rc<Memory>,

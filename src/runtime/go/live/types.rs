@@ -3,11 +3,12 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::module::{Module, Slice};
+use super::module::{Module, Slice, TypeLists};
 use super::pages::{Pages, Slot, WORD};
 
 const KIND: u64 = 23;
@@ -17,6 +18,10 @@ const DETAIL: u64 = 48;
 const FIELDS: u64 = 56;
 const FIELD_SIZE: u64 = 24;
 const MOST_FIELDS: u64 = 1 << 16;
+const STRUCT: u64 = 25;
+/// Where the fields of a structure with a name begin: after its descriptor and the header of its methods.
+const OWN_FIELDS: u64 = 96;
+const MOST_BYTES_OF_TYPES: u64 = 256 << 20;
 
 /// The structures that are looked for by name. Others are reached through their fields.
 const WANTED: [&str; 6] = [
@@ -79,13 +84,10 @@ impl Type {
 
 impl Types {
     pub fn read(module: &Module, pages: Pages) -> Result<Self> {
-        let mut pending = Vec::new();
-        for index in 0..module.type_links.length {
-            pending.push(module.types.start + pages.u32(module.type_links.start + 4 * index)?);
-        }
-        for table in module.interface_tables.pointers(&pages)? {
-            pending.push(pages.word(table.saturating_add(WORD))?);
-        }
+        let mut pending = match &module.type_lists {
+            Some(lists) => listed_descriptors(module, lists, &pages)?,
+            None => structure_descriptors(module, &pages)?,
+        };
         let start = module.types.start;
         let mut types = Self { pages, start, named: Vec::new(), known: RefCell::default() };
         let mut seen = HashSet::new();
@@ -154,7 +156,7 @@ impl Types {
             20 => Kind::Interface,
             21 => Kind::Map,
             22 => Kind::Pointer,
-            25 => Kind::Struct,
+            STRUCT => Kind::Struct,
             _ => Kind::Other,
         };
         let mut parsed = Type {
@@ -209,4 +211,30 @@ impl Types {
         let length = self.pages.varint(&mut after_flags)?;
         self.pages.text(after_flags, length)
     }
+}
+
+fn listed_descriptors(module: &Module, lists: &TypeLists, pages: &Pages) -> Result<Vec<u64>> {
+    let mut descriptors = Vec::new();
+    for index in 0..lists.links.length {
+        descriptors.push(module.types.start + pages.u32(lists.links.start + 4 * index)?);
+    }
+    for table in lists.interface_tables.pointers(pages)? {
+        descriptors.push(pages.word(table.saturating_add(WORD))?);
+    }
+    Ok(descriptors)
+}
+
+/// A named structure's descriptor is known by its pointer to the fields that follow it.
+fn structure_descriptors(module: &Module, pages: &Pages) -> Result<Vec<u64>> {
+    let Range { start, end } = module.types;
+    ensure!(end - start <= MOST_BYTES_OF_TYPES, "its type descriptors are too many");
+    let mut descriptors = Vec::new();
+    for descriptor in (start..end.saturating_sub(OWN_FIELDS)).step_by(WORD as usize) {
+        if pages.number(descriptor + FIELDS, WORD)? == descriptor + OWN_FIELDS
+            && pages.number(descriptor + KIND, 1)? == STRUCT
+        {
+            descriptors.push(descriptor);
+        }
+    }
+    Ok(descriptors)
 }

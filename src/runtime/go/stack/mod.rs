@@ -123,6 +123,12 @@ pub fn is_waiting_for_a_pool(frames: &[String]) -> bool {
     matches!(GoRules.activity(&stack), Activity::Waiting { .. })
 }
 
+/// It waits for a connection inside a transaction, which has one.
+pub fn is_nested(frames: &[String]) -> bool {
+    let stack: Vec<Frame> = frames.iter().map(|text| GoRules.frame(text)).collect();
+    GoRules.keeps_connection(&stack) && is_waiting_for_a_pool(frames)
+}
+
 /// It has had its turn in redigo's pool, and is opening or testing the connection.
 pub fn is_borrowing(frames: &[String]) -> bool {
     let stack: Vec<Frame> = frames.iter().map(|text| GoRules.frame(text)).collect();

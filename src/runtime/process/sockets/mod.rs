@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use super::Process;
 use crate::evidence::process::PeerConnections;
-use descriptors::socket_inode;
+pub use descriptors::socket_inode;
 use diag::{Diag, SocketId};
 pub use watch::SocketWatch;
 

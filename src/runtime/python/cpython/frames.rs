@@ -124,8 +124,24 @@ impl Heap<'_> {
         })
     }
 
-    /// It lies on top of the stack of values.
+    /// The future or task that a suspended coroutine awaits, if that is no other coroutine.
+    pub fn future_awaited_by(&self, frame: &Frame) -> Option<u64> {
+        let iterator = self.top_value(frame)?;
+        self.class_of(iterator).filter(|class| class.name.ends_with("FutureIter"))?;
+        self.pointer(iterator + 16)
+    }
+
     fn awaited_by(&self, frame: &Frame) -> Option<u64> {
+        let object = self.top_value(frame)?;
+        match self.kind(object)? {
+            Kind::Generator => Some(object),
+            Kind::GeneratorWrapper => self.pointer(object + 16),
+            _ => None,
+        }
+    }
+
+    /// What a coroutine awaits lies on top of its stack of values.
+    fn top_value(&self, frame: &Frame) -> Option<u64> {
         let top = match self.layout.minor {
             ..14 => {
                 let depth = u64::try_from(self.int(frame.address + STACK_TOP)?).ok()?;
@@ -133,12 +149,7 @@ impl Heap<'_> {
             }
             _ => self.pointer(frame.address + STACK_TOP)?,
         };
-        let object = untagged(self.word(top - 8)?)?;
-        match self.kind(object)? {
-            Kind::Generator => Some(object),
-            Kind::GeneratorWrapper => self.pointer(object + 16),
-            _ => None,
-        }
+        untagged(self.word(top - 8)?)
     }
 }
 

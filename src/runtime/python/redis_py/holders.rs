@@ -10,12 +10,13 @@ use std::time::Duration;
 use super::locks::{self, Locks};
 use super::pools::{self, PoolReading};
 use super::reach::{self, Candidates};
-use super::waits;
+use super::{lost, waits};
 use crate::evidence::waits::{Hold, Resource, Unit, Wait, WaitGraph};
+use crate::runtime::python::cpython::heap::Heap;
 use crate::runtime::python::cpython::search::Interpreter;
 use crate::runtime::python::cpython::units::{self, UnitClasses};
 use crate::runtime::python::describe::{self, Kernel};
-use crate::runtime::python::stack::runs_a_loop;
+use crate::runtime::python::stack::{Note, runs_a_loop};
 
 const READINGS: usize = 40;
 /// A little more than the interpreter's own interval between threads, so as not to keep step.
@@ -26,6 +27,8 @@ const MOST_WATCHED: usize = 2000;
 struct Look {
     pools: Vec<PoolReading>,
     candidates: Candidates,
+    /// The connections to which only their pool refers.
+    lost: HashSet<u64>,
     locks: Locks,
     /// Those that hold or wait, by address.
     units: BTreeMap<u64, Involved>,
@@ -92,24 +95,48 @@ fn look(interpreter: &Interpreter, found: &Found) -> Look {
 
     let mut look = Look { pools: pools.clone(), candidates, locks, ..Look::default() };
     look.has_loop_without_tasks = has_loop_without_tasks(&units);
+    look.lost = lost_connections(&heap, &look);
+    let queued = queued_units(&heap, &units, &pools);
     for unit in units {
         if unit.calls.is_torn {
             look.torn.insert(unit.address);
         }
-        let has_queue = |pool: &u64| pools.iter().any(|it| it.address == *pool && it.has_queue());
-        let awaited_pool = waits::awaited_pool(&heap, &unit).filter(has_queue);
+        let awaited_pool = queued.get(&unit.address).copied();
         if awaited_pool.is_none() && !holders.contains(&unit.address) {
             continue;
         }
         let can_be_cancelled =
             timed.contains(&unit.address) || waits::can_be_cancelled(&heap, &unit);
-        let note = waits::note(&heap, &unit, &mut pools).or_else(|| kernel.note(&unit));
+        let note = if waits::awaited_tasks(&heap, &unit).iter().any(|it| queued.contains_key(it)) {
+            Some(if can_be_cancelled { Note::ParkedWithLimit } else { Note::Parked })
+        } else {
+            waits::note(&heap, &unit, &mut pools).or_else(|| kernel.note(&unit))
+        };
         let stack = describe::stack(&unit, note);
         let involved = Involved { name: unit.name, stack, awaited_pool, can_be_cancelled };
         look.units.insert(unit.address, involved);
     }
     look.is_cut_short = heap.is_spent();
     look
+}
+
+/// The pool that each unit waits for, by the unit's address.
+fn queued_units(heap: &Heap, units: &[units::Unit], pools: &[PoolReading]) -> HashMap<u64, u64> {
+    let has_queue = |pool: &u64| pools.iter().any(|it| it.address == *pool && it.has_queue());
+    let mut queued = HashMap::new();
+    for unit in units {
+        if let Some(pool) = waits::awaited_pool(heap, unit).filter(has_queue) {
+            queued.insert(unit.address, pool);
+        }
+    }
+    queued
+}
+
+fn lost_connections(heap: &Heap, look: &Look) -> HashSet<u64> {
+    let loans = look.pools.iter().flat_map(|pool| pool.in_use.iter().map(|&it| (pool.address, it)));
+    let unheld = loans.filter(|(_, connection)| look.candidates[connection].is_empty());
+    let lost = unheld.take(MOST_WATCHED).filter(|&(pool, it)| lost::is_lost(heap, pool, it));
+    lost.map(|(_, connection)| connection).collect()
 }
 
 fn has_loop_without_tasks(units: &[units::Unit]) -> bool {
@@ -147,11 +174,17 @@ fn add_pool(
             && first.candidates.get(connection) == Some(holders)
             && holders.iter().all(|unit| first.stack_of(*unit) == second.stack_of(*unit));
         moved |= !is_steady;
+        let is_lost =
+            is_steady && first.lost.contains(connection) && second.lost.contains(connection);
         // A connection that changed hands during a look seems to have no holder, or several.
-        let is_certain = is_steady && (graph.incomplete.is_none() || !holders.is_empty());
-        if is_certain || holders.len() == 1 {
+        let is_certain =
+            is_lost || is_steady && (graph.incomplete.is_none() || !holders.is_empty());
+        // A waiter that was served during a look seems to hold and wait, but seldom in both.
+        let is_credible =
+            |&unit: &u64| second.nested_stack(unit).is_none_or(|it| first.has_nested(it));
+        if is_certain || holders.len() == 1 && holders.iter().all(is_credible) {
             let units = holders.iter().copied().collect();
-            graph.holds.push(Hold { resource: id.clone(), units, ..Hold::default() });
+            graph.holds.push(Hold { resource: id.clone(), units, is_lost, ..Hold::default() });
         }
     }
     let awaited = Some(reading.address);
@@ -175,8 +208,12 @@ fn add_locks(graph: &mut WaitGraph, first: &Look, second: &Look) {
         let moved = first.locks.get(id).is_none_or(|earlier| earlier.holder != lock.holder);
         graph.resources.push(Resource { moved, ..lock.resource(id) });
         if let Some(holder) = &lock.holder {
-            let units = vec![holder.unit];
-            graph.holds.push(Hold { resource: id.clone(), units, expires_in_ms: holder.lease_ms });
+            graph.holds.push(Hold {
+                resource: id.clone(),
+                units: vec![holder.unit],
+                expires_in_ms: holder.lease_ms,
+                is_lost: false,
+            });
         }
         for (&unit, &limit_ms) in &lock.waiters {
             let involved = &second.units[&unit];
@@ -201,6 +238,15 @@ fn add_units(graph: &mut WaitGraph, look: Look) {
 }
 
 impl Look {
+    /// The stack of a holder, if it waits for a connection.
+    fn nested_stack(&self, holder: u64) -> Option<&[String]> {
+        self.units.get(&holder)?.awaited_pool.and(self.stack_of(holder))
+    }
+
+    fn has_nested(&self, stack: &[String]) -> bool {
+        self.candidates.values().flatten().any(|&holder| self.nested_stack(holder) == Some(stack))
+    }
+
     fn stack_of(&self, unit: u64) -> Option<&[String]> {
         self.units.get(&unit).map(|unit| unit.stack.as_slice())
     }

@@ -1,7 +1,10 @@
 //! redis-py's pools, and who holds and who awaits their connections. valkey-py has the same classes.
 
+pub mod bursts;
 pub mod holders;
+pub mod inherited;
 pub mod locks;
+mod lost;
 pub mod pools;
 mod reach;
 pub mod waits;

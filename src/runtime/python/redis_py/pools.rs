@@ -138,19 +138,36 @@ fn gevent_queue(heap: &Heap, queue: u64) -> Option<(u64, u64)> {
     heap.pointer(items).zip(heap.pointer(getters))
 }
 
-fn node(heap: &Heap, pool: u64) -> Option<String> {
+pub fn node(heap: &Heap, pool: u64) -> Option<String> {
     // Sentinel's pools learn their primary's address later.
     let learner = heap.attribute(pool, "proxy").unwrap_or(pool);
     if let Some(primary) = heap.attribute(learner, "master_address") {
         let [host, port] = heap.items(primary)?[..] else { return None };
         return host_and_port(heap, Some(host), Some(port));
     }
-    let settings = heap.attribute(pool, "_connection_kwargs");
-    let settings = settings.or_else(|| heap.attribute(pool, "connection_kwargs"))?;
+    let settings = settings(heap, pool)?;
     match heap.lookup(settings, "path") {
         Some(path) => heap.text(path),
         None => host_and_port(heap, heap.lookup(settings, "host"), heap.lookup(settings, "port")),
     }
+}
+
+pub fn database(heap: &Heap, pool: u64) -> Option<u32> {
+    let Some(number) = heap.lookup(settings(heap, pool)?, "db") else { return Some(0) };
+    heap.unsigned(number).or_else(|| heap.text(number)?.parse().ok())?.try_into().ok()
+}
+
+pub fn node_of_connection(heap: &Heap, connection: u64) -> Option<String> {
+    if let Some(path) = heap.attribute(connection, "path") {
+        return heap.text(path);
+    }
+    let host =
+        heap.attribute(connection, "_host").or_else(|| heap.attribute(connection, "host"))?;
+    host_and_port(heap, Some(host), heap.attribute(connection, "port"))
+}
+
+fn settings(heap: &Heap, pool: u64) -> Option<u64> {
+    heap.attribute(pool, "_connection_kwargs").or_else(|| heap.attribute(pool, "connection_kwargs"))
 }
 
 /// What is left out has redis-py's default, and a port may be given as text.

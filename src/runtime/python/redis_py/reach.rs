@@ -86,7 +86,7 @@ fn look_further(
     }
 }
 
-fn children(heap: &Heap, object: u64) -> Vec<u64> {
+pub fn children(heap: &Heap, object: u64) -> Vec<u64> {
     let is_narrow = heap.count(object + 16, WIDEST as u64).is_some();
     match heap.kind(object) {
         Some(Kind::Instance) => heap.attributes(object),

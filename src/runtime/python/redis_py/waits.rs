@@ -33,6 +33,19 @@ pub fn awaited_pool(heap: &Heap, unit: &Unit) -> Option<u64> {
     heap.local(frame, "self").filter(|_| !has_connection)
 }
 
+/// The tasks whose end it awaits: one, those of a `gather`, or those of a `TaskGroup`.
+pub fn awaited_tasks(heap: &Heap, unit: &Unit) -> Vec<u64> {
+    let Some(frame) = unit.calls.frames.first().filter(|frame| frame.is_of_a_generator) else {
+        return Vec::new();
+    };
+    let (owner, field) = match frame.is_in("asyncio.taskgroups") {
+        true => (heap.local(frame, "self"), "_tasks"),
+        false => (heap.future_awaited_by(frame), "_children"),
+    };
+    let several = owner.and_then(|owner| heap.items(heap.attribute(owner, field)?));
+    several.unwrap_or_else(|| owner.into_iter().collect())
+}
+
 /// The tasks that `asyncio.wait_for` will cancel. Before 3.12 it runs each as a task of its own.
 pub fn timed_tasks(heap: &Heap, units: &[Unit]) -> HashSet<u64> {
     let frames = units.iter().flat_map(|unit| &unit.calls.frames);

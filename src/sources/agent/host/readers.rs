@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::base::consent::Consents;
+use crate::base::consent::{Consent, Consents};
 use crate::evidence::process::Message;
 use crate::runtime::RUNTIMES;
 use crate::runtime::process::Process;
@@ -62,11 +62,14 @@ impl Readers {
 
     /// Gives nothing if the topic is not on offer, or not allowed.
     pub fn read(&mut self, topic: Topic) -> Result<Vec<Message>> {
-        let place = self.allowed_offer(topic).map(|(place, _)| place);
-        match place.and_then(|place| self.readers[place].as_mut()) {
-            Some(reader) => reader.read(topic),
-            None => Ok(Vec::new()),
+        let Some((place, offer)) = self.allowed_offer(topic) else { return Ok(Vec::new()) };
+        let Some(reader) = &mut self.readers[place] else { return Ok(Vec::new()) };
+        let mut messages = reader.read(topic)?;
+        // The consent to read memory lets no key out. That to sample keys covers their names.
+        if offer.consent == Some(Consent::Memory) && !self.consents.contains(&Consent::Scan) {
+            messages.iter_mut().for_each(remove_keys);
         }
+        Ok(messages)
     }
 
     fn allowed_offer(&self, topic: Topic) -> Option<(usize, Offer)> {
@@ -79,5 +82,16 @@ impl Readers {
             }
         }
         None
+    }
+}
+
+fn remove_keys(message: &mut Message) {
+    let resources = match message {
+        Message::Waits(graph) => &mut graph.resources,
+        Message::Resources(sample) => &mut sample.resources,
+        _ => return,
+    };
+    for resource in resources {
+        resource.key = None;
     }
 }

@@ -20,6 +20,9 @@ pub fn locks(history: &History, watched: Watched) -> Vec<Lock> {
         if resource.kind == ResourceKind::Lock && resource.queued > 0 {
             let mut lock = with_waiters(resource, watched);
             lock.waiting = resource.queued;
+            lock.waiting_in_all = waiting_in_all(resource, history);
+            lock.has_no_lease = resource.has_no_lease;
+            lock.unserved_seconds = resource.unserved_ms as f64 / 1000.0;
             lock.turns = recent_turns(resource, watched.process);
             add_holder_from_any_process(&mut lock, resource, history, watched);
             locks.push(lock);
@@ -37,6 +40,13 @@ pub fn locks(history: &History, watched: Watched) -> Vec<Lock> {
         }
     }
     locks
+}
+
+fn waiting_in_all(lock: &Resource, history: &History) -> u64 {
+    let live = history.processes.values().filter(|process| process.lost.is_none());
+    let same =
+        live.flat_map(ProcessHistory::latest_resources).filter(|it| it.is_same_lock_as(lock));
+    same.map(|it| it.queued).fold(0, u64::saturating_add).max(lock.queued)
 }
 
 fn recent_turns(lock: &Resource, process: &ProcessHistory) -> usize {

@@ -34,6 +34,8 @@ pub struct Lock {
     /// More than 1 where it stands for several locks, each with one waiter at the same call site.
     pub count: usize,
     pub waiting: u64,
+    /// Those that wait for it in all the watched processes together, if an agent shows that.
+    pub waiting_in_all: u64,
     /// Where in the application's own code most of them wait.
     pub call_site: Option<String>,
     /// None of them has a time limit.
@@ -45,6 +47,10 @@ pub struct Lock {
     pub turns: usize,
     /// The holder's library renews its lease, so it will not expire.
     pub is_renewed: bool,
+    /// It is taken with no lease, so it does not expire even if its holder dies.
+    pub has_no_lease: bool,
+    /// For how long an agent has seen nobody leave its queue.
+    pub unserved_seconds: f64,
     /// How many thread dumps in a row, up to the latest, show its queue with nobody leaving.
     pub dumps: usize,
     /// The time that those dumps span.

@@ -16,9 +16,9 @@ use super::program::Program;
 use super::types::Type;
 use super::value::Value;
 use crate::evidence::process::Pool;
+use crate::runtime::memory::crowd;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
-const MOST_POOLS: usize = 2000;
 const LARGEST_POOL: u64 = 10_000_000;
 
 /// One version of one library.
@@ -69,6 +69,7 @@ pub struct FoundPool {
     pub kind: Rc<dyn PoolKind>,
     /// The last that was known, since a pool may have no connection to tell it by.
     pub node: Option<String>,
+    unlisted_alike: u64,
 }
 
 impl FoundPool {
@@ -81,6 +82,7 @@ impl FoundPool {
         reading.pool.id = format!("pool@{:x}", self.address);
         reading.pool.node = self.node.clone();
         reading.pool.waiters = reading.waiting.len() as u64;
+        reading.pool.unlisted_alike = self.unlisted_alike;
         Ok(reading)
     }
 }
@@ -97,19 +99,23 @@ pub fn search(program: &Program) -> Result<Vec<FoundPool>> {
     let pages = program.look();
     let heap = program.spans.read(&pages)?;
     let mut pools = Vec::new();
+    let mut readings = Vec::new();
     for kind in kinds {
         for address in candidates(&*kind, program, &heap, &pages)? {
-            let pool = FoundPool { address, kind: Rc::clone(&kind), node: None };
-            if pool.read(program, &pages).is_ok() {
+            let mut pool =
+                FoundPool { address, kind: Rc::clone(&kind), node: None, unlisted_alike: 0 };
+            if let Ok(reading) = pool.read(program, &pages) {
+                pool.node = kind.node(&pool.value(program, &pages));
+                readings.push((address, Pool { node: pool.node.clone(), ..reading.pool }));
                 pools.push(pool);
             }
         }
     }
-    ensure!(
-        pools.len() <= MOST_POOLS,
-        "it has {} pools, too many to follow, as when a client is made for each request",
-        pools.len()
-    );
+    let followed = crowd::busiest(readings);
+    pools.retain(|pool| followed.contains_key(&pool.address));
+    for pool in &mut pools {
+        pool.unlisted_alike = followed[&pool.address];
+    }
     Ok(pools)
 }
 
