@@ -82,6 +82,8 @@ pub struct HeardClient {
     pub calls: CallCounts,
     /// The length of its commands as MONITOR quotes them.
     pub bytes: u64,
+    /// The ports of its busiest connections, each with its calls.
+    pub ports: Vec<(u16, u64)>,
     /// The connection's own address, until it has been given its name.
     #[serde(skip)]
     pub address: String,

@@ -1,5 +1,6 @@
 //! Who sends the load: each caller's calls, bytes and commands, on all nodes together.
 
+mod connections;
 mod heaviest;
 mod on_node;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 use crate::analysis::history::History;
 use crate::evidence::clients::ClientGroup;
+pub use connections::{Connection, Sender};
 pub use heaviest::heaviest_of;
 use on_node::{NodeLoad, Part};
 

@@ -38,6 +38,15 @@ impl Heard {
         active.any(|group| !then.contains(&group.label()) && !self.has_heard(group))
     }
 
+    /// One connection's calls a second, if it was among the busiest.
+    pub fn per_second_of(&self, host: &str, port: u16) -> Option<f64> {
+        let all: f64 =
+            self.clients.iter().flat_map(|it| it.calls.values()).map(|it| *it as f64).sum();
+        let mut ports = self.clients.iter().filter(|it| it.host == host).flat_map(|it| &it.ports);
+        let (_, calls) = ports.find(|(own, _)| *own == port)?;
+        Some(self.per_second_then * *calls as f64 / all.max(1.0))
+    }
+
     fn has_heard(&self, group: &ClientGroup) -> bool {
         self.clients.iter().any(|it| (&*it.host, &*it.name, &*it.library) == group.caller())
     }

@@ -159,6 +159,8 @@ impl Checker<'_> {
         for line in conclusion.evidence.iter() {
             self.check_line(&conclusion.id, line);
         }
+        self.check_all(&conclusion.command, None);
+        self.check_all(&conclusion.sent_by, None);
         let optional = [cause, trigger, made_worse_by, data_loss, disproved_by, avoid, verify];
         self.check_all(
             [severity, certainty, side, summary].into_iter().chain(optional.into_iter().flatten()),

@@ -13,6 +13,7 @@ use super::outcome::{
     Certainty, EvidenceLine, Finding, FindingKey, ProcessName, Severity, Side, StepResult,
 };
 use super::scope::{Scope, fault};
+use crate::analysis::callers;
 use crate::base::moments::Moment;
 
 /// A line that repeats for each of a thousand nodes would bury the rest.
@@ -69,6 +70,7 @@ fn conclude<'a>(
         last.evidence.extend(conclusion.evidence.iter().flat_map(|line| evidence_of(line, scope)));
     }
     let nodes = items_of(&conclusion.nodes, scope).into_iter().filter(|node| !node.is_none());
+    let nodes = nodes.map(|node| address_of(&node)).unique().collect_vec();
     // If the playbook is faulty here, the finding is still shown and claims the least.
     let certainty =
         scope.prose(&conclusion.certainty, None).parse().unwrap_or(Certainty::Suspected);
@@ -85,7 +87,8 @@ fn conclude<'a>(
         severity: scope.prose(&conclusion.severity, None).parse().unwrap_or(Severity::Warning),
         certainty: if is_partial { certainty.min(Certainty::Likely) } else { certainty },
         side: scope.prose(&conclusion.side, None).parse().unwrap_or(Side::Unknown),
-        nodes: nodes.map(|node| address_of(&node)).unique().collect(),
+        sent_by: sender_of(conclusion, &nodes, scope),
+        nodes,
         processes: processes_of(conclusion, scope),
         moments: items_of(&conclusion.during, scope).iter().filter_map(moment_of).collect(),
         summary: scope.prose(&conclusion.summary, None),
@@ -101,6 +104,17 @@ fn conclude<'a>(
         fixes: fixes::offered(conclusion, scope),
         steps,
     }
+}
+
+fn sender_of<'a>(
+    conclusion: &'a Conclusion,
+    nodes: &[String],
+    scope: &mut Scope<'a>,
+) -> Option<String> {
+    scope.optional_prose(&conclusion.sent_by).or_else(|| {
+        let command = scope.value(conclusion.command.as_ref()?, None).ok()?;
+        callers::heaviest_of(command.as_str()?, nodes, scope.history)
+    })
 }
 
 /// Those that the conclusion names, or else the one that is being judged.

@@ -162,6 +162,10 @@ pub struct Conclusion {
     /// `scope = "process"` it is, by default, the one that is being judged.
     pub processes: Option<Spanned<Expression>>,
     pub summary: Spanned<Prose>,
+    /// The command that the finding is about, whose heaviest caller is then named.
+    pub command: Option<Spanned<Expression>>,
+    /// Names the caller in place of that, where it is not empty.
+    pub sent_by: Option<Spanned<Prose>>,
     pub cause: Option<Spanned<Prose>>,
     pub trigger: Option<Spanned<Prose>>,
     pub made_worse_by: Option<Spanned<Prose>>,

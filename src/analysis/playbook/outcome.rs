@@ -69,6 +69,8 @@ pub struct Finding {
     pub side: Side,
     pub nodes: Vec<String>,
     pub summary: String,
+    /// Who sends most of the command that it is about.
+    pub sent_by: Option<String>,
     pub cause: Option<String>,
     pub trigger: Option<String>,
     pub made_worse_by: Option<String>,
@@ -221,6 +223,12 @@ impl StepResult {
         stated.cloned().unwrap_or_else(|| format!("cannot tell: {}", self.question))
     }
 
+    /// "Which library?" is not answered by a yes or a no, but by the step's evidence.
+    pub fn is_open_question(&self) -> bool {
+        let first_word = self.question.split(' ').next().unwrap_or_default();
+        ["Which", "What", "Who", "Where", "When", "Why", "How"].contains(&first_word)
+    }
+
     pub fn is_waiting_for_the_user(&self) -> bool {
         self.answer == Answer::CannotTell && !self.choices.is_empty()
     }
@@ -235,6 +243,7 @@ impl Finding {
     /// What happened, under the labels that the console and the report both give it.
     pub fn story(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let parts = [
+            ("Sent by", &self.sent_by),
             ("Cause", &self.cause),
             ("Trigger", &self.trigger),
             ("Made worse by", &self.made_worse_by),

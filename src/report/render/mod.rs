@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::analysis::playbook::outcome::StepResult;
+use crate::analysis::playbook::outcome::{Answer, StepResult};
 use crate::base::text::{printable, printable_lines};
 use crate::evidence::verification::Table;
 
@@ -36,7 +36,10 @@ fn code_lines(code: &str) -> String {
 
 /// The answer to a step, and what follows from it.
 fn answer(step: &StepResult) -> (String, String) {
-    let mut answer = step.answer.to_string();
+    let mut answer = match step.answer {
+        Answer::Yes | Answer::No if step.is_open_question() => "answered".to_owned(),
+        answer => answer.to_string(),
+    };
     answer[..1].make_ascii_uppercase();
     let obstacle = step.obstacle.as_ref().map(|obstacle| format!("({obstacle})"));
     let remarks: Vec<_> = step.means.iter().cloned().chain(obstacle).collect();
@@ -46,7 +49,7 @@ fn answer(step: &StepResult) -> (String, String) {
 /// Columns of figures are set to the right.
 fn is_numeric(table: &Table, column: usize) -> bool {
     let is_figure = |cell: &String| {
-        let start = cell.trim_start_matches(['+', '-', 'x', '<']);
+        let start = cell.trim_start_matches(['+', '-', 'x', '<', '~']);
         cell == "-" || start.starts_with(|it: char| it.is_ascii_digit()) && !cell.contains(':')
     };
     let mut cells = table.rows.iter().filter_map(|row| row.get(column));

@@ -17,6 +17,7 @@ use crate::sources::servers::link::text;
 
 /// Bounds what one sample adds to the recording.
 const MOST_SENDERS: usize = 64;
+const MOST_PORTS: usize = 32;
 /// A longer list would hold the node up for more than about 30 ms.
 const MOST_CLIENTS_LISTED: f64 = 15_000.0;
 /// A line of CLIENT LIST, with the copies that the server makes of its reply.
@@ -79,6 +80,8 @@ fn by_caller(senders: Vec<HeardClient>, list: &str) -> Vec<HeardClient> {
     let listed = connections_by_address(list);
     let mut named = Vec::new();
     for mut sender in senders {
+        let port = address::split(&sender.address).map(|(_, port)| port);
+        sender.ports.extend(port.map(|port| (port, sender.calls.values().sum())));
         match listed.get(std::mem::take(&mut sender.address).as_str()) {
             Some(it) if it.name == OWN_CLIENT_NAME || it.is_servers_own_link() => continue,
             Some(it) => (sender.name, sender.library) = (it.name.clone(), it.library.clone()),
@@ -91,7 +94,12 @@ fn by_caller(senders: Vec<HeardClient>, list: &str) -> Vec<HeardClient> {
         (caller.host, caller.name) = (VARIOUS.to_owned(), VARIOUS.to_owned());
         caller.library.clear();
     }
-    merged(callers)
+    callers = merged(callers);
+    for caller in &mut callers {
+        caller.ports.sort_by_key(|(_, calls)| Reverse(*calls));
+        caller.ports.truncate(MOST_PORTS);
+    }
+    callers
 }
 
 /// All who come through a Unix socket have one address, so MONITOR cannot tell them apart.
@@ -115,6 +123,7 @@ fn merged(senders: Vec<HeardClient>) -> Vec<HeardClient> {
             continue;
         };
         caller.bytes += sender.bytes;
+        caller.ports.extend(sender.ports);
         for (command, calls) in sender.calls {
             *caller.calls.entry(command).or_default() += calls;
         }

@@ -5,14 +5,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use crate::analysis::callers;
 use crate::analysis::history::interval::Interval;
 use crate::analysis::signals::series;
 use crate::analysis::signals::usage::CommandRate;
 use crate::app::console::keys::Action;
-use crate::app::console::look::{ACCENT, WARY};
+use crate::app::console::look::{ACCENT, PLAIN, WARY};
 use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::graph::{self, AXIS_WIDTH};
-use crate::app::console::widgets::{Column, Cursor, Table, clipped, put};
+use crate::app::console::widgets::{Column, Cursor, Page, Table, clipped, put};
 use crate::base::text;
 
 const NO_OVERLAY: &str = "nothing";
@@ -142,14 +143,20 @@ impl View for CommandDetail {
             others.map(row).chain([(NO_OVERLAY.to_owned(), vec![NO_OVERLAY.into()])]).collect_vec();
 
         let list_height = (rows.len() as u16 + 1).min(area.height / 3);
-        let [legend, chart, list] = Layout::vertical([
+        let mut sender = Page::new(area.width);
+        if let Some(heaviest) = callers::heaviest_of(&self.command, &[], history) {
+            sender.field("Sent by", &heaviest, PLAIN);
+        }
+        let [above, legend, chart, list] = Layout::vertical([
+            Constraint::Length(sender.lines.len() as u16),
             Constraint::Length(2),
             Constraint::Fill(1),
             Constraint::Length(list_height),
         ])
         .areas(area);
+        put(sender.lines, above, frame);
         let columns = [
-            Column::Text("lay over it"),
+            Column::Text("compare with"),
             Column::Number(measure.name()),
             Column::Number("correlation"),
         ];

@@ -1,12 +1,10 @@
 //! One caller's connections, each with the command that would close it.
 
-use std::cmp::Reverse;
-
 use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use crate::analysis::callers::{self, Caller, Grouping, Identity};
+use crate::analysis::callers::{self, Caller, Connection, Grouping, Identity};
 use crate::analysis::playbook::redis_cli;
 use crate::analysis::signals::command_line;
 use crate::app::console::keys::Action;
@@ -16,7 +14,7 @@ use crate::app::console::widgets::Column::{Number, Text};
 use crate::app::console::widgets::{Cell, Column, Cursor, Page, Table, explain_emptiness, put};
 use crate::base::connect::address;
 use crate::base::text;
-use crate::evidence::clients::{ClientGroup, ListedConnection};
+use crate::evidence::clients::ListedConnection;
 use crate::evidence::server_output::client_list::VARIOUS;
 
 const COLUMNS: [Column; 7] = [
@@ -39,12 +37,6 @@ pub struct Connections {
     filter: String,
 }
 
-struct Row<'a> {
-    node: &'a str,
-    group: &'a ClientGroup,
-    connection: ListedConnection,
-}
-
 impl Connections {
     pub fn of(caller: Identity, grouping: Grouping) -> Self {
         let (cursor, filter) = Default::default();
@@ -56,19 +48,9 @@ impl Connections {
         callers.into_iter().find(|it| super::key(it.identity) == self.key)
     }
 
-    /// The busiest first.
-    fn rows<'a>(&self, caller: &Caller<'a>) -> Vec<Row<'a>> {
-        let mut rows = Vec::new();
-        for &(node, group) in &caller.groups {
-            let listed = group.sample.iter().chain(&group.busiest);
-            rows.extend(listed.map(|&connection| Row { node, group, connection }));
-        }
-        rows.retain(|row| {
-            matches(&self.filter, &format!("{} {}", row.key(), row.group.last_command))
-        });
-        rows.sort_by_key(|Row { node, connection, .. }| {
-            (Reverse(connection.per_second), *node, connection.id)
-        });
+    fn rows<'a>(&self, caller: &Caller<'a>, scene: Scene<'a>) -> Vec<Connection<'a>> {
+        let mut rows = caller.kept_connections(&scene.diagnosis.history);
+        rows.retain(|row| matches(&self.filter, &format!("{} {}", key(row), doing(row))));
         rows
     }
 }
@@ -88,14 +70,14 @@ impl View for Connections {
                 frame,
             );
         };
-        let rows = self.rows(&caller);
+        let rows = self.rows(&caller, scene);
         if rows.is_empty() && self.filter.is_empty() {
             let why = "This recording has only the totals of its connections.";
             return explain_emptiness(why, "An earlier rediag made it.", area, frame);
         }
         let [list, below] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(ROWS_BELOW)]).areas(area);
-        let cells = rows.iter().map(|row| (row.key(), row.cells(scene))).collect();
+        let cells = rows.iter().map(|row| (key(row), cells(row, scene))).collect();
         Table { columns: &COLUMNS, rows: cells, sorted_by: None }.draw(
             &mut self.cursor,
             list,
@@ -113,7 +95,7 @@ impl View for Connections {
                 FAINT,
             );
         }
-        if let Some(command) = rows.get(self.cursor.position()).and_then(|row| row.kill(scene)) {
+        if let Some(command) = rows.get(self.cursor.position()).and_then(|row| kill(row, scene)) {
             page.text("To close the selected one:").code(&command).say(
                 "Its calls under way fail, and a job that it has popped and not yet read is lost. Most clients connect again at once.",
                 WARY,
@@ -127,8 +109,8 @@ impl View for Connections {
         if action != Action::Copy {
             return None;
         }
-        let rows = self.rows(&self.caller(scene)?);
-        let text = rows.iter().find(|row| Some(&*row.key()) == self.cursor.key())?.kill(scene)?;
+        let rows = self.rows(&self.caller(scene)?, scene);
+        let text = kill(rows.iter().find(|row| Some(&*key(row)) == self.cursor.key())?, scene)?;
         Some(Effect::Copy { what: "the command", text })
     }
 
@@ -142,51 +124,52 @@ impl View for Connections {
     }
 }
 
-impl Row<'_> {
-    fn key(&self) -> String {
-        format!("{} {} {}", self.node, self.address(), self.connection.id)
-    }
+fn key(row: &Connection) -> String {
+    format!("{} {} {}", row.node, own_address(row), row.listed.id)
+}
 
-    fn address(&self) -> String {
-        match self.connection.port {
-            0 => self.group.host.clone(),
-            port => address::join(&self.group.host, port),
-        }
+fn own_address(row: &Connection) -> String {
+    match row.listed.port {
+        0 => row.group.host.clone(),
+        port => address::join(&row.group.host, port),
     }
+}
 
-    fn cells(&self, scene: Scene) -> Vec<Cell> {
-        let ListedConnection { age_s, idle_s, id, per_second, .. } = self.connection;
-        let states =
-            [('b', "(blocked)"), ('P', "(subscriber)"), ('O', "(MONITOR)"), ('x', "(in MULTI)")];
-        let states = states.iter().filter(|(flag, _)| self.group.flags.contains(*flag));
-        let command = match self.group.last_command.as_str() {
-            "NULL" => "nothing".to_owned(),
-            command => text::command_name(command),
-        };
-        let texts = [
-            self.address(),
-            if id > 0 { id.to_string() } else { "-".to_owned() },
-            scene.short(self.node).to_owned(),
-            per_second.map_or("-".to_owned(), |calls| text::compact(calls as f64)),
-            text::duration(age_s as f64),
-            text::duration(idle_s as f64),
-            [command.as_str()].into_iter().chain(states.map(|(_, state)| *state)).join(" "),
-        ];
-        texts.map(Cell::from).into()
-    }
+/// `BLPOP (blocked), by worker.py`
+fn doing(row: &Connection) -> String {
+    let states =
+        [('b', "(blocked)"), ('P', "(subscriber)"), ('O', "(MONITOR)"), ('x', "(in MULTI)")];
+    let states = states.iter().filter(|(flag, _)| row.group.flags.contains(*flag));
+    let command = match row.group.last_command.as_str() {
+        "NULL" => "nothing".to_owned(),
+        command => text::command_name(command),
+    };
+    let owner = row.process.map(|(name, _)| format!(", by {name}")).unwrap_or_default();
+    [command.as_str()].into_iter().chain(states.map(|(_, state)| *state)).join(" ") + &owner
+}
 
-    /// It gives both the id and the address, since a restarted node gives the id to somebody else.
-    /// There is none in a replay, whose connections are long gone.
-    fn kill(&self, scene: Scene) -> Option<String> {
-        let node = scene.diagnosis.history.nodes.get(self.node).filter(|_| scene.is_live)?;
-        let start = redis_cli(&command_line::to_node(self.node, node));
-        let id = self.connection.id;
-        if self.group.host == VARIOUS || self.connection.port == 0 {
-            return Some(format!("{start} CLIENT KILL ID {id}"));
-        }
-        Some(format!(
-            "{start} CLIENT KILL ID {id} ADDR {}",
-            shlex::try_quote(&self.address()).ok()?
-        ))
+fn cells(row: &Connection, scene: Scene) -> Vec<Cell> {
+    let ListedConnection { age_s, idle_s, id, .. } = row.listed;
+    let texts = [
+        own_address(row),
+        if id > 0 { id.to_string() } else { "-".to_owned() },
+        scene.short(row.node).to_owned(),
+        row.per_second.map_or("-".to_owned(), text::compact),
+        text::duration(age_s as f64),
+        text::duration(idle_s as f64),
+        doing(row),
+    ];
+    texts.map(Cell::from).into()
+}
+
+/// It gives both the id and the address, since a restarted node gives the id to somebody else.
+/// There is none in a replay, whose connections are long gone.
+fn kill(row: &Connection, scene: Scene) -> Option<String> {
+    let node = scene.diagnosis.history.nodes.get(row.node).filter(|_| scene.is_live)?;
+    let (start, id) = (redis_cli(&command_line::to_node(row.node, node)), row.listed.id);
+    if row.group.host == VARIOUS || row.listed.port == 0 {
+        return Some(format!("{start} CLIENT KILL ID {id}"));
     }
+    let address = own_address(row);
+    Some(format!("{start} CLIENT KILL ID {id} ADDR {}", shlex::try_quote(&address).ok()?))
 }

@@ -87,7 +87,7 @@ impl View for Callers {
         let heights =
             [Constraint::Length((callers.len() + 1).min(room.into()) as u16), Constraint::Fill(1)];
         let [list, below] = Layout::vertical(heights).areas(area);
-        let rows = callers.iter().map(row).collect();
+        let rows = callers.iter().map(|caller| row(caller, history)).collect();
         let table = Table { columns: &COLUMNS, rows, sorted_by: Some(SORTABLE[self.order]) };
         table.draw(&mut self.cursor, list, frame);
         if let Some(caller) = callers.get(self.cursor.position()) {
@@ -181,14 +181,14 @@ fn marked(is_estimate: bool, text: String) -> String {
     if is_estimate { format!("~{text}") } else { text }
 }
 
-fn row(caller: &Caller) -> (String, Vec<Cell>) {
+fn row<'a>(caller: &Caller<'a>, history: &'a History) -> (String, Vec<Cell>) {
     let Identity { host, name, library } = caller.identity;
     let hosts = caller.groups.iter().map(|(_, group)| group.host.as_str()).unique().collect_vec();
     let names = caller.groups.iter().map(|(_, group)| group.name.as_str()).unique().collect_vec();
     let application = match (name, library, &names[..]) {
         _ if caller.identity.is_unlisted() => "(not listed)".to_owned(),
         ("", "", []) => "(brief connections)".to_owned(),
-        ("", "", [""]) => "(no name)".to_owned(),
+        ("", "", [""]) => programs(caller, history).unwrap_or("(no name)".to_owned()),
         ("", "", &[only]) | ("", only, &([] | [""])) => only.to_owned(),
         ("", "", several) => text::counted(several.len(), "name"),
         _ => name.to_owned(),
@@ -212,6 +212,16 @@ fn row(caller: &Caller) -> (String, Vec<Cell>) {
         text::compact(caller.connections() as f64).into(),
     ];
     (key(caller.identity), cells)
+}
+
+/// Of the watched processes that own its connections.
+fn programs<'a>(caller: &Caller<'a>, history: &'a History) -> Option<String> {
+    let processes = caller.processes(history);
+    let known: usize = processes.iter().map(|it| it.connections).sum();
+    let mut names = processes.into_iter().map(|it| it.name).unique().collect_vec();
+    let has_others = known > 0 && known < caller.kept_connections(history).len();
+    names.extend(has_others.then(|| "others".to_owned()));
+    (known > 0).then(|| text::listed(&names, 2))
 }
 
 fn say_how_it_is_known(callers: &[Caller], scene: Scene, page: &mut Page) {
@@ -252,7 +262,7 @@ fn say_how_it_is_known(callers: &[Caller], scene: Scene, page: &mut Page) {
     };
 }
 
-fn describe(caller: &Caller, scene: Scene, page: &mut Page) {
+fn describe<'a>(caller: &Caller<'a>, scene: Scene<'a>, page: &mut Page) {
     if caller.identity.is_unlisted() {
         page.text(&match Need::Clients.check(&scene.diagnosis.history) {
             Err(reason) => format!("Nobody is known to send this, because {reason}."),
@@ -272,6 +282,15 @@ fn describe(caller: &Caller, scene: Scene, page: &mut Page) {
         page.field("Commands", &text::listed(&mix, 6), PLAIN);
     } else if !caller.groups.is_empty() {
         page.field("Last ran", &tally(caller, |_, it| text::command_name(&it.last_command)), PLAIN);
+    }
+    let processes = caller.processes(&scene.diagnosis.history).into_iter().map(|it| {
+        let pid = it.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+        let calls = it.per_second.map(|calls| format!(" {}/s", text::compact(calls)));
+        format!("{}{pid}{}", it.name, calls.unwrap_or_default())
+    });
+    let processes = processes.collect_vec();
+    if !processes.is_empty() {
+        page.field("Processes", &text::listed(&processes, 4), PLAIN);
     }
     let groups = || caller.groups.iter().map(|(_, group)| *group);
     let Some(most_idle) = groups().map(|it| it.most_idle_s).max() else { return };

@@ -31,7 +31,7 @@ const TRAFFIC: [Counter; 3] = [
     ("errors/s", "total_error_replies", text::compact),
 ];
 /// What the table of commands takes without its graphs.
-const TABLE_WIDTH: usize = 74;
+const TABLE_WIDTH: usize = 88;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sheet {
@@ -85,9 +85,12 @@ impl NodeDetail {
         let history = &scene.diagnosis.history;
         let measured = scene.diagnosis.signals.nodes.iter().find(|it| it.address == self.address);
         let mut rates = measured.iter().flat_map(|it| it.usage.commands()).collect_vec();
-        // Those that are not running now have their percentiles too.
+        // Those that are not running now have their percentiles too. Ours are of no interest.
         for (name, ..) in node.info.iter().flat_map(|info| info.value.command_totals()) {
-            if node.percentiles_ms(name)[1].is_some() && rates.iter().all(|it| it.name != name) {
+            if node.percentiles_ms(name)[1].is_some()
+                && !history.sent.contains_key(name)
+                && rates.iter().all(|it| it.name != name)
+            {
                 rates.push(CommandRate { name: name.to_owned(), ..CommandRate::default() });
             }
         }
@@ -98,8 +101,11 @@ impl NodeDetail {
             let calls = series::of(history, [node].into_iter(), points, |interval| {
                 series::calls_per_second(interval, &[&rate.name])
             });
-            let milliseconds =
-                |ms: Option<f64>| ms.map_or("-".to_owned(), |ms| text::duration(ms / 1000.0));
+            let milliseconds = |ms: Option<f64>| match ms {
+                None => "-".to_owned(),
+                Some(..0.001) => "<1 us".to_owned(),
+                Some(ms) => text::duration(ms / 1000.0),
+            };
             let mut cells = vec![
                 text::command_name(&rate.name).into(),
                 text::compact(rate.per_second).into(),

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use crate::analysis::playbook::outcome::{Answer, Finding, Fix, StepResult, Walk};
+use crate::analysis::playbook::outcome::{Answer, Finding, Fix, Side, StepResult, Walk};
 use crate::app::console::look::{self, ACCENT, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::app::console::widgets::Page;
 use crate::base::text;
@@ -57,7 +57,7 @@ pub fn outline(pages: &[WalkthroughPage], position: usize, width: u16) -> Vec<Li
     for (index, current) in pages.iter().enumerate() {
         let answer = match current {
             WalkthroughPage::Step(step) if step.answer == Answer::CannotTell => "?".to_owned(),
-            WalkthroughPage::Step(step) => step.answer.to_string(),
+            WalkthroughPage::Step(step) if !step.is_open_question() => step.answer.to_string(),
             _ => String::new(),
         };
         let (mark, style) = if index == position { (">", STRONG) } else { (" ", FAINT) };
@@ -118,23 +118,25 @@ fn describe_step(step: &StepResult, page: &mut Page) {
         .nodes_covered
         .map(|nodes| format!(" (going by {})", text::counted(nodes, "node")))
         .unwrap_or_default();
-    page.gap().field(
-        "Answer",
-        &format!("{}{because}{partly}", step.answer.to_string().to_uppercase()),
-        style,
-    );
+    page.gap();
+    if step.answer == Answer::CannotTell || !step.is_open_question() {
+        let answer = step.answer.to_string().to_uppercase();
+        page.field("Answer", &format!("{answer}{because}{partly}"), style);
+    }
     if let Some(means) = &step.means {
         page.field("Means", means, PLAIN);
     }
 }
 
 fn describe_finding(finding: &Finding, page: &mut Page) {
-    let weight = format!(
-        "{}, {}, on the {} side",
-        finding.severity.to_string().to_uppercase(),
-        finding.certainty,
-        finding.side
-    );
+    let place = match finding.side {
+        Side::Client => "The fault is in the application",
+        Side::Server => "The fault is in the server",
+        Side::Path => "The fault is between the application and the server",
+        Side::Unknown => "Where the fault lies is not yet known",
+    };
+    let severity = finding.severity.to_string();
+    let weight = format!("{}, {}. {place}.", severity.to_uppercase(), finding.certainty);
     page.say(&finding.summary, STRONG).say(&weight, look::of_severity(finding.severity)).gap();
     let nodes = (!finding.nodes.is_empty()).then(|| text::listed(&finding.nodes, 4));
     if let Some(nodes) = nodes {
