@@ -1,6 +1,6 @@
 //! What looking costs the servers and rediag itself: on one node, on many, and while they fail.
 //!
-//! With `cost`, `real`, `played`, `keys` or `sockets`, only that part runs. `soak [MINUTES]` runs
+//! With `cost`, `real`, `played`, `keys`, `scan` or `sockets`, only that part runs. `soak [MINUTES]` runs
 //! only if named.
 
 // The benchmark uses only part of what the tests share.
@@ -20,6 +20,7 @@ mod faults;
 mod gauges;
 mod playback;
 mod scale;
+mod scan;
 mod sockets;
 
 use std::time::Duration;
@@ -34,11 +35,12 @@ fn main() {
         let minutes = words.get(1).map_or(60, |word| word.parse().expect("a number of minutes"));
         return faults::soak(Duration::from_mins(minutes));
     }
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("cost", cost::run),
         ("real", scale::real),
         ("played", scale::played),
         ("keys", faults::keys),
+        ("scan", scan::run),
         ("sockets", sockets::run),
     ];
     for (name, part) in parts {

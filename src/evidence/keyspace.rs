@@ -3,11 +3,17 @@
 //! Key names stand only in fields called `key` and `prefix`, with `\xNN` for every byte that is
 //! unprintable, a backslash or a double quote. No value is here, only classes and salted hashes.
 
+pub mod queues;
+
 use serde::{Deserialize, Serialize};
 
 use super::clients::HeardClient;
 use super::is_default;
 use crate::base::consent::{Consent, Consents};
+use queues::Queues;
+
+/// The method of a [`Traffic`] that a scan has worked out from OBJECT FREQ.
+pub const LFU_COUNTERS: &str = "LFU counters";
 
 /// When several are wanted they run in this order, so that each can look at the hot keys.
 #[derive(
@@ -16,6 +22,7 @@ use crate::base::consent::{Consent, Consents};
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Probe {
+    Queues,
     #[strum(to_string = "hot keys")]
     HotKeys,
     /// Who sends which commands.
@@ -43,6 +50,15 @@ pub struct NodeContents {
     /// The two are equal only if no key was left out. For values it is the names that are counted.
     pub keys_seen: u64,
     pub keys_in_all: u64,
+    /// Until a scan that goes on will have seen every key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seconds_left: Option<f64>,
+    /// Since the scan ended. Until the next is due, only its largest keys are measured again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seconds_old: u64,
+    /// Why the node was read more slowly than usual.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shortage: Option<Shortage>,
     /// Streams and consumer groups that were found, and were too many to read.
     #[serde(skip_serializing_if = "is_default")]
     pub streams_unread: u64,
@@ -58,6 +74,17 @@ pub struct NodeContents {
     pub streams: Vec<Stream>,
     #[serde(skip_serializing_if = "is_default")]
     pub traffic: Option<Traffic>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub queues: Option<Queues>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Shortage {
+    #[strum(to_string = "memory")]
+    Memory,
+    #[strum(to_string = "CPU")]
+    Cpu,
 }
 
 /// Sampled keys that agree in prefix, in type and in having a TTL.
@@ -69,6 +96,8 @@ pub struct KeyGroup {
     pub has_ttl: bool,
     pub count: u64,
     pub bytes: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub longest_ttl_ms: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -210,10 +239,10 @@ pub struct Consumer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traffic {
-    /// `MONITOR`, `HOTKEYS` or `CLUSTER SLOT-STATS`.
+    /// `MONITOR`, `HOTKEYS`, `CLUSTER SLOT-STATS` or [`LFU_COUNTERS`].
     pub method: String,
     pub seconds: f64,
-    /// How many commands with a key MONITOR showed. The other methods measure CPU time.
+    /// How many commands with a key MONITOR showed. The next two measure CPU time.
     pub commands: Option<u64>,
     /// Busiest first.
     pub hot_keys: Vec<HotKey>,
@@ -232,6 +261,9 @@ pub struct HotKey {
     /// Its commonest command, and the host that most often sends one.
     pub command: Option<String>,
     pub host: Option<String>,
+    /// What OBJECT FREQ gave.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counter: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -250,7 +282,7 @@ impl Probe {
         match self {
             Self::HotKeys | Self::Callers => Consent::Monitor,
             Self::Values => Consent::Values,
-            Self::Streams | Self::Keys => Consent::Scan,
+            Self::Queues | Self::Streams | Self::Keys => Consent::Scan,
         }
     }
 

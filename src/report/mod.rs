@@ -4,6 +4,7 @@
 
 mod document;
 mod export;
+pub mod keys;
 mod model;
 mod render;
 mod summary;

@@ -10,6 +10,7 @@ pub mod interval;
 pub mod key_count;
 pub mod memory_pressure;
 pub mod node;
+pub mod past;
 pub mod process;
 pub mod samples;
 pub mod server_logs;
@@ -33,6 +34,7 @@ use gaps::{Gaps, Unseen};
 use heard::Heard;
 use interval::Names;
 use node::NodeHistory;
+use past::Past;
 use process::ProcessHistory;
 use samples::Samples;
 use timeline::{EventKind, Timeline};
@@ -66,6 +68,8 @@ pub struct History {
     /// None if no log was given.
     pub log_errors: Option<Vec<LogErrors>>,
     pub server_logs: Vec<ServerLog>,
+    /// By address.
+    pub past: BTreeMap<String, Past>,
     pub samples: Samples,
     pub verifications: Vec<Verification>,
     pub sent: CallCounts,
@@ -223,6 +227,7 @@ impl History {
         for event in node.ingest(at, sample, depth, &mut self.names) {
             self.timeline.add(at, EventKind::Node, format!("{address} {event}"));
         }
+        self.look_back(address);
         if has_view && self.nodes.len() > VIEWS_KEPT {
             let mut views: Vec<_> = self.nodes.values_mut().map(|node| &mut node.view).collect();
             views.retain(|view| view.is_some());
@@ -239,6 +244,18 @@ impl History {
             {
                 node.heard = Some(Arc::new(Heard::of(at, traffic.clients.clone(), node)));
             }
+        }
+    }
+
+    fn look_back(&mut self, address: String) {
+        let Some(began) = self.began.filter(|_| self.start.is_some()) else { return };
+        let past = self.past.entry(address.clone()).or_default();
+        for event in past.follow(&self.nodes[&address], began) {
+            let (at, when) = match event.span {
+                Some((from, _)) => (from, ""),
+                None => (began, ", at some time before the watch"),
+            };
+            self.timeline.add(at, EventKind::Node, format!("{address} {}{when}", event.text));
         }
     }
 

@@ -263,7 +263,7 @@ impl NodeHistory {
     }
 
     /// From seconds by the server's clock, which may be far from ours.
-    fn clock_converter(&self) -> impl Fn(i64) -> Timestamp + use<> {
+    pub fn clock_converter(&self) -> impl Fn(i64) -> Timestamp + use<> {
         let offset_ms = self.info.as_ref().and_then(|Timed { at, value }| {
             Some(at.0.saturating_sub((value.number("server_time_usec")? / 1000.0) as i64))
         });

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Timed;
 use crate::base::clock::Timestamp;
-use crate::evidence::keyspace::{NodeContents, Probe, Sample};
+use crate::evidence::keyspace::{NodeContents, Probe, Sample, Traffic};
 
 /// Longer than any probe waits to run again. After this a sample no longer shows the present.
 const SECONDS_VALID: f64 = 360.0;
@@ -30,5 +32,12 @@ impl Samples {
     ) -> impl Iterator<Item = &NodeContents> + Clone {
         let nodes = self.current(probe, now).into_iter().flat_map(|sample| &sample.value.nodes);
         nodes.filter(|node| node.problem.is_none())
+    }
+
+    /// What shows each node's hot keys: its traffic, or else the counters that a scan has read.
+    pub fn traffic(&self, now: Timestamp) -> Vec<(&String, &Traffic)> {
+        let nodes = self.read(Probe::HotKeys, now).chain(self.read(Probe::Keys, now));
+        let traffic = nodes.filter_map(|node| Some((&node.address, node.traffic.as_ref()?)));
+        traffic.unique_by(|(address, _)| *address).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::process::ProcessHistory;
 use crate::base::consent::Consent;
 use crate::base::text::{listed, percent};
-use crate::evidence::keyspace::Probe;
+use crate::evidence::keyspace::{LFU_COUNTERS, Probe};
 
 /// Keys come and go while a scan runs, so even a whole one can count a few less than the server.
 const SHARE_THAT_IS_ALL: f64 = 0.99;
@@ -17,7 +17,7 @@ const SHARE_THAT_IS_ALL: f64 = 0.99;
 const ERROR_COUNTS_OFF: &str = "errorstat_ERRORSTATS_DISABLED";
 
 /// The evidence behind each signal, for a formula that reads it without saying so in `needs`.
-const BEHIND_SIGNALS: [(&str, Need); 27] = [
+const BEHIND_SIGNALS: [(&str, Need); 28] = [
     ("nodes", Need::Info),
     ("total", Need::Info),
     ("replication", Need::Info),
@@ -44,6 +44,7 @@ const BEHIND_SIGNALS: [(&str, Need); 27] = [
     ("keyspace.keys", Need::Keys),
     ("keyspace.values", Need::Values),
     ("keyspace.streams", Need::Streams),
+    ("keyspace.queues", Need::Queues),
     ("keyspace.traffic", Need::HotKeys),
 ];
 
@@ -135,7 +136,10 @@ impl Sight<'_> {
     fn unsampled_keys(self, probe: Probe) -> Option<String> {
         // Hot keys are found in the traffic, and not by going through the keys.
         if probe == Probe::HotKeys {
-            return None;
+            let traffic = self.history.samples.traffic(self.history.now);
+            let is_counted = traffic.iter().any(|(_, traffic)| traffic.method == LFU_COUNTERS);
+            let reason = "none stands out by the LFU counters, but they are slow to show a new one";
+            return is_counted.then(|| reason.to_owned());
         }
         let read = self.history.samples.read(probe, self.history.now);
         let seen: u64 = read.clone().map(|node| node.keys_seen).sum();

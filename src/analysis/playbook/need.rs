@@ -50,6 +50,8 @@ pub enum Need {
     Log,
     /// Consumer groups and their consumers.
     Streams,
+    /// The lengths of job queues.
+    Queues,
     /// Names, types, sizes and TTLs.
     Keys,
     Values,
@@ -123,6 +125,7 @@ impl Need {
     pub fn probe(self) -> Option<Probe> {
         match self {
             Self::Streams => Some(Probe::Streams),
+            Self::Queues => Some(Probe::Queues),
             Self::Keys => Some(Probe::Keys),
             Self::Values => Some(Probe::Values),
             Self::HotKeys => Some(Probe::HotKeys),
@@ -196,7 +199,12 @@ impl Need {
             Self::Holders => {
                 self.of_processes(sight, "connection holders", |process| process.holders.is_some())
             }
-            Self::Streams | Self::Keys | Self::Values | Self::HotKeys | Self::Callers => {
+            Self::Streams
+            | Self::Queues
+            | Self::Keys
+            | Self::Values
+            | Self::HotKeys
+            | Self::Callers => {
                 self.probe().map_or(Ok(Coverage::Whole), |probe| sampled(history, probe))
             }
         }
@@ -283,6 +291,14 @@ fn sampled(history: &History, probe: Probe) -> Result<Coverage, String> {
     let nodes = sample.map_or(&[][..], |sample| &sample.value.nodes);
     let problem = nodes.iter().find_map(|node| Some((&node.address, node.problem.as_ref()?)));
     let (read, consent) = (history.samples.read(probe, history.now).count(), probe.consent());
+    let (counted, scanned) = (
+        history.samples.traffic(history.now).len(),
+        history.samples.read(Probe::Keys, history.now).count(),
+    );
+    // Under an LFU policy the scan finds the hot keys, where no look at the traffic can.
+    if probe == Probe::HotKeys && counted > read {
+        return Ok(if counted >= scanned { Coverage::Whole } else { Coverage::Nodes(counted) });
+    }
     Err(match problem {
         None if read > 0 => return Ok(Coverage::Whole),
         Some(_) if read > 0 => return Ok(Coverage::Nodes(read)),

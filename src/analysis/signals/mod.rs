@@ -19,6 +19,7 @@ pub mod lookup;
 pub mod mget;
 pub mod node;
 pub mod outliers;
+pub mod past;
 pub mod pools;
 pub mod processes;
 pub mod replication;
@@ -92,6 +93,8 @@ pub struct Signals {
     pub server_log: Vec<server_log::LoggedEvents>,
     /// Totals since their start, for nodes of which files give only one INFO.
     pub lifetime: lifetime::Lifetime,
+    /// What the nodes remember of the day before the watch.
+    pub past: past::Past,
     /// By node address, how redis-cli reaches it. The `cli` filter reads this.
     pub command_line: lookup::Lookup<command_line::CommandLine>,
 }
@@ -127,6 +130,7 @@ impl Signals {
             server_log: server_log::of(history, &log_errors),
             log_errors,
             lifetime: lifetime::of(history),
+            past: past::of(history),
             command_line: command_line::of(history),
             total,
             nodes,

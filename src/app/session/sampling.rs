@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
+use tokio::sync::Mutex;
 
 use super::listening;
 use crate::analysis::diagnosis::Diagnosis;
@@ -13,14 +15,17 @@ use crate::analysis::playbook::need::Need;
 use crate::analysis::playbook::outcome::{Answer, Severity};
 use crate::analysis::signals::node::Node;
 use crate::base::clock::Timestamp;
+use crate::base::consent::Consent;
 use crate::evidence::keyspace::{Probe, Sample};
 use crate::evidence::server_output::key_name::unescape;
-use crate::sources::keyspace::{Prober, Progress, Running, Target};
+use crate::sources::keyspace::{Bookmark, Prober, Progress, Running, Target};
 
 /// However much has changed, a probe rests this long between runs.
 const LEAST_REST_SECONDS: f64 = 2.0;
 const MOST_NODES_FOR_HOT_KEYS: usize = 3;
 const MOST_SUSPECTS: usize = 32;
+/// When the report is due, a scan goes on only if it is this near its end.
+const SECONDS_WORTH_FINISHING: f64 = 25.0;
 
 pub struct Sampling {
     prober: Prober,
@@ -28,17 +33,23 @@ pub struct Sampling {
     /// What the user asked for, and has yet to start.
     requested: BTreeSet<Probe>,
     runs: BTreeMap<Probe, Run>,
+    /// By address.
+    bookmarks: BTreeMap<String, Arc<Mutex<Bookmark>>>,
     is_stopped: bool,
     /// The report is due, so each probe runs only if there is a new reason for it.
     is_winding_up: bool,
 }
 
+#[derive(Default)]
 struct Run {
     /// Those that it had when it began.
     reasons: BTreeSet<String>,
     ended: Timestamp,
     /// Each denial lands in the node's ACL LOG, so only the user can have it tried again.
     was_denied: bool,
+    /// Of a scan that has keys left.
+    seconds_left: Option<f64>,
+    has_found_queues: bool,
 }
 
 #[derive(Default)]
@@ -50,8 +61,8 @@ struct Want {
 
 impl Sampling {
     pub fn new(prober: Prober) -> Self {
-        let (requested, runs) = Default::default();
-        Self { prober, running: None, requested, runs, is_stopped: false, is_winding_up: false }
+        let (requested, runs, bookmarks, is_stopped, is_winding_up) = Default::default();
+        Self { prober, running: None, requested, runs, bookmarks, is_stopped, is_winding_up }
     }
 
     pub fn request(&mut self, probe: Probe) {
@@ -83,6 +94,10 @@ impl Sampling {
             let mut problems = sample.nodes.iter().map(|node| node.problem.as_deref());
             run.was_denied = problems.all(|problem| problem.unwrap_or("").starts_with("NOPERM"));
             run.ended = at;
+            run.seconds_left =
+                sample.nodes.iter().filter_map(|it| it.seconds_left).reduce(f64::max);
+            let mut queues = sample.nodes.iter().filter_map(|node| node.queues.as_ref());
+            run.has_found_queues = queues.any(|queues| !queues.followed.is_empty());
         }
     }
 
@@ -98,21 +113,31 @@ impl Sampling {
         let due = wants.iter().filter(|(probe, want)| self.is_due(**probe, want, now));
         let candidates = self.requested.iter().chain(due.map(|(probe, _)| probe));
         let with_targets = candidates.map(|&probe| (probe, targets(probe, diagnosis)));
-        let Some((probe, targets)) = with_targets.into_iter().find(|(_, nodes)| !nodes.is_empty())
+        let Some((probe, mut targets)) =
+            with_targets.into_iter().find(|(_, nodes)| !nodes.is_empty())
         else {
             return;
         };
         let reasons = wants.remove(&probe).unwrap_or_default().reasons;
         self.requested.remove(&probe);
-        self.runs.insert(probe, Run { reasons, ended: now, was_denied: false });
+        self.bookmarks.retain(|address, _| diagnosis.history.nodes.contains_key(address));
+        for target in &mut targets {
+            target.bookmark = self.bookmarks.entry(target.address.clone()).or_default().clone();
+            target.is_resuming = self.runs.get(&probe).is_some_and(|it| it.seconds_left.is_some());
+        }
+        self.runs.insert(probe, Run { reasons, ended: now, ..Run::default() });
         self.running = Some(self.prober.start(probe, targets));
     }
 
     fn is_due(&self, probe: Probe, want: &Want, now: Timestamp) -> bool {
         let Some(run) = self.runs.get(&probe) else { return true };
+        if let Some(seconds_left) = run.seconds_left {
+            return !self.is_winding_up || seconds_left <= SECONDS_WORTH_FINISHING;
+        }
         // During an incident a fresh sample is what shows that the fix has worked.
         let (during_an_alarm, otherwise) = match probe {
-            Probe::Values | Probe::Streams => (10.0, 60.0),
+            Probe::Queues if run.has_found_queues => (5.0, 5.0),
+            Probe::Values | Probe::Streams | Probe::Queues => (10.0, 60.0),
             Probe::HotKeys => (30.0, 120.0),
             Probe::Callers => (30.0, 30.0),
             Probe::Keys => (60.0, 300.0),
@@ -157,6 +182,12 @@ fn wants(diagnosis: &Diagnosis) -> BTreeMap<Probe, Want> {
     if Probe::Callers.is_allowed_by(consents) && !listening::overdue(diagnosis).is_empty() {
         wants.entry(Probe::Callers).or_default();
     }
+    // These are shown whether or not a playbook asks for them.
+    if consents.contains(&Consent::Scan) {
+        for probe in [Probe::Queues, Probe::HotKeys, Probe::Keys] {
+            wants.entry(probe).or_default();
+        }
+    }
     let has_hot_keys = history.samples.read(Probe::HotKeys, history.now).next().is_some();
     let primaries = history.answering().filter(|(_, node)| node.role() != Some(Role::Replica));
     let primaries = primaries.map(|(address, _)| address).join(" ");
@@ -191,6 +222,11 @@ fn targets(probe: Probe, diagnosis: &Diagnosis) -> Vec<Target> {
             info: history.nodes.get(&node.address)?.info.as_ref()?.value.clone(),
             input_rate: node.usage.rate("total_net_input_bytes"),
             suspects: suspects(probe, &node.address, history),
+            eviction_rate: node.usage.rate("evicted_keys"),
+            cpu_share: node.usage.rate("used_cpu_user") + node.usage.rate("used_cpu_sys"),
+            clients: history.nodes[&node.address].client_lists.back().map(|it| it.value.clone()),
+            bookmark: Arc::default(),
+            is_resuming: false,
         })
     };
     chosen.into_iter().filter_map(target).collect()
@@ -209,6 +245,11 @@ fn suspects(probe: Probe, address: &str, history: &History) -> Vec<(u32, Vec<u8>
     let earlier = |probe| {
         history.samples.read(probe, history.now).filter(move |node| node.address == address)
     };
+    if probe == Probe::Queues {
+        let lists =
+            earlier(Probe::Keys).flat_map(|node| &node.largest).filter(|it| it.kind == "list");
+        return lists.map(|list| (list.database, unescape(list.key.as_bytes()))).collect();
+    }
     let traffic = earlier(Probe::HotKeys).filter_map(|node| node.traffic.as_ref());
     let hot = traffic.flat_map(|traffic| &traffic.hot_keys).map(|hot| (hot.database, &hot.key));
     let large = earlier(Probe::Keys).flat_map(|node| &node.largest);

@@ -1,6 +1,7 @@
 //! A report as headings, sentences and tables. All its text is plain; each format escapes it.
 
 mod findings;
+mod keys;
 mod limits;
 mod measurements;
 mod sources;
@@ -73,6 +74,8 @@ impl<'a> Document<'a> {
         document.alarms();
         document.waits();
         document.command_mix();
+        document.queues();
+        document.keys();
         document.timeline();
         document.verifications();
         document.notes();

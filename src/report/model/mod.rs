@@ -15,6 +15,7 @@ use crate::analysis::history::History;
 use crate::analysis::history::timeline::EventKind;
 use crate::analysis::playbook::need::Sight;
 use crate::analysis::playbook::outcome::{Finding, FixEffect, Severity, StepResult, Walk};
+use crate::analysis::signals::keyspace::inventory::Inventory;
 use crate::base::clock::Timestamp;
 use crate::base::consent::{Consent, Consents};
 use crate::evidence::files::ImportedFile;
@@ -45,6 +46,9 @@ pub struct Report {
     /// What the user did allow.
     pub allowed: Consents,
     pub nodes: Vec<nodes::ReportedNode>,
+    pub keys: Inventory,
+    #[serde(skip)]
+    pub why_no_hot_keys: String,
     pub processes: Vec<processes::ReportedProcess>,
     pub waits: Option<waits::Waits>,
     pub series: series::OverTime,
@@ -140,6 +144,8 @@ impl Report {
             consents: consents(diagnosis),
             allowed: history.consents.clone(),
             nodes: nodes::of(diagnosis),
+            keys: Inventory::of(history),
+            why_no_hot_keys: super::keys::why_no_hot_keys(history),
             processes: processes::of(diagnosis),
             waits: waits::Waits::of(diagnosis),
             series: series::OverTime::of(diagnosis),
@@ -236,9 +242,13 @@ impl ReportedFinding {
 }
 
 impl About {
-    /// The time of day, with the date too if the report spans more than one.
+    /// The time of day, with the date too if the report spans more than one, or it is on another.
     pub fn short(&self, Utc(at): Utc) -> String {
-        if self.from.date() == self.to.date() { at.time_of_day() } else { Utc(at).to_string() }
+        if [self.from, Utc(at), self.to].map(Utc::date).iter().all_equal() {
+            at.time_of_day()
+        } else {
+            Utc(at).to_string()
+        }
     }
 }
 
@@ -270,7 +280,9 @@ fn timeline(diagnosis: &Diagnosis, about: &About) -> Vec<Event> {
     let gap = diagnosis.history.gaps.of_everything();
     let gap = gap.map(|gap| own(Utc(gap.from), &format!("Nothing was read {gap}")));
     (is_watched.then(|| own(about.from, "The evidence begins")).into_iter())
-        .chain(events.merge_by(gap, |event, gap| event.at <= gap.at))
+        .merge_by(events.merge_by(gap, |event, gap| event.at <= gap.at), |start, event| {
+            start.at <= event.at
+        })
         .chain((timeline.left_out > 0).then(|| own(about.to, &left_out)))
         .chain(is_watched.then(|| own(about.to, "The evidence ends")))
         .collect()

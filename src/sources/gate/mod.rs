@@ -20,6 +20,7 @@ const RULES: &[(Option<Consent>, &[&str])] = &[
     (None, &["sentinel|masters", "sentinel|replicas"]),
     (Some(Consent::Scan), WALKING_THE_KEYS),
     (Some(Consent::Scan), &["object|idletime", "llen", "hlen", "scard", "zcard", "xlen"]),
+    (Some(Consent::Scan), &["object|freq", "hexists", "zcount"]),
     (Some(Consent::Scan), &["xinfo|groups", "xinfo|consumers", "xpending"]),
     (Some(Consent::Scan), &["hotkeys|start", "hotkeys|stop", "hotkeys|get", "hotkeys|reset"]),
     (Some(Consent::Scan), &["cluster|slot-stats", "cluster|getkeysinslot"]),
@@ -101,6 +102,11 @@ pub fn rules() -> impl Iterator<Item = (Option<Consent>, &'static str)> {
 }
 
 fn is_named<Word: AsRef<[u8]>>(command: &str, words: &[Word]) -> bool {
+    // A scan passes millions of commands, and this rules out nearly every name at once.
+    let initial = words.first().and_then(|word| word.as_ref().first());
+    if initial.is_none_or(|initial| initial.to_ascii_lowercase() != command.as_bytes()[0]) {
+        return false;
+    }
     command.split('|').enumerate().all(|(index, part)| {
         words.get(index).is_some_and(|word| word.as_ref().eq_ignore_ascii_case(part.as_bytes()))
     })

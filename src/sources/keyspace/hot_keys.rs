@@ -15,6 +15,8 @@ use crate::sources::gate::Gate;
 use crate::sources::servers::link::items;
 
 const SESSION: Duration = Duration::from_secs(1);
+/// What a HOTKEYS session takes, with the latency histograms of its four commands.
+const SESSION_BYTES: f64 = 200_000.0;
 /// The slots that have been busiest since the node started; a hot one is soon among them.
 const SLOTS_COMPARED: &str = "64";
 
@@ -27,11 +29,12 @@ pub async fn sample(reader: &mut Reader, dialer: &Dialer, gate: &Gate) -> Outcom
 async fn by_any_means(reader: &mut Reader, dialer: &Dialer, gate: &Gate) -> Outcome<Traffic> {
     let may_scan = gate.check(&["HOTKEYS", "START"]).is_ok();
     let is_redis = reader.target.info.product().is_some_and(|(product, _)| product == "Redis");
+    let has_room = !reader.is_short_of_memory() || reader.target.turns_over(SESSION_BYTES);
     // Valkey has a command of the same name that works differently.
     if may_scan
         && is_redis
         && reader.version() >= (8, 6)
-        && !reader.is_short_of_memory()
+        && has_room
         && let Ok(traffic) = by_session(reader).await
     {
         return Ok(traffic);

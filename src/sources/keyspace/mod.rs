@@ -7,7 +7,9 @@ mod classes;
 mod hot_keys;
 mod keys;
 mod monitor;
+mod pace;
 mod prefixes;
+mod queues;
 mod reader;
 mod senders;
 mod streams;
@@ -16,12 +18,13 @@ mod values;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::task::AbortHandle;
 
 use crate::base::connect::Dialer;
 use crate::base::consent::Consent;
 use crate::evidence::keyspace::{NodeContents, Probe, Sample};
+use crate::evidence::server::ClientGroup;
 use crate::evidence::server_output::info::Info;
 use crate::evidence::{Evidence, Record, Sink};
 use crate::sources::gate::Gate;
@@ -30,6 +33,9 @@ use reader::{Outcome, Reader};
 
 /// Each node has its own budget; this bounds rediag's own work.
 const NODES_AT_ONCE: usize = 12;
+const SECONDS_OF_TURNOVER: f64 = 60.0;
+/// Of a cache's memory.
+const MOST_TURNED_OVER: f64 = 0.1;
 
 /// How far the running probe has come.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +57,22 @@ pub struct Target {
     pub input_rate: f64,
     /// Keys to look at whether or not the scan comes across them, by database.
     pub suspects: Vec<(u32, Vec<u8>)>,
+    /// Keys a second.
+    pub eviction_rate: f64,
+    /// Of one core.
+    pub cpu_share: f64,
+    /// As last listed.
+    pub clients: Option<Arc<Vec<ClientGroup>>>,
+    pub bookmark: Arc<Mutex<Bookmark>>,
+    /// The probe runs again because some node had keys left, which this one may not have.
+    pub is_resuming: bool,
+}
+
+/// What the probes keep of a node from one run to the next.
+#[derive(Default)]
+pub struct Bookmark {
+    pass: Option<keys::Pass>,
+    search: Option<queues::Search>,
 }
 
 #[derive(Clone)]
@@ -65,6 +87,18 @@ pub struct Prober {
 pub struct Running {
     task: AbortHandle,
     progress: watch::Sender<Progress>,
+}
+
+impl Target {
+    /// Whether it is a cache that evicts this much within a minute anyway, so that it is no loss.
+    fn turns_over(&self, bytes: f64) -> bool {
+        let is_cache =
+            self.info.get("maxmemory_policy").is_some_and(|it| it.starts_with("allkeys"));
+        let used = self.info.number("used_memory").unwrap_or(0.0);
+        let bytes_per_key = used / self.info.keyspace_total("keys").max(1.0);
+        let turnover = self.eviction_rate * bytes_per_key * SECONDS_OF_TURNOVER;
+        is_cache && bytes <= turnover.min(used * MOST_TURNED_OVER)
+    }
 }
 
 impl Prober {
@@ -110,9 +144,11 @@ impl Prober {
         progress: watch::Sender<Progress>,
     ) -> Outcome<NodeContents> {
         let link = self.links.get(&target.address).ok_or("it is not connected")?;
+        let mut bookmark = target.bookmark.clone().lock_owned().await;
         let mut reader = Reader::new(link, target, progress);
         let mut contents = match probe {
-            Probe::Keys => keys::sample(&mut reader).await,
+            Probe::Keys => keys::sample(&mut reader, &mut bookmark.pass).await,
+            Probe::Queues => queues::sample(&mut reader, &mut bookmark.search).await,
             Probe::Values => values::sample(&mut reader).await,
             Probe::Streams => streams::sample(&mut reader).await,
             Probe::HotKeys => hot_keys::sample(&mut reader, &self.dialer, &self.gate).await,
@@ -140,7 +176,7 @@ impl Drop for Running {
 
 fn planned(probe: Probe, target: &Target) -> u64 {
     let most = match probe {
-        Probe::Keys => keys::MOST_KEYS,
+        Probe::Keys | Probe::Queues => usize::MAX,
         Probe::Values => values::MOST_NAMES,
         Probe::Streams => streams::MOST_KEYS,
         Probe::HotKeys | Probe::Callers => return 1,

@@ -26,6 +26,9 @@ const MOST_BYTES: usize = 1 << 20;
 /// What we have not yet read counts against maxmemory. A byte can take four in MONITOR's quoting,
 /// so the node must have room for that much of its input while we listen, and this besides.
 const LEAST_HEADROOM: f64 = 8.0 * 1024.0 * 1024.0;
+/// On a full cache: a moment, and no more than the sockets' own buffers hold.
+const LONGEST_WHEN_FULL: Duration = Duration::from_millis(200);
+const MOST_BYTES_WHEN_FULL: usize = 128 << 10;
 const HOT_KEYS_KEPT: usize = 10;
 const LONGEST_NAME: usize = 1024;
 
@@ -44,20 +47,30 @@ struct Tap<'a> {
 
 pub async fn listen(target: &Target, dialer: &Dialer, gate: &Gate) -> Outcome<Traffic> {
     gate.check(&["MONITOR"]).map_err(|refusal| refusal.to_string())?;
-    let needed = LEAST_HEADROOM + 4.0 * target.input_rate * LONGEST.as_secs_f64();
-    if target.info.headroom().is_some_and(|room| room < needed) {
-        let needed = text::bytes(needed);
-        return Err(format!("MONITOR could evict keys with less than {needed} below maxmemory"));
-    }
+    let (longest, most_bytes) = limits(target)?;
     let opening = tokio::time::timeout(dialer.options().timeout, Tap::open(target, dialer, gate));
     let mut tap = opening.await.map_err(|_| "it did not answer in time")??;
     let (started, mut heard) = (Instant::now(), Vec::new());
-    while heard.len() < MOST_BYTES && tap.read(&mut heard, started + LONGEST).await {}
+    while heard.len() < most_bytes && tap.read(&mut heard, started + longest).await {}
     let seconds = started.elapsed().as_secs_f64();
     tap.close().await;
     let lines = heard.split_inclusive(|&byte| byte == b'\n').filter_map(calls);
     let keys = summary(&lines.flatten().collect_vec(), target.info.is_cluster());
     Ok(Traffic { seconds, clients: senders::count(&heard), ..keys })
+}
+
+/// For how long, and for how many bytes, the node can afford to be listened to.
+fn limits(target: &Target) -> Outcome<(Duration, usize)> {
+    let feed = |span: Duration| 4.0 * target.input_rate * span.as_secs_f64();
+    let needed = LEAST_HEADROOM + feed(LONGEST);
+    if target.info.headroom().is_none_or(|room| room >= needed) {
+        return Ok((LONGEST, MOST_BYTES));
+    }
+    if target.turns_over(MOST_BYTES_WHEN_FULL as f64 + feed(LONGEST_WHEN_FULL)) {
+        return Ok((LONGEST_WHEN_FULL, MOST_BYTES_WHEN_FULL));
+    }
+    let needed = text::bytes(needed);
+    Err(format!("MONITOR could evict keys with less than {needed} below maxmemory"))
 }
 
 impl<'a> Tap<'a> {
@@ -167,6 +180,7 @@ fn summary(calls: &[Call], is_cluster: bool) -> Traffic {
         share: share(&kin),
         command: commonest(kin.iter().map(|call| &call.command)).cloned(),
         host: commonest(kin.iter().map(|call| &call.host)).cloned(),
+        counter: None,
     });
     let by_slot = calls.iter().filter(|_| is_cluster).into_group_map_by(|call| slot_of(&call.key));
     let hottest = by_slot.into_iter().max_by_key(|(_, kin)| kin.len());

@@ -1,5 +1,7 @@
 //! Which part of a key's name it shares with its kin: `user:` in `user:42:cart`.
 
+use std::collections::{BTreeSet, HashSet};
+
 use itertools::Itertools;
 
 const DEEPEST: usize = 4;
@@ -8,6 +10,32 @@ const MOST_KINDS: usize = 32;
 /// A part with digits, such as `v2:`, is no id if one key in this many has it.
 const COMMON_ONE_IN: usize = 10;
 const LEAST_KEYS_FOR_COMMON: usize = 8;
+/// Past this many, the first parts of the names are ids after all.
+const MOST_KNOWN: usize = 1000;
+
+/// The prefixes that a scan has come across, so that later names are grouped as earlier ones were.
+#[derive(Default)]
+pub struct Known {
+    prefixes: HashSet<Vec<u8>>,
+    lengths: BTreeSet<usize>,
+}
+
+impl Known {
+    pub fn learn(&mut self, names: &[&[u8]]) {
+        for prefix in of(names).into_iter().filter(|prefix| !prefix.is_empty()).unique() {
+            if self.prefixes.len() < MOST_KNOWN {
+                self.lengths.insert(prefix.len());
+                self.prefixes.insert(prefix.to_vec());
+            }
+        }
+    }
+
+    /// The longest that the name begins with.
+    pub fn prefix_of<'a>(&self, name: &'a [u8]) -> Option<&'a [u8]> {
+        let mut starts = self.lengths.iter().rev().filter_map(|&length| name.get(..length));
+        starts.find(|start| self.prefixes.contains(*start))
+    }
+}
 
 /// The prefix of each name, which is empty where it has none.
 pub fn of<'a>(names: &[&'a [u8]]) -> Vec<&'a [u8]> {

@@ -8,23 +8,20 @@ use redis::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::pace::Pace;
 use super::{Progress, Target};
-use crate::evidence::keyspace::NodeContents;
+use crate::evidence::keyspace::{NodeContents, Shortage};
 use crate::evidence::server_output::info;
 use crate::sources::servers::link::{Link, Words, describe, items, text};
 
 /// The error says why the node could not be sampled.
 pub type Outcome<T> = Result<T, String>;
 
-const LEAST_REST: Duration = Duration::from_millis(4);
-/// The node waits this many round trips for the next batch, so its share is at most a fifth.
-const ROUND_TRIPS_OF_REST: u32 = 4;
-/// A round trip has worsened when it takes this long, and several times as long as the best.
-const SLOW: Duration = Duration::from_millis(25);
-const MOST_BACKOFF: u32 = 8;
 const GIVE_UP_AFTER: Duration = Duration::from_secs(2);
 /// With less memory than this to spare, a reply must fit the buffer that INFO already needs.
 const AMPLE_HEADROOM: f64 = 4.0 * 1024.0 * 1024.0;
+/// Of one core. A scan takes up to a fifth by itself, which must not be enough to slow it.
+const BUSY: f64 = 0.8;
 /// A longer name is counted and left alone, since each question about it would repeat it.
 const LONGEST_NAME: usize = 1024;
 
@@ -34,6 +31,12 @@ pub struct Reader {
     progress: watch::Sender<Progress>,
     pace: Pace,
     next_batch: Instant,
+    pub place: Place,
+}
+
+/// How far a scan has come.
+#[derive(Clone)]
+pub struct Place {
     /// Those of the databases that are not yet exhausted. They take turns.
     cursors: VecDeque<Cursor>,
     /// The keys that the scan has passed.
@@ -42,17 +45,12 @@ pub struct Reader {
     pub keys_left_out: usize,
 }
 
+#[derive(Clone)]
 struct Cursor {
     database: u32,
     position: String,
     /// Going by the count that INFO gave.
     keys_ahead: usize,
-}
-
-#[derive(Default)]
-struct Pace {
-    best: Option<Duration>,
-    backoff: u32,
 }
 
 /// Names from one database.
@@ -61,32 +59,47 @@ pub struct Page {
     pub names: Vec<Vec<u8>>,
 }
 
-impl Reader {
-    pub fn new(link: Link, target: Target, progress: watch::Sender<Progress>) -> Self {
-        let cursors = databases(&target).map(|(database, keys)| Cursor {
+impl Place {
+    pub fn start(target: &Target) -> Self {
+        let cursors = databases(target).map(|(database, keys)| Cursor {
             database,
             position: "0".to_owned(),
             keys_ahead: keys as usize,
         });
-        Self {
-            cursors: cursors.collect(),
-            target,
-            link,
-            progress,
-            pace: Pace::default(),
-            next_batch: Instant::now(),
-            keys_passed: 0,
-            keys_left_out: 0,
-        }
+        Self { cursors: cursors.collect(), keys_passed: 0, keys_left_out: 0 }
     }
 
-    /// How much of the keyspace has been seen. INFO's count is some seconds old, so only the end
-    /// of the scan shows that it was all.
+    pub fn is_at_the_end(&self) -> bool {
+        self.cursors.is_empty()
+    }
+
+    /// INFO's count is some seconds old, so only the end of the scan shows that none is left.
+    pub fn keys_ahead(&self) -> usize {
+        self.cursors.iter().map(|cursor| cursor.keys_ahead.max(1)).sum()
+    }
+
+    pub fn keys_ahead_in(&self, database: u32) -> usize {
+        self.cursors.iter().find(|it| it.database == database).map_or(0, |it| it.keys_ahead)
+    }
+}
+
+impl Reader {
+    pub fn new(link: Link, target: Target, progress: watch::Sender<Progress>) -> Self {
+        let (place, pace) = (Place::start(&target), Pace::new(target.cpu_share >= BUSY));
+        Self { target, link, progress, pace, next_batch: Instant::now(), place }
+    }
+
+    /// How much of the keyspace has been seen, and at what pace.
     pub fn coverage(&self) -> NodeContents {
-        let ahead: usize = self.cursors.iter().map(|cursor| cursor.keys_ahead.max(1)).sum();
+        let Place { keys_passed, keys_left_out, .. } = self.place;
+        let shortage = match self.is_short_of_memory() {
+            _ if self.target.cpu_share >= BUSY => Some(Shortage::Cpu),
+            is_short => is_short.then_some(Shortage::Memory),
+        };
         NodeContents {
-            keys_seen: self.keys_passed.saturating_sub(self.keys_left_out) as u64,
-            keys_in_all: (self.keys_passed + ahead) as u64,
+            keys_seen: keys_passed.saturating_sub(keys_left_out) as u64,
+            keys_in_all: (keys_passed + self.place.keys_ahead()) as u64,
+            shortage,
             ..NodeContents::default()
         }
     }
@@ -107,16 +120,18 @@ impl Reader {
         version.split('.').map_while(|part| part.parse().ok()).next_tuple().unwrap_or_default()
     }
 
-    /// From here on, where the server allows it, reading a key does not count as using it.
-    pub async fn leave_no_trace(&mut self) {
-        if self.version() >= (7, 2) {
-            let _ = self.ask(0, words(["CLIENT", "NO-TOUCH", "ON"])).await;
-        }
+    pub fn policy(&self) -> &str {
+        self.target.info.get("maxmemory_policy").unwrap_or_default()
+    }
+
+    /// From here on, reading a key does not count as using it. Returns whether the node allows that.
+    pub async fn leave_no_trace(&mut self) -> bool {
+        self.version() >= (7, 2) && self.ask(0, words(["CLIENT", "NO-TOUCH", "ON"])).await.is_ok()
     }
 
     /// The server passes over about `count` keys, and names those of the type, or all of them.
     pub async fn next_page(&mut self, count: usize, kind: Option<&str>) -> Outcome<Option<Page>> {
-        let Some(mut cursor) = self.cursors.pop_front() else { return Ok(None) };
+        let Some(mut cursor) = self.place.cursors.pop_front() else { return Ok(None) };
         let database = cursor.database;
         let mut command = words(["SCAN", &cursor.position, "COUNT", &count.to_string()]);
         if let Some(kind) = kind {
@@ -140,12 +155,12 @@ impl Reader {
         }
         if !is_finished {
             cursor.keys_ahead = cursor.keys_ahead.saturating_sub(passed);
-            self.cursors.push_back(cursor);
+            self.place.cursors.push_back(cursor);
         }
         let names = listed.iter().map(bytes).filter(|name| name.len() <= LONGEST_NAME);
         let names = names.map(<[u8]>::to_vec).collect_vec();
-        self.keys_passed += passed;
-        self.keys_left_out += listed.len() - names.len();
+        self.place.keys_passed += passed;
+        self.place.keys_left_out += listed.len() - names.len();
         self.advance(passed);
         Ok(Some(Page { database, names }))
     }
@@ -162,11 +177,21 @@ impl Reader {
         names: &[Name],
         after: &[&str],
     ) -> Outcome<Vec<Value>> {
-        let mut replies = Vec::with_capacity(names.len());
-        // SCAN returns a little more than it is asked for, which is not worth a second batch.
-        for batch in names.chunks(self.batch_size() * 5 / 4) {
-            let commands = batch.iter().map(|name| about(before, name.as_ref(), after));
-            replies.extend(self.ask_all(database, commands.collect()).await?);
+        let commands = names.iter().map(|name| about(before, name.as_ref(), after));
+        self.ask_in_batches(database, commands.collect()).await
+    }
+
+    pub async fn ask_in_batches(
+        &mut self,
+        database: u32,
+        mut commands: Vec<Words>,
+    ) -> Outcome<Vec<Value>> {
+        let mut replies = Vec::with_capacity(commands.len());
+        while !commands.is_empty() {
+            // SCAN returns a little more than it is asked for, which is not worth a second batch.
+            let rest = commands.split_off(commands.len().min(self.batch_size() * 5 / 4));
+            replies.extend(self.ask_all(database, commands).await?);
+            commands = rest;
         }
         Ok(replies)
     }
@@ -181,24 +206,16 @@ impl Reader {
 
     /// A key may have moved or changed its type, so only the refusal of everything is an error.
     pub async fn ask_all(&mut self, database: u32, commands: Vec<Words>) -> Outcome<Vec<Value>> {
-        sleep_until(self.next_batch).await;
+        if self.next_batch > Instant::now() {
+            sleep_until(self.next_batch).await;
+        }
         let exchange = timeout(GIVE_UP_AFTER, self.link.ask_all(database, commands)).await;
-        let (replies, round_trip) = exchange
+        let (replies, took) = exchange
             .map_err(|_| "it became too slow to answer, so it was left alone")?
             .map_err(|error| error.to_string())?;
-        self.next_batch = Instant::now() + self.pace.rest_after(round_trip);
+        self.next_batch = Instant::now() + self.pace.rest_after(took);
         let refusals: Option<Vec<String>> = replies.iter().map(refusal_of_the_command).collect();
         refusals.and_then(|mut refusals| refusals.pop()).map_or(Ok(replies), Err)
-    }
-}
-
-impl Pace {
-    fn rest_after(&mut self, round_trip: Duration) -> Duration {
-        let best = *self.best.insert(self.best.map_or(round_trip, |best| best.min(round_trip)));
-        let has_worsened = round_trip > SLOW && round_trip > best * 5;
-        self.backoff = if has_worsened { self.backoff * 2 } else { self.backoff / 2 };
-        self.backoff = self.backoff.clamp(1, MOST_BACKOFF);
-        (round_trip * ROUND_TRIPS_OF_REST * self.backoff).clamp(LEAST_REST, GIVE_UP_AFTER)
     }
 }
 
@@ -244,17 +261,4 @@ fn refusal_of_the_command(reply: &Value) -> Option<String> {
         || refusal.contains("no such key")
         || (error.code() == "NOPERM" && refusal.contains("access"));
     (!is_about_the_key).then_some(refusal)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_rest_grows_while_the_node_is_slow_and_shrinks_when_it_recovers() {
-        let mut pace = Pace::default();
-        let rests = [0, 2, 30, 30, 30, 30, 2, 2, 2]
-            .map(|ms| pace.rest_after(Duration::from_millis(ms)).as_millis());
-        assert_eq!(rests, [4, 8, 240, 480, 960, 960, 32, 16, 8]);
-    }
 }

@@ -51,7 +51,7 @@ async fn find(reader: &mut Reader) -> Outcome<Vec<(u64, u32, Vec<u8>)>> {
     let mut found = Vec::new();
     // Any of the keys passed over could be a stream, and then its name is in the reply.
     let step = reader.batch_size() * 4;
-    while reader.keys_passed < MOST_KEYS
+    while reader.place.keys_passed < MOST_KEYS
         && found.len() < MOST_FOUND
         && Instant::now() < deadline
         && let Some(page) = reader.next_page(step, Some("stream")).await?
@@ -61,7 +61,7 @@ async fn find(reader: &mut Reader) -> Outcome<Vec<(u64, u32, Vec<u8>)>> {
     let mut measured = Vec::new();
     for (database, names) in found.into_iter().unique().into_group_map() {
         let lengths = reader.ask_of_each(database, &["XLEN"], &names, &[]).await?;
-        reader.keys_left_out += lengths.iter().filter(|reply| is_withheld(reply)).count();
+        reader.place.keys_left_out += lengths.iter().filter(|reply| is_withheld(reply)).count();
         let with_length = |(name, length)| Some((amount(&length)?, database, name));
         measured.extend(names.into_iter().zip(lengths).filter_map(with_length));
     }

@@ -53,7 +53,7 @@ pub async fn sample(reader: &mut Reader) -> Outcome<NodeContents> {
     reader.leave_no_trace().await;
     let mut names = reader.target.suspects.clone();
     let hot_count = names.len();
-    while reader.keys_passed < MOST_NAMES
+    while reader.place.keys_passed < MOST_NAMES
         && started.elapsed() < LONGEST_FOR_NAMES
         && let Some(page) = reader.next_page(reader.batch_size(), None).await?
     {

@@ -11,14 +11,16 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::task::JoinSet;
 
 use super::stopwatch::Pulse;
-use super::writes_first::WritesFirst;
+use super::writes_first::{Wait, WritesFirst};
 use crate::base::connect::Stream;
 use crate::evidence::server::OwnTraffic;
 use crate::sources::gate::{Gate, Refusal};
 
 /// Each of these counts as a hit or a miss.
 const LOOKUPS: &str = "type pttl strlen getrange hscan llen hlen scard zcard xlen xpending \
-    xinfo|groups xinfo|consumers object|idletime";
+    xinfo|groups xinfo|consumers object|idletime object|freq hexists zcount";
+/// An empty one of these does not exist, so a length of 0 is a miss. So is a count, mostly.
+const LENGTHS: [&str; 5] = ["llen", "hlen", "scard", "zcard", "zcount"];
 /// The server reads this much at a time.
 const BYTES_PER_READ: usize = 16_384;
 
@@ -46,6 +48,7 @@ pub struct Link {
     gate: Gate,
     ledger: Ledger,
     pulse: Pulse,
+    wait: Wait,
     turn: Arc<tokio::sync::Mutex<()>>,
     /// Left to itself, the library would keep the socket until every reply had come.
     _driver: Arc<JoinSet<()>>,
@@ -66,12 +69,13 @@ impl Link {
         let silent = RedisConnectionInfo::default().set_skip_set_lib_name();
         let patient = AsyncConnectionConfig::new().set_response_timeout(None);
         let stream = WritesFirst::new(stream);
+        let wait = stream.wait.clone();
         let (connection, driver) =
             MultiplexedConnection::new_with_config(&silent, stream, patient).await?;
         pulse.beat();
         ledger.add("total_connections_received", 1);
         let _driver = Arc::new(JoinSet::from_iter([driver]));
-        Ok(Self { connection, gate, ledger, pulse, turn: Arc::default(), _driver })
+        Ok(Self { connection, gate, ledger, pulse, wait, turn: Arc::default(), _driver })
     }
 
     pub async fn ask(&self, words: &[&str]) -> Result<Value, LinkError> {
@@ -81,7 +85,7 @@ impl Link {
         let reply = self.connection.clone().send_packed_command(&command).await?;
         self.pulse.beat();
         self.ledger.enter_request(command.get_packed_command().len());
-        self.ledger.enter_reply(name, &reply);
+        self.ledger.enter_replies(name, std::slice::from_ref(&reply));
         match reply {
             Value::ServerError(error) => Err(LinkError::Refused(error)),
             reply => Ok(reply),
@@ -93,7 +97,8 @@ impl Link {
     }
 
     /// Sends the commands in one write, and returns their replies, refusals included, with the
-    /// round trip. Once sent they are accounted for, even if the caller stops waiting.
+    /// time that the node and the network took. Once sent they are accounted for, even if the caller
+    /// stops waiting.
     pub async fn ask_all(
         &self,
         database: u32,
@@ -108,7 +113,7 @@ impl Link {
             let _turn = turn;
             link.exchange(&commands).await
         });
-        let (mut replies, round_trip) =
+        let (mut replies, took) =
             exchange.await.map_err(|error| RedisError::from(std::io::Error::from(error)))??;
         if database != 0 {
             replies.pop();
@@ -116,7 +121,7 @@ impl Link {
                 return Err(LinkError::Refused(error));
             }
         }
-        Ok((replies, round_trip))
+        Ok((replies, took))
     }
 
     /// While this is held, [`Self::ask_all`] waits.
@@ -131,18 +136,23 @@ impl Link {
     async fn exchange(&self, commands: &[Words]) -> Result<(Vec<Value>, Duration), LinkError> {
         let names: Vec<_> = commands.iter().map(|words| self.gate.check(words)).try_collect()?;
         let mut pipeline = redis::Pipeline::with_capacity(commands.len());
-        for (words, name) in commands.iter().zip(&names) {
+        for words in commands {
             pipeline.add_command(redis::Cmd::new()).arg(words);
-            self.gate.count(name, 1);
         }
+        let runs = names.chunk_by(PartialEq::eq);
+        runs.clone().for_each(|run| self.gate.count(run[0], run.len() as u64));
         let (mut connection, started) = (self.connection.clone(), Instant::now());
         let replies = connection.send_packed_commands(&pipeline, 0, commands.len()).await?;
         let round_trip = started.elapsed();
-        self.ledger.enter_request(pipeline.get_packed_pipeline().len());
-        for (name, reply) in names.iter().zip(&replies) {
-            self.ledger.enter_reply(name, reply);
+        let request_bytes = commands.iter().map(|words| request_size(words)).sum();
+        self.ledger.enter_request(request_bytes);
+        let mut rest = &replies[..];
+        for run in runs {
+            self.ledger.enter_replies(run[0], rest.split_off(..run.len()).unwrap_or_default());
         }
-        Ok((replies, round_trip))
+        // The node begins to answer when it has worked through its first read.
+        let took = self.wait.last() * request_bytes.div_ceil(BYTES_PER_READ) as u32;
+        Ok((replies, took.min(round_trip)))
     }
 }
 
@@ -170,22 +180,34 @@ impl Ledger {
         self.add("total_reads_processed", request_bytes.div_ceil(BYTES_PER_READ) as u64);
     }
 
-    fn enter_reply(&self, command: &str, reply: &Value) {
-        self.add("total_net_output_bytes", wire_size(reply) as u64);
-        // A refused command counts as an error, and not as a call.
-        if let Value::ServerError(error) = reply {
-            self.add("total_error_replies", 1);
-            self.add(&format!("errorstat_{}", error.code()), 1);
-            *self.lock().refused.entry(command.to_owned()).or_default() += 1;
-        } else {
-            if LOOKUPS.split(' ').any(|lookup| lookup == command) {
-                let is_miss = matches!(reply, Value::Nil | Value::Int(-2))
-                    || matches!(reply, Value::SimpleString(kind) if kind == "none");
-                self.add(if is_miss { "keyspace_misses" } else { "keyspace_hits" }, 1);
+    fn enter_replies(&self, command: &str, replies: &[Value]) {
+        self.add("total_net_output_bytes", replies.iter().map(wire_size).sum::<usize>() as u64);
+        let (mut calls, mut misses) = (0, 0);
+        let is_length = LENGTHS.contains(&command);
+        for reply in replies {
+            // A refused command counts as an error, and not as a call.
+            if let Value::ServerError(error) = reply {
+                self.add("total_error_replies", 1);
+                self.add(&format!("errorstat_{}", error.code()), 1);
+                *self.lock().refused.entry(command.to_owned()).or_default() += 1;
+                continue;
             }
-            self.add("total_commands_processed", 1);
-            *self.lock().calls.entry(command.to_owned()).or_default() += 1;
+            calls += 1;
+            misses += u64::from(match reply {
+                Value::Nil | Value::Int(-2) => true,
+                Value::Int(0) => is_length,
+                reply => matches!(reply, Value::SimpleString(kind) if kind == "none"),
+            });
         }
+        if calls == 0 {
+            return;
+        }
+        if LOOKUPS.split(' ').any(|lookup| lookup == command) {
+            self.add("keyspace_misses", misses);
+            self.add("keyspace_hits", calls - misses);
+        }
+        self.add("total_commands_processed", calls);
+        *self.lock().calls.entry(command.to_owned()).or_default() += calls;
     }
 
     fn lock(&self) -> MutexGuard<'_, OwnTraffic> {
@@ -213,8 +235,15 @@ pub fn describe(error: &ServerError) -> String {
     format!("{} {unquoted}", error.code())
 }
 
+fn header(length: usize) -> usize {
+    length.checked_ilog10().unwrap_or(0) as usize + 4
+}
+
+fn request_size(words: &[Vec<u8>]) -> usize {
+    header(words.len()) + words.iter().map(|it| header(it.len()) + it.len() + 2).sum::<usize>()
+}
+
 fn wire_size(reply: &Value) -> usize {
-    let header = |length: usize| length.checked_ilog10().unwrap_or(0) as usize + 4;
     match reply {
         Value::BulkString(bytes) => header(bytes.len()) + bytes.len() + 2,
         Value::Array(items) => header(items.len()) + items.iter().map(wire_size).sum::<usize>(),

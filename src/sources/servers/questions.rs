@@ -29,6 +29,8 @@ const INFO_BY_SECTION: [&str; 12] = [
     "keyspace",
 ];
 const MOST_SLOW_ENTRIES: u64 = 32;
+/// All that a slow log keeps by default, since the first reading also tells what came before.
+const MOST_SLOW_ENTRIES_AT_FIRST: u64 = 128;
 const BYTES_PER_SLOW_ENTRY: f64 = 5000.0;
 
 /// The form of INFO that a node takes.
@@ -107,14 +109,17 @@ async fn slow_log(
     let Some(latest) = newest(1).await?.pop() else { return Ok(Vec::new()) };
     // Ids start again when the node does.
     let known = newest_id.filter(|&known| known <= latest.id);
-    let unseen = known.map_or(MOST_SLOW_ENTRIES, |known| latest.id - known).min(MOST_SLOW_ENTRIES);
-    let mut entries = match unseen {
-        0 => Vec::new(),
-        1 => vec![latest],
-        _ if Headroom::of(info, false).reserve(unseen as f64 * BYTES_PER_SLOW_ENTRY, false) => {
-            newest(unseen).await?
-        }
-        _ => newest(unseen.min(3)).await?,
+    let unseen = match known {
+        Some(known) => (latest.id - known).min(MOST_SLOW_ENTRIES),
+        None => latest.id.saturating_add(1).min(MOST_SLOW_ENTRIES_AT_FIRST),
+    };
+    let fits = |count: &u64| {
+        Headroom::of(info, false).reserve(*count as f64 * BYTES_PER_SLOW_ENTRY, false)
+    };
+    let mut entries = match [unseen, unseen.min(MOST_SLOW_ENTRIES)].into_iter().find(fits) {
+        _ if unseen == 0 => Vec::new(),
+        _ if unseen == 1 => vec![latest],
+        count => newest(count.unwrap_or(unseen.min(3))).await?,
     };
     entries.retain(|entry| Some(entry.id) > known);
     entries.reverse();

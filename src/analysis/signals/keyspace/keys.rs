@@ -12,15 +12,10 @@ use super::{Seen, seconds};
 use crate::analysis::history::{History, RECENT};
 use crate::analysis::signals::node::Node;
 use crate::analysis::signals::ratio;
+use crate::evidence::keyspace::queues::{POPS, PUSHES};
 use crate::evidence::keyspace::{KeyGroup, LargeKey, NodeContents, Probe};
 
 const MOST_LISTED: usize = 12;
-const PUSHES: [&str; 2] = ["lpush", "rpush"];
-#[rustfmt::skip]
-const POPS: [&str; 11] = [
-    "lpop", "rpop", "blpop", "brpop", "lmpop", "blmpop", "lmove", "blmove", "rpoplpush",
-    "brpoplpush", "ltrim",
-];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Keys {
@@ -178,7 +173,11 @@ fn in_use(key: &LargeKey, node: &Node, load: &Load, history: &History) -> Large 
         whole_reads_per_second: node.usage.calls(whole_reads),
         whole_read_ms: ratio(time_share * 1000.0, node.usage.calls(whole_reads)),
         pushes_per_second: if is_list { node.usage.calls(&PUSHES) } else { 0.0 },
-        pops_per_second: if is_list { node.usage.calls(&POPS) } else { 0.0 },
+        pops_per_second: if is_list {
+            node.usage.calls(&POPS) + node.usage.calls(&["ltrim"])
+        } else {
+            0.0
+        },
         load: load.clone(),
     }
 }

@@ -5,11 +5,13 @@ mod evictions;
 mod falls;
 mod host;
 mod hot;
+pub mod inventory;
 mod keys;
 mod load;
 mod losses;
 mod memory;
 mod purpose;
+pub mod queues;
 mod replies;
 mod streams;
 mod values;
@@ -41,21 +43,27 @@ pub struct Keyspace {
     pub values: values::Values,
     /// Needs `streams`.
     pub streams: streams::Streams,
+    /// Needs `queues`.
+    pub queues: queues::Queues,
     /// The nodes whose traffic was sampled. Needs `hot-keys`.
     pub traffic: Vec<hot::Traffic>,
 }
 
 /// How much of the keyspace a sample saw.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Seen {
     /// `all 900 keys`, or `20,000 of 80,000 keys (25%)`.
     pub text: String,
     /// On the nodes that were sampled.
     pub keys_in_all: u64,
+    /// From 0 to 1.
+    pub share: f64,
     /// It saw them all, but for the few that come and go meanwhile.
     pub is_whole: bool,
     /// In seconds.
     pub age: f64,
+    /// Until the scan will have seen every key; none unless it is going on.
+    pub seconds_left: Option<f64>,
 }
 
 pub fn of(history: &History, nodes: &[Node]) -> Keyspace {
@@ -68,6 +76,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Keyspace {
         keys: keys::of(history, nodes, &load),
         values: values::of(history),
         streams: streams::of(history),
+        queues: queues::of(history),
         traffic: hot::of(history, &load),
         load,
     }
@@ -78,7 +87,8 @@ impl Seen {
         let sample = history.samples.current(probe, history.now);
         let nodes = sample.iter().flat_map(|sample| &sample.value.nodes);
         let seen: u64 = nodes.clone().map(|node| node.keys_seen).sum();
-        let all: u64 = nodes.map(|node| node.keys_in_all).sum();
+        let all: u64 = nodes.clone().map(|node| node.keys_in_all).sum();
+        let seconds_old = nodes.clone().map(|node| node.seconds_old).max().unwrap_or(0) as f64;
         let keys = text::counted(all as usize, "key");
         let text = if seen < all {
             let share = text::percent(ratio(seen as f64, all as f64));
@@ -91,8 +101,10 @@ impl Seen {
         Self {
             text,
             keys_in_all: all,
+            share: if seen < all { ratio(seen as f64, all as f64) } else { 1.0 },
+            seconds_left: nodes.filter_map(|node| node.seconds_left).reduce(f64::max),
             is_whole: seen * 100 >= all * 98,
-            age: sample.map_or(0.0, |sample| history.now.seconds_since(sample.at)),
+            age: sample.map_or(0.0, |sample| history.now.seconds_since(sample.at)) + seconds_old,
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::app::console::keys::Action;
 use crate::app::console::look::{FAINT, GOOD, PLAIN, STRONG};
 use crate::app::console::view::{Effect, Hint, Scene, View, matches};
 use crate::app::console::widgets::{Page, Scroll, explain_emptiness};
+use crate::base::text::duration;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -27,6 +28,7 @@ impl View for Timeline {
             let hint = "Findings, restarts, failovers and lost nodes appear here. n adds a note of your own.";
             return explain_emptiness("Nothing has happened yet.", hint, area, frame);
         }
+        let is_watched = scene.diagnosis.history.start.is_some();
         let mut page = Page::new(area.width);
         for event in events.iter().rev().filter(|event| matches(&self.filter, &event.text)) {
             let (mark, style) = match event.kind {
@@ -36,7 +38,13 @@ impl View for Timeline {
                 _ => ("", PLAIN),
             };
             let time = Span::styled(format!("{}  ", event.at.time_of_day()), FAINT);
-            page.hanging(vec![time], &format!("{mark}{}", event.text), style);
+            let earlier = match scene.diagnosis.history.began.map(|it| it.seconds_since(event.at)) {
+                Some(seconds @ 1.0..) if is_watched => {
+                    format!(" ({} before the watch)", duration(seconds.round()))
+                }
+                _ => String::new(),
+            };
+            page.hanging(vec![time], &format!("{mark}{}{earlier}", event.text), style);
         }
         self.scroll.draw(page.lines, area, frame);
     }
