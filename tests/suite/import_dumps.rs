@@ -1,5 +1,7 @@
 //! Heap dumps and thread dumps of real applications, taken by the JDK's own tools.
 
+mod python;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::fixes::offered::shell;
 use crate::support::java::JavaApp;
 use crate::support::program::{Run, alarms, command, entry, report, run};
 use crate::support::servers::{Fleet, Server};
@@ -97,6 +98,41 @@ fn a_folder_of_pastes_is_one_node_and_a_stranger_is_named() {
     assert!(problems[..5].iter().all(Value::is_null) && problems[5].is_string(), "{problems:?}");
     assert_eq!(column(&report["nodes"], "address"), [server.address()]);
     assert!(alarms(&report).is_empty() && !report.to_string().contains("secret-"), "{report:#}");
+}
+
+#[test]
+fn an_archive_of_slow_logs_in_json_and_csv_is_read_as_its_files_are() {
+    let server = Server::start(&["slowlog-log-slower-than 0"]).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    cli(&server, "SET \"a,] secret-value");
+    server.run("CONFIG SET slowlog-log-slower-than -1").unwrap();
+    let count: usize = server.query("SLOWLOG LEN").unwrap();
+    saved(folder.path(), "1", cli(&server, "--csv SLOWLOG GET"));
+    saved(folder.path(), "2", cli(&server, "--json SLOWLOG GET"));
+    // Before Redis 7, redis-cli has no --json.
+    let names = if folder.path().join("2").metadata().unwrap().len() > 0 { "1 2" } else { "1" };
+    for pack in ["tar -czf packed", "python3 -m zipfile -c packed"] {
+        shell(&format!("cd {}; {pack} {names}", folder.path().display()));
+        let report = report(&[folder.path().join("packed")]);
+        let expected = vec![json!(format!("{count} slow commands")); names.split(' ').count()];
+        assert_eq!(column(&report["files"], "contents"), expected);
+        assert!(!report.to_string().contains("secret-"));
+    }
+}
+
+#[test]
+fn a_peak_of_memory_that_has_passed_is_a_note() {
+    let (server, folder) = (Server::start(&[]).unwrap(), tempfile::tempdir().unwrap());
+    let before = saved(folder.path(), "before", cli(&server, "INFO"));
+    server.run("SETRANGE export 110000000 x").unwrap();
+    let during = saved(folder.path(), "during", cli(&server, "INFO"));
+    server.run("CONFIG SET lazyfree-lazy-user-del no").unwrap();
+    server.run("DEL export").unwrap();
+    let after = report(&[saved(folder.path(), "after", cli(&server, "INFO"))]);
+    assert_eq!(entry(&after, "findings", "past-trouble").unwrap()["conclusion"], "peak");
+    for file in [before, during] {
+        assert!(entry(&report(&[file]), "ruled_out", "past-trouble").is_some());
+    }
 }
 
 #[test]

@@ -26,8 +26,9 @@ pub struct Node {
     pub host: String,
     /// `primary` or `replica`.
     pub role: Option<Role>,
-    /// `Redis` or `Valkey`.
+    /// `Redis`, `Valkey`, `KeyDB`, `Dragonfly`, `Garnet` or `Kvrocks`.
     pub product: Option<&'static str>,
+    /// For the last three, the version of Redis that they say that they behave as.
     pub version: Option<String>,
     /// How many seconds the rates cover: about 5, and 0 before the second sample.
     pub seconds: f64,
@@ -135,7 +136,7 @@ impl Node {
             address: address.to_owned(),
             host: address::host(address).to_owned(),
             role: node.role(),
-            product: info.product().map(|(product, _)| product),
+            product: info.make().map(|(product, _)| product),
             version: info.product().map(|(_, version)| version.to_owned()),
             seconds: usage.seconds,
             all_commands: usage.overall(),

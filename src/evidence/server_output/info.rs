@@ -11,6 +11,11 @@ const MOST_LINES_SEARCHED: usize = 1000;
 
 /// How the lines of the latencystats section begin. A command's name follows.
 pub const PERCENTILES: &str = "latency_percentiles_usec_";
+const OTHER_MAKES: [(&str, &str); 3] = [
+    ("Garnet", "garnet_version"),
+    ("Dragonfly", "dragonfly_version"),
+    ("Kvrocks", "kvrocks_version"),
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Info {
@@ -104,7 +109,19 @@ impl Info {
         })
     }
 
-    /// Valkey keeps `redis_version` at 7.2.4 for old clients.
+    /// What the server is, by its own name and version.
+    pub fn make(&self) -> Option<(&'static str, &str)> {
+        for (name, field) in OTHER_MAKES {
+            if let Some(version) = self.get(field) {
+                return Some((name, version.trim_start_matches(|it: char| !it.is_ascii_digit())));
+            }
+        }
+        // KeyDB gives its own version as Redis's, and has no field with its name.
+        let is_keydb = self.get("server_threads").or(self.get("mvcc_depth")).is_some();
+        self.product().map(|(name, version)| (if is_keydb { "KeyDB" } else { name }, version))
+    }
+
+    /// The Redis or Valkey that it behaves as. Valkey keeps `redis_version` at 7.2.4 for old clients.
     pub fn product(&self) -> Option<(&'static str, &str)> {
         let valkey = self.get("valkey_version").map(|version| ("Valkey", version));
         valkey.or_else(|| Some(("Redis", self.get("redis_version")?)))

@@ -79,7 +79,7 @@ impl ReportedNode {
             });
             commands.collect()
         });
-        let product = node.info.as_ref().and_then(|info| info.value.product());
+        let product = node.info.as_ref().and_then(|info| info.value.make());
         let trend = |vital: &Vital| Some((*vital, vitals.get(*vital).trend?));
         Self {
             address: address.to_owned(),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, ensure};
 
 use super::launcher::LAUNCHER;
-use super::thread_dump::{Dump, TextReader, read_json, serves_virtual_threads};
+use super::thread_dump::{Dump, JavacoreReader, TextReader, read_json, serves_virtual_threads};
 use super::{NAME, heap_dump};
 use crate::base::text::bytes;
 use crate::evidence::process::{Identity, ThreadDump};
@@ -28,6 +28,23 @@ impl TextDumpReader for TextDumps {
     /// The JVM's own time stands alone on the line before, and a collector's must not replace it.
     fn accepts_time_of(&self, line: &str) -> bool {
         !line.starts_with("Full thread dump")
+    }
+
+    fn begun(&self) -> usize {
+        self.0.begun()
+    }
+
+    fn finish(self: Box<Self>) -> Vec<StackDump> {
+        self.0.finish().into_iter().map(described).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Javacores(JavacoreReader);
+
+impl TextDumpReader for Javacores {
+    fn take(&mut self, line: &str) -> bool {
+        self.0.take(line)
     }
 
     fn begun(&self) -> usize {

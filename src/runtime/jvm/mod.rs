@@ -61,7 +61,11 @@ impl Runtime for Jvm {
     }
 
     fn text_dump_readers(&self) -> Vec<Box<dyn TextDumpReader>> {
-        vec![Box::<files::JsonDumps>::default(), Box::<files::TextDumps>::default()]
+        vec![
+            Box::<files::JsonDumps>::default(),
+            Box::<files::Javacores>::default(),
+            Box::<files::TextDumps>::default(),
+        ]
     }
 
     fn memory_dump_format(&self) -> Option<&'static dyn MemoryDumpFormat> {

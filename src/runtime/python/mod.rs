@@ -5,10 +5,12 @@ mod describe;
 mod reader;
 mod redis_py;
 mod stack;
+mod stack_dump;
 mod threads;
 
 use std::sync::Arc;
 
+use super::dumps::TextDumpReader;
 use super::process::Process;
 use super::reader::Reader;
 use super::stack::StackRules;
@@ -33,5 +35,9 @@ impl Runtime for Python {
 
     fn stack_rules(&self) -> Option<&'static dyn StackRules> {
         Some(&stack::PythonRules)
+    }
+
+    fn text_dump_readers(&self) -> Vec<Box<dyn TextDumpReader>> {
+        vec![Box::<stack_dump::PythonDumps>::default()]
     }
 }

@@ -84,6 +84,8 @@ const NUMBERED_SLOW_LOG: &str = r#"1) 1) (integer) 8
 "#;
 const PIPED_SLOW_LOG: &str = "8\n1772334760\n250000\nSET\nuser:1\n10.9.9.9:80\nsecret\n\
     10.0.0.5:41000\nweb\n7\n1772334750\n90000\nkeys\n*\n10.0.0.6:41001\n\n";
+const JSON_SLOW_LOG: &str = r#"[[8,1772334760,250000,["SET","user:1","10.9.9.9:80","secret"],"10.0.0.5:41000","web"],[7,1772334750,90000,["keys","*"],"10.0.0.6:41001",""]]
+"#;
 const CLIENTS: &str = "id=3 addr=10.0.0.5:41000 laddr=10.0.0.1:7001 age=9 idle=9 flags=N cmd=get
 id=4 addr=10.0.0.5:41001 laddr=10.0.0.1:7001 age=9 idle=8 flags=N cmd=get
 ";
@@ -161,12 +163,32 @@ fn one_file_may_hold_every_kind() {
 }
 
 #[test]
-fn a_slow_log_reads_the_same_from_a_terminal_and_a_pipe_and_keeps_no_value() {
+fn a_slow_log_reads_the_same_in_every_form_and_keeps_no_value() {
     let samples = node_samples(&[NUMBERED_SLOW_LOG]);
     assert_eq!(samples, node_samples(&[PIPED_SLOW_LOG]));
+    let csv = JSON_SLOW_LOG.replace(['[', ']'], "");
+    let spread =
+        format!("{:#}\n", serde_json::from_str::<serde_json::Value>(JSON_SLOW_LOG).unwrap());
+    for quoted in [JSON_SLOW_LOG, &csv, &spread] {
+        assert_eq!(samples, node_samples(&[quoted]), "{quoted}");
+    }
     let set = &samples[0].slow_log.as_ref().unwrap()[1];
     assert_eq!((&*set.client_host, &*set.client_name, set.arguments), ("10.0.0.5", "web", 3));
     assert!(!format!("{samples:?}").contains("secret"));
+}
+
+#[test]
+fn another_make_of_server_is_one_info_under_its_own_name() {
+    for (server, end, name) in [
+        ("garnet_version:1.0.5\nos:Unix\nrun_id:a\nredis_version:7.4.3", "", "Garnet 1.0.5"),
+        ("redis_version:7.4.0\ndragonfly_version:df-v1.30.3", "", "Dragonfly 1.30.3"),
+        ("version:2.12.1\nkvrocks_version:2.12.1\nredis_version:4.0.0", "", "Kvrocks 2.12.1"),
+        ("redis_version:6.3.4", "cluster_enabled:0\n# KeyDB\nmvcc_depth:0\n", "KeyDB 6.3.4"),
+    ] {
+        let info = format!("# Server\n{server}\n\n# Clients\nconnected_clients:3\n{end}");
+        let file = found_in(info.as_bytes()).summary();
+        assert_eq!((file.contents.as_deref(), file.problem), (Some(name), None));
+    }
 }
 
 #[test]
@@ -206,6 +228,7 @@ fn a_cut_file_says_so() {
         before(THREADS, "Cache.java"),
         before(INFO, "unt=3"),
         before(NUMBERED_SLOW_LOG, "10.0.0.6"),
+        before(JSON_SLOW_LOG, ".0.6"),
         before(CLIENTS, "idle=8"),
         before(NODES, "383"),
         packed[..packed.len() - 9].to_vec(),

@@ -46,8 +46,12 @@ pub fn held_lock(note: &str) -> Option<String> {
     Some(lock.split_whitespace().next()?.trim_matches(['<', '>']).to_owned())
 }
 
-/// The thread in `on Class@7f2c owned by "main" Id=1`.
+/// The thread in `on Class@7f2c owned by "main" Id=1`, which JConsole writes without quotes.
 pub fn owner_in(text: &str) -> Option<String> {
-    let (_, rest) = text.split_once("owned by \"")?;
-    Some(rest.split_once('"')?.0.to_owned())
+    let (_, rest) = text.split_once("owned by ")?;
+    let name = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"'),
+        None => rest.rsplit_once(" Id=").or_else(|| rest.rsplit_once(" id=")),
+    };
+    Some(name?.0.to_owned())
 }

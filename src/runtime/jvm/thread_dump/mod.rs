@@ -1,12 +1,15 @@
-//! Thread dumps from jstack, `kill -3`, jcmd, Arthas and Spring Boot's actuator.
+//! Thread dumps from jstack, `kill -3`, jcmd, JConsole, Arthas, Spring Boot's actuator and OpenJ9.
 
+mod javacore;
 mod json;
 mod locks;
+mod other_tools;
 mod text;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+pub use javacore::JavacoreReader;
 pub use json::read_json;
 pub use text::TextReader;
 
@@ -121,7 +124,7 @@ pub fn implied_state(frames: &[String]) -> &'static str {
     let is_in = |method: &str| frames.iter().take(6).any(|frame| frame.contains(method));
     if is_in(".parkNanos(") || is_in(".parkUntil(") || is_in("Thread.sleep") {
         "TIMED_WAITING"
-    } else if is_in("LockSupport.park(") || is_in("Object.wait") {
+    } else if is_in("LockSupport.park(") || is_in("Unsafe.park(") || is_in("Object.wait") {
         "WAITING"
     } else {
         "RUNNABLE"

@@ -75,6 +75,29 @@ fn arthas_output_is_split_where_a_thread_comes_again() {
 }
 
 #[test]
+fn both_of_jconsoles_forms_give_the_lock_and_its_owner() {
+    let listed = r#""rpc-1" Id=20 in BLOCKED on lock=shop.Cart@5f2
+     owned by rpc 2 Id=21
+    at shop.Cart.add(Cart.java:9)
+"#;
+    let copied = "Name: rpc-1\nState: BLOCKED on shop.Cart@5f2 owned by: rpc 2
+Total blocked: 1  Total waited: 0\n\nStack trace: \nshop.Cart.add(Cart.java:9)\n";
+    let [dump] = &parse(listed)[..] else { panic!("one dump") };
+    assert_eq!(dump.owners, [LockOwner { id: "shop.Cart@5f2".into(), thread: "rpc 2".into() }]);
+    assert_eq!((&*dump.groups[0].state, dump.groups[0].frames.len()), ("BLOCKED", 1));
+    assert_eq!(parse(copied), parse(listed));
+}
+
+#[test]
+fn a_forced_dump_takes_its_states_from_its_frames() {
+    let forced = "Thread 4243: (state = BLOCKED)
+ - sun.misc.Unsafe.park(boolean, long) @bci=0 (Interpreted frame)
+ - shop.Cart$1.add(java.lang.String) @bci=4, line=9 (Compiled frame; information may be imprecise)";
+    let group = &parse(forced)[0].groups[0];
+    assert_eq!((&*group.state, &*group.frames[1]), ("WAITING", "shop.Cart$1.add(Cart.java:9)"));
+}
+
+#[test]
 fn cut_json_gives_the_threads_before_the_cut() {
     let json = r#"{"threadDump": {"processId": "7", "threadContainers": [{"threads": [
         {"tid": "31", "name": "", "stack": ["java.base\/java.lang.Thread.sleep(Thread.java:5)"]},

@@ -7,22 +7,25 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::locks::{DeadlockAccount, add_owner, awaited_lock, held_lock, owner_in};
+use super::other_tools;
 use super::{
     Dump, LIFELONG_THREAD, Origin, StackedThread, dump_of, implied_state, name_or_id, plain_frame,
     serves_virtual_threads,
 };
 
-/// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, VisualVM and the actuator, and
-/// `Thread.dump_to_file`. Word processors and chats curl the quotes.
+/// A thread's first line, from HotSpot, `ThreadInfo` and Arthas, JConsole, VisualVM and the
+/// actuator, and `Thread.dump_to_file`. Word processors and chats curl the quotes.
 static THREAD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
-        ^["“](?<name>.*)["”]\ +(?:\#|(?:daemon\ )?(?:prio=\d+\ )?Id=|-\ Thread\ t@|(?:daemon\ )?prio=\d+\ tid=)
+        ^["“](?<name>.*)["”]\ +(?:\#|(?:daemon\ )?(?:prio=\d+\ )?[Ii]d=|-\ Thread\ t@|(?:daemon\ )?prio=\d+\ tid=)
             (?<id>[0-9a-fx]+)(?<rest>.*)
       | ^\#(?<listed_id>\d+)\ ["“](?<listed_name>.*)["”](?<listed_rest>[^"”]*)$"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
 const STATES: [&str; 6] = ["NEW", "RUNNABLE", "BLOCKED", "WAITING", "TIMED_WAITING", "TERMINATED"];
+const HEADINGS: [&str; 4] =
+    ["Locked ownable synchronizers", "Locked synchronizers", "Total blocked: ", "Stack trace:"];
 
 #[derive(Default)]
 pub struct TextReader {
@@ -31,6 +34,8 @@ pub struct TextReader {
     preamble: Origin,
     current: Option<Unfinished>,
     deadlock: DeadlockAccount,
+    /// The line before gave a name, as JConsole does above a thread's state.
+    name_above: Option<String>,
 }
 
 #[derive(Default)]
@@ -71,6 +76,9 @@ impl TextReader {
             return true;
         }
         if line.starts_with(['"', '“', '#']) && self.start_thread(line) {
+            return true;
+        }
+        if self.start_other_tools_thread(line) {
             return true;
         }
         if self.current.as_mut().is_some_and(|dump| dump.in_stack && dump.extend_stack(line)) {
@@ -134,23 +142,19 @@ impl TextReader {
         };
         let (id, rest) = (part("id", "listed_id"), part("rest", "listed_rest"));
         let name = name_or_id(part("name", "listed_name"), id);
-        // Where nothing marks the start of a dump, a thread seen twice does.
-        if self.current.as_ref().is_some_and(|dump| dump.ids.contains(id)) {
-            self.close(false);
-        }
-        let dump = self.current.get_or_insert_with(|| Unfinished {
-            origin: take(&mut self.preamble),
-            ..Unfinished::default()
-        });
+        let dump = self.dump_for(id);
         let words = || rest.split_whitespace();
         if name == LIFELONG_THREAD {
             let address = words().find_map(|word| word.strip_prefix("tid=0x"));
             dump.origin.fingerprint = address.and_then(|hex| u64::from_str_radix(hex, 16).ok());
             dump.uptime_ms = figure(rest, "elapsed=", "s").map(|seconds| (seconds * 1000.0) as u64);
         }
-        let state = words().find(|word| STATES.contains(word)).unwrap_or_default().to_owned();
-        let lock = words().skip_while(|word| *word != "on").nth(1);
-        let waiting_on = lock.filter(|lock| lock.contains('@')).map(str::to_owned);
+        let mut states = words().map(|word| word.trim_start_matches("state="));
+        let state = states.find(|word| STATES.contains(word)).unwrap_or_default().to_owned();
+        let lock = words().skip_while(|word| *word != "on").nth(1).filter(|it| it.contains('@'));
+        let waiting_on = lock.map(|lock| lock.trim_start_matches("lock=").to_owned());
+        // JConsole copies HotSpot's first line, and not its last.
+        let is_jconsoles = rest.trim_start().starts_with("in ") && !state.is_empty();
         dump.threads.push(StackedThread {
             name,
             state,
@@ -159,12 +163,38 @@ impl TextReader {
             cpu_ms: figure(rest, "cpu=", "ms"),
             ..StackedThread::default()
         });
+        dump.from_hotspot = !is_jconsoles && (dump.from_hotspot || rest.contains(" nid="));
+        true
+    }
+
+    fn start_other_tools_thread(&mut self, line: &str) -> bool {
+        let named = self.name_above.take();
+        self.name_above = other_tools::name_in(line).map(str::to_owned);
+        let forced = |id| StackedThread { name: name_or_id("", id), ..StackedThread::default() };
+        let thread = (named.and_then(|name| other_tools::state_below(&name, line, &STATES)))
+            .or_else(|| other_tools::forced_thread(line).map(forced));
+        let Some(thread) = thread else {
+            return self.name_above.is_some() && self.current.is_some();
+        };
+        self.dump_for(&thread.name).threads.push(thread);
+        true
+    }
+
+    /// The dump in which the thread with this id begins.
+    fn dump_for(&mut self, id: &str) -> &mut Unfinished {
+        // Where nothing marks the start of a dump, a thread seen twice does.
+        if self.current.as_ref().is_some_and(|dump| dump.ids.contains(id)) {
+            self.close(false);
+        }
+        let dump = self.current.get_or_insert_with(|| Unfinished {
+            origin: take(&mut self.preamble),
+            ..Unfinished::default()
+        });
         dump.ids.insert(id.to_owned());
-        dump.from_hotspot |= rest.contains(" nid=");
         dump.in_stack = true;
         dump.after_blank = false;
         dump.ragged = false;
-        true
+        dump
     }
 
     fn close(&mut self, has_end: bool) {
@@ -199,6 +229,10 @@ impl Unfinished {
         if let Some(state) = line.strip_prefix("java.lang.Thread.State:") {
             let state = state.split_whitespace().find(|word| STATES.contains(word));
             thread.state = state.unwrap_or_default().to_owned();
+        } else if let Some(frame) = other_tools::forced_frame(line) {
+            thread.frames.push(frame);
+        } else if line.starts_with("owned by ") {
+            thread.awaited_owner = owner_in(line);
         } else if let Some(frame) = plain_frame(line.strip_prefix("at ").unwrap_or(line)) {
             thread.frames.push(frame);
         } else if let Some(note) = line.strip_prefix("- ") {
@@ -208,8 +242,8 @@ impl Unfinished {
                 thread.state = "BLOCKED".to_owned();
             }
             thread.holds.extend(held_lock(note));
-        } else if line.starts_with("Locked ownable synchronizers") {
-            // Its list follows.
+        } else if HEADINGS.iter().any(|heading| line.starts_with(heading)) {
+            // What it heads follows.
         } else if line.starts_with("Mounted virtual thread") {
             // The frames so far were those of the thread that carries it.
             thread.frames.clear();

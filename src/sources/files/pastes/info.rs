@@ -7,10 +7,11 @@ use crate::evidence::server_output::info::{self, Info};
 use crate::sources::files::found::Reply;
 use crate::sources::files::text::Line;
 
-/// How each section's first field begins. Tickets lose the headings, which Markdown eats.
-const FIRST_FIELDS: [&str; 13] = [
-    "redis_version",
-    "server_name",
+/// What the Server section begins with, in each make of server.
+const VERY_FIRST_FIELDS: [&str; 5] =
+    ["redis_version", "server_name", "garnet_version", "kvrocks_version", "version"];
+/// How each other section's first field begins. Tickets lose the headings, which Markdown eats.
+const FIRST_FIELDS: [&str; 11] = [
     "connected_clients",
     "used_memory",
     "loading",
@@ -35,6 +36,7 @@ pub struct InfoBlock {
     unfinished: Option<usize>,
     /// Other text has come since its last field.
     is_interrupted: bool,
+    has_later_section: bool,
 }
 
 impl Block for InfoBlock {
@@ -45,14 +47,15 @@ impl Block for InfoBlock {
             self.is_interrupted = !is_heading && (self.is_interrupted || !line.text.is_empty());
             return Taken::No;
         };
-        let may_start = || FIRST_FIELDS.iter().any(|first| name.starts_with(first));
-        if (self.names.is_empty() || self.is_interrupted) && !may_start() {
+        let is_very_first = VERY_FIRST_FIELDS.contains(&name);
+        if (self.names.is_empty() || self.is_interrupted) && !is_very_first && !starts_section(name)
+        {
             return Taken::No;
         }
         // Each module has a line of the same name.
         let is_again = self.names.contains(name) && name != "module";
         // INFO's first section, after others, is from a later call.
-        if is_again || (name == "redis_version" && self.names.len() > 1) {
+        if is_again || (is_very_first && self.has_later_section) {
             return Taken::StartsAnother;
         }
         if self.names.len() < MOST_FIELDS && self.names.insert(name.to_owned()) {
@@ -60,6 +63,7 @@ impl Block for InfoBlock {
             self.text.extend([line.text, "\n"]);
         }
         self.is_interrupted = false;
+        self.has_later_section |= starts_section(name);
         Taken::Yes
     }
 
@@ -69,9 +73,16 @@ impl Block for InfoBlock {
             return None;
         }
         let has = |name: &str| names.contains(name);
+        // Any configuration file may have a version.
+        if text.starts_with("version:") && !has("redis_version") && !has("connected_clients") {
+            return None;
+        }
         // With the first two sections it is the default or the full INFO, whose end is known.
         let last_field = if has("connected_clients") { "cluster_enabled" } else { "lru_clock" };
-        let is_cut = has("redis_version") && !has(last_field);
+        let is_other_make =
+            ["garnet_version", "dragonfly_version", "kvrocks_version"].into_iter().any(has);
+        let is_cut =
+            has("redis_version") && !has(last_field) && (!is_other_make || unfinished.is_some());
         // Without its line break, a number may have lost digits.
         if let Some(start) = unfinished.filter(|_| is_cut) {
             text.truncate(start);
@@ -79,6 +90,10 @@ impl Block for InfoBlock {
         let has_error_counts = has_errors_heading || text.contains("errorstat_");
         Some((Reply::Info { info: Info::parse(info::trimmed(&text)), has_error_counts }, is_cut))
     }
+}
+
+fn starts_section(name: &str) -> bool {
+    FIRST_FIELDS.iter().any(|first| name.starts_with(first))
 }
 
 fn field_name(line: &str) -> Option<&str> {

@@ -3,6 +3,7 @@
 mod info;
 mod lists;
 mod prompt;
+mod quoted_slow_log;
 mod slow_log;
 
 use itertools::Itertools;
@@ -38,7 +39,7 @@ struct Start {
 }
 
 pub struct PasteImporter {
-    blocks: [(Box<dyn Block>, Option<Start>); 4],
+    blocks: [(Box<dyn Block>, Option<Start>); 5],
     /// The node of the last prompt.
     prompt: Option<String>,
     /// No reply has followed that prompt yet.
@@ -49,11 +50,12 @@ pub struct PasteImporter {
 
 impl Default for PasteImporter {
     fn default() -> Self {
-        let blocks: [Box<dyn Block>; 4] = [
+        let blocks: [Box<dyn Block>; 5] = [
             Box::<info::InfoBlock>::default(),
             Box::<lists::ClientsBlock>::default(),
             Box::<lists::ClusterBlock>::default(),
             Box::<slow_log::SlowLogBlock>::default(),
+            Box::<quoted_slow_log::QuotedSlowLogBlock>::default(),
         ];
         let blocks = blocks.map(|block| (block, None));
         Self { blocks, prompt: None, is_prompt_fresh: false, begun: 0, pastes: Vec::new() }
@@ -129,7 +131,7 @@ impl PasteImporter {
 
 fn describe(reply: &Reply) -> (&'static str, String) {
     match reply {
-        Reply::Info { info, .. } => match info.product() {
+        Reply::Info { info, .. } => match info.make() {
             Some((product, version)) => ("INFO", format!("{product} {version}")),
             None => ("INFO", counted(info.fields().count(), "field")),
         },

@@ -4,6 +4,7 @@
 //! Nothing marks where the words end, so an entry is read once the next one has begun.
 
 use std::net::IpAddr;
+use std::ops::Range;
 
 use super::{Block, Taken};
 use crate::base::connect::address;
@@ -15,9 +16,11 @@ use crate::sources::files::text::Line;
 /// The three numbers and the command's name.
 const HEAD: usize = 4;
 /// The server keeps 32 words of 128 bytes, and in a pipe each may have line breaks.
-const MOST_ITEMS: usize = 400;
-const LONGEST_ITEM: usize = 600;
-const MOST_ENTRIES: usize = 100_000;
+pub const MOST_ITEMS: usize = 400;
+pub const LONGEST_ITEM: usize = 600;
+pub const MOST_ENTRIES: usize = 100_000;
+/// The seconds since 1970 that an entry's time can be.
+pub const TIMES: Range<i64> = 1_000_000_000..4_000_000_000;
 
 #[derive(Default)]
 pub struct SlowLogBlock {
@@ -96,7 +99,7 @@ fn head(items: &[String]) -> Option<(u64, i64, u64)> {
     let [id, time, duration, command, ..] = items else { return None };
     let in_name = |byte: u8| byte.is_ascii_alphabetic() || b"._-".contains(&byte);
     let is_command = (2..40).contains(&command.len()) && command.bytes().all(in_name);
-    let time = time.parse().ok().filter(|time| (1_000_000_000..4_000_000_000).contains(time))?;
+    let time = time.parse().ok().filter(|time| TIMES.contains(time))?;
     Some((id.parse().ok()?, time, duration.parse().ok()?)).filter(|_| is_command)
 }
 
@@ -117,7 +120,7 @@ fn unnumbered(line: &str) -> (&str, bool) {
 }
 
 /// A Unix socket's client is `/path:0`, and a script's is `?:0`.
-fn is_client(item: &str) -> bool {
+pub fn is_client(item: &str) -> bool {
     let is_local = item.starts_with(['/', '?']) && item.ends_with(":0");
     is_local || address::split(item).is_some_and(|(host, _)| host.parse::<IpAddr>().is_ok())
 }
