@@ -122,6 +122,7 @@ pub enum Reason {
     ReadOnlyDisk,
     NoPermission,
     BadPath,
+    Intrusion,
     DiskError,
     NoDescriptors,
     PortTaken,

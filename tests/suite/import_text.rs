@@ -104,7 +104,7 @@ fn a_folder_of_pastes_is_one_node_and_a_stranger_is_named() {
 fn an_archive_of_slow_logs_in_json_and_csv_is_read_as_its_files_are() {
     let server = Server::start(&["slowlog-log-slower-than 0"]).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    cli(&server, "SET \"a,] secret-value");
+    cli(&server, "-r 2 SET \"a,] secret-value");
     server.run("CONFIG SET slowlog-log-slower-than -1").unwrap();
     let count: usize = server.query("SLOWLOG LEN").unwrap();
     saved(folder.path(), "1", cli(&server, "--csv SLOWLOG GET"));

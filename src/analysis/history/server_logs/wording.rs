@@ -112,6 +112,7 @@ fn of_reason(why: Reason) -> &'static str {
         Reason::ReadOnlyDisk => "the disk is read-only",
         Reason::NoPermission => "permission denied",
         Reason::BadPath => "the path is missing or cannot be replaced",
+        Reason::Intrusion => "it was pointed at a system's file, as an intruder does",
         Reason::DiskError => "the disk gave an I/O error",
         Reason::NoDescriptors => "too many open files",
         Reason::PortTaken => "its port is taken",

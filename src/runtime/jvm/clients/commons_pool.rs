@@ -23,5 +23,7 @@ pub fn wait(stack: &[Frame]) -> Option<Activity> {
     }
     // A single call can have a wait limit although its pool has none.
     let has_limit = has_call(stack, "Deque.pollFirst") && parked(stack) == Some(Parked::WithLimit);
-    has_limit.then_some(Activity::Waiting { has_limit })
+    // People shorten a stack before they paste it, and it then does not show which wait it is.
+    let is_shortened = stack.get(1).is_some_and(is_borrowing) && is_call(&stack[0], "Unsafe.park");
+    (has_limit || is_shortened).then_some(Activity::Waiting { has_limit: true })
 }

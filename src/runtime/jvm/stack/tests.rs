@@ -19,6 +19,20 @@ fn the_call_site_is_the_helper_and_its_caller() {
 }
 
 #[test]
+fn a_shortened_stack_waits_for_its_pool_only_if_the_pool_itself_parks() {
+    let activity = |inner: &str| {
+        let frames = lines(&format!(
+            "sun.misc.Unsafe.park(Native Method){inner}
+            org.apache.commons.pool2.impl.GenericObjectPool.borrowObject(GenericObjectPool.java:442)
+            redis.clients.jedis.JedisPool.getResource(JedisPool.java:226)"
+        ));
+        Language::named("JVM 8").read(&frames).activity()
+    };
+    assert_eq!(activity(""), Activity::Waiting { has_limit: true });
+    assert!(!matches!(activity("\nshop.Factory.create(Factory.java:1)"), Activity::Waiting { .. }));
+}
+
+#[test]
 fn without_a_hello_only_frames_shaped_like_javas_get_its_rules() {
     let activity = |frame: &str| {
         let frames = lines(frame);

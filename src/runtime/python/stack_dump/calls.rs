@@ -57,7 +57,10 @@ impl Call {
         let numbered =
             place.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
         let (file, line) = numbered.unwrap_or((place, 0));
-        let is_frame = !function.contains(' ') && (file.contains('.') || file.starts_with('<'));
+        // `args: (1.5,)` is a variable.
+        let is_frame = !function.contains(' ')
+            && !function.ends_with(':')
+            && (file.contains('.') || file.starts_with('<'));
         is_frame.then(|| Self::new(function, file, line))
     }
 

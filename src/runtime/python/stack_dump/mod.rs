@@ -185,6 +185,8 @@ Thread 8 (idle): "web-1"
     wait (threading.py:312)
         Arguments:
             key: "secret (a.py:1)"
+            args: ("secret", <module a.py>)
+            more: (<secret at 0x7f>)
     get (queue.py:171)
     get_connection (redis/connection.py:1300)
     execute_command (redis/client.py:898)

@@ -60,6 +60,8 @@ fn plain(line: &str, mark: usize, file_time: Timestamp) -> Option<Header<'_>> {
     let (time, rest) = written_time(rest, file_time)?;
     let message = match rest.as_bytes() {
         [b' ', b'#' | b'*' | b'-' | b'.', ..] => rest[2..].trim_ascii_start(),
+        // As Markdown escapes it.
+        [b' ', b'\\', b'#' | b'*', ..] => rest[3..].trim_ascii_start(),
         _ => return None,
     };
     Some(Header { pid: Some(pid), writer, time: Some(time), message })

@@ -46,7 +46,9 @@ impl TextImporter for ServerLogImporter {
             message: line.text,
         });
         let meaning = phrases::meaning_of(message, has_header);
-        if !has_header && !meaning.is_some_and(|(meaning, _)| self.can_stand_alone(meaning)) {
+        if !has_header
+            && !meaning.is_some_and(|(meaning, _)| self.can_stand_alone(meaning, message))
+        {
             return false;
         }
         let at = self.time_of(time, line);
@@ -98,11 +100,11 @@ impl TextImporter for ServerLogImporter {
 
 impl ServerLogImporter {
     /// Syslog, and people, leave out the header. Some phrases could then be any program's.
-    fn can_stand_alone(&self, meaning: Meaning) -> bool {
+    fn can_stand_alone(&self, meaning: Meaning, message: &str) -> bool {
         match meaning {
+            Meaning::Dropped(None) => run::is_at_output_limit(message),
             Meaning::Is(Event::Ready | Event::AcceptFailed | Event::Exited, _)
             | Meaning::About(Event::BecameReplica | Event::NodeFailed | Event::ReplicaLost, _)
-            | Meaning::Dropped(None)
             | Meaning::ShutdownBegins(_)
             | Meaning::Connecting
             | Meaning::Version

@@ -34,8 +34,8 @@ use Meaning::*;
 
 #[rustfmt::skip]
 const PHRASES: &[(Meaning, &[&str])] = &[
-    (Is(E::Started, None), &["oO0OoO0OoO0Oo "]),
-    (Version, &["Redis version=", "Valkey version=", "KeyDB version=", "Server started, Redis version "]),
+    (Is(E::Started, None), &["oO0OoO0OoO0Oo ", "Server started, Redis version "]),
+    (Version, &["Redis version=", "Valkey version=", "KeyDB version="]),
     (Port, &["Running mode="]),
     (Is(E::Ready, None), &["Ready to accept connections", "The server is now ready to accept connections"]),
     (ShutdownBegins(R::Signal), &["Received SIGTERM scheduling", "Received SIGINT scheduling", "Received SIGTERM, scheduling"]),
@@ -65,7 +65,7 @@ const PHRASES: &[(Meaning, &[&str])] = &[
     (Is(E::SavedInForeground, None), &["DB saved on disk"]),
     (Is(E::Saved, None), &["Background saving terminated with success"]),
     (Because(E::SaveFailed, None), &[
-        "Failed opening the RDB file", "Failed opening the temp RDB file", "Failed opening .rdb for saving", "Write error saving DB on disk",
+        "Failed opening the RDB file", "failed opening the RDB file", "Failed opening the temp RDB file", "Failed opening .rdb for saving", "Write error saving DB on disk",
         "Write error while saving DB to the disk", "Error moving temp DB file",
     ]),
     (Is(E::SaveFailed, None), &["Background saving error", "Background saving terminated by signal ", "Can't save in background: fork"]),
@@ -81,7 +81,7 @@ const PHRASES: &[(Meaning, &[&str])] = &[
     (Dropped(Some(R::QueryBuffer)), &["Closing client that reached max query buffer length: "]),
     (Dropped(Some(R::ClientMemory)), &["Evicting client: id="]),
 
-    (AsksToSync, &[" asks for synchronization"]),
+    (AsksToSync, &[" asks for synchronization", "Slave ask for synchronization"]),
     (Because(E::FullSyncGiven, Some(R::NoHistory)), &["Full resync requested by "]),
     (Because(E::FullSyncGiven, Some(R::OtherHistory)), &["Partial resynchronization not accepted: "]),
     (Because(E::FullSyncGiven, Some(R::Backlog)), &["Unable to partial resync with "]),
@@ -138,6 +138,8 @@ const PHRASES: &[(Meaning, &[&str])] = &[
 /// The C library's words for errors, the servers' refusals, and the numbers of signals.
 #[rustfmt::skip]
 const ERRORS: &[(R, &[&str])] = &[
+    // Whoever reaches a server with no password points its snapshot at such a place.
+    (R::Intrusion, &["dir /etc)", "dir /etc/cron", "dir /var/spool/cron", "/.ssh)", "file authorized_keys ", "file crontab "]),
     (R::DiskFull, &["No space left", "uota exceeded", "File too large"]),
     (R::ReadOnlyDisk, &["Read-only file system"]),
     (R::NoPermission, &["Permission denied", "Operation not permitted"]),

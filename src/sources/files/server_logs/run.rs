@@ -1,7 +1,5 @@
 //! One run of a server's process: from its lines to its events.
 
-use std::net::SocketAddr;
-
 use super::header::Writer;
 use super::phrases::{self, Meaning};
 use super::tally::{Tally, once};
@@ -49,8 +47,9 @@ impl Run {
         match meaning {
             Meaning::Is(kind, why) => self.take_event(kind, why, message, rest, by, at),
             Meaning::About(kind, why) => {
-                if let Some(peer) = peer_in(rest).filter(|_| is_whole_event(kind, rest)) {
-                    self.tally.add(kind, Some(&peer), once(at, why));
+                let peer = peer_in(rest);
+                if is_whole_event(kind, peer.is_some(), rest) {
+                    self.tally.add(kind, peer.as_deref(), once(at, why));
                 }
             }
             Meaning::Because(Event::FullSyncGiven, why) => {
@@ -60,6 +59,7 @@ impl Run {
                 }
             }
             Meaning::Because(kind, why) => {
+                self.count_unreported_failure();
                 self.reason = why.or_else(|| phrases::reason_in(rest)).map(|why| (kind, why, at));
             }
             Meaning::Version => self.product = product_in(message, rest),
@@ -89,6 +89,7 @@ impl Run {
 
     /// Counts what was under way when the run, or its log, ended.
     pub fn close(&mut self) {
+        self.count_unreported_failure();
         self.waiting.retain(|(_, asked)| asked.why.is_some());
         self.count_waiting();
         if let Some(why) = self.shutdown.take().filter(|_| !self.has_end) {
@@ -151,6 +152,14 @@ impl Run {
         self.reason.take_if(|_| fits).filter(|_| at.0 - since.0 <= REASON_LASTS_MS).map(|_| why)
     }
 
+    /// No other line follows the error of a save on the main thread, or at the end of an excerpt.
+    fn count_unreported_failure(&mut self) {
+        if let Some((kind, why, at)) = self.reason.take_if(|(kind, ..)| *kind == Event::SaveFailed)
+        {
+            self.tally.add(kind, None, once(at, Some(why)));
+        }
+    }
+
     fn note_request(&mut self, peer: Option<String>, at: Timestamp) {
         let known = self.waiting.iter().position(|(waiting, _)| *waiting == peer);
         let request = known.map_or((peer, once(at, None)), |place| self.waiting.remove(place));
@@ -167,11 +176,10 @@ impl Run {
     }
 
     fn take_drop(&mut self, why: Option<Reason>, message: &str, at: Timestamp) {
-        if why.is_none() && !message.ends_with("overcoming of output buffer limits.") {
+        if why.is_none() && !is_at_output_limit(message) {
             return;
         }
         let flags = field(" flags=", message).unwrap_or_default();
-        let client = field(" addr=", message).and_then(|it| it.parse::<SocketAddr>().ok());
         let (kind, why) = match why {
             Some(why) => (Event::ClientDropped, why),
             None if flags.contains('O') => (Event::ClientDropped, Reason::Monitor),
@@ -183,8 +191,8 @@ impl Run {
         };
         let size = if why == Reason::QueryBuffer { " qbuf=" } else { " omem=" };
         let amount = number_after(size, message).filter(|&bytes| bytes > 0);
-        let host = client.map(|client| client.ip().to_string());
-        self.tally.add(kind, host.as_deref(), Burst { amount, ..once(at, Some(why)) });
+        let host = field(" addr=", message).map(address::host).filter(|host| is_host(host));
+        self.tally.add(kind, host, Burst { amount, ..once(at, Some(why)) });
     }
 
     /// `shop 10.0.0.1 6379 10.0.0.2 6379`
@@ -207,12 +215,17 @@ fn is_about_the_primary(kind: Event) -> bool {
 }
 
 /// Some phrases also begin messages of no interest.
-fn is_whole_event(kind: Event, rest: &str) -> bool {
+fn is_whole_event(kind: Event, has_peer: bool, rest: &str) -> bool {
     match kind {
-        Event::Synced => rest.ends_with(" succeeded"),
+        Event::Synced => rest.contains("succeeded"),
         Event::ReplicaLost => !rest.starts_with('('),
+        Event::BecameReplica => has_peer,
         _ => true,
     }
+}
+
+pub fn is_at_output_limit(message: &str) -> bool {
+    message.trim_end_matches(['.', ',', '"', '`']).ends_with("overcoming of output buffer limits")
 }
 
 /// Before Redis 6 a subscriber has no flag.

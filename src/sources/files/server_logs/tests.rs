@@ -32,6 +32,7 @@ fn has(log: &ServerLog, kind: Event) -> bool {
 fn every_form_of_a_line_gives_the_same_event() {
     for form in [
         "7:M 01 Mar 2026 03:12:40.250 * {}",
+        r"7:M 01 Mar 2026 03:12:40.250 \* {}",
         "7:8:M 01 Mar 2026 03:12:40.250 * {}",
         "7:M 2026-03-01T04:12:40.250+01:00 * {}",
         "7:M 1772334760250 * {}",
@@ -100,6 +101,13 @@ fn a_child_gives_the_reason_and_a_cancelled_one_is_no_failure() {
         (Event::RewriteFailed, None, Some(Reason::NoMemory)),
     ];
     assert_eq!(events(&logs[0]), expected);
+}
+
+#[test]
+fn a_snapshot_that_was_pointed_at_cron_is_an_intrusion() {
+    let line = "Failed opening the RDB file x (in server root dir /etc/cron.d) for saving: Permission denied";
+    let logs = logs_in(&log_of(&[("7:M", 0, line)]));
+    assert_eq!(events(&logs[0]), [(Event::SaveFailed, None, Some(Reason::Intrusion))]);
 }
 
 #[test]
