@@ -203,7 +203,7 @@ pub fn describe(node: &NodeHistory, page: &mut Page) {
             info.primary_address()
                 .map_or(role.to_string(), |primary| format!("replica of {primary}"))
         }),
-        info.product().map(|(product, version)| format!("{product} {version}")),
+        info.make().map(|(product, version)| format!("{product} {version}")),
         info.number("uptime_in_seconds").map(|uptime| format!("up {}", text::duration(uptime))),
         Some(text::counted(info.keyspace_total("keys") as usize, "key")),
         match info.headroom() {
