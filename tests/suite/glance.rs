@@ -3,7 +3,7 @@
 use redis::Commands;
 use serde_json::Value;
 
-use crate::support::program::check;
+use crate::support::program::{check, entry, run};
 use crate::support::pty::{Console, ENTER, RIGHT};
 use crate::support::servers::{Fleet, Server, wait_until};
 use crate::support::traffic::Traffic;
@@ -14,8 +14,44 @@ fn applications(server: &Server) -> [Traffic; 3] {
         .map(|(name, reads)| Traffic::start_as(name, server, &vec!["GET price"; reads]))
 }
 
+fn has_counters(server: &Server) -> bool {
+    server.query::<String>("CLIENT LIST").unwrap().contains("tot-cmds=")
+}
+
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+#[test]
+fn the_heaviest_caller_is_measured_or_else_marked_as_a_guess() {
+    let server = Server::start(&[]).unwrap();
+    let _traffic = applications(&server);
+    let unaided = check("4s", &[server.address()]);
+    let basis = if has_counters(&server) { "counters" } else { "estimate" };
+    assert_eq!(unaided["callers"][0]["basis"], basis, "{:#}", unaided["callers"]);
+    assert!(unaided["commands_sent"]["monitor"].is_null());
+
+    let report = check("4s", &[&server.address(), "--allow", "monitor"]);
+    let heaviest = &report["callers"][0];
+    assert_eq!((&heaviest["name"], &heaviest["connections"]), (&"checkout".into(), &1.into()));
+    assert!(heaviest["basis"] != "estimate" && number(&heaviest["share"]) > 0.8, "{heaviest:#}");
+    assert!(number(&heaviest["bytes_in_per_second"]) > 10.0 * number(&heaviest["per_second"]));
+    assert_eq!(heaviest["commands"][0]["name"], "get");
+
+    let redacted =
+        run(&["check", &server.address(), "--for", "3s", "--allow", "monitor", "--redact"]);
+    assert!(redacted.output.contains("client-") && !redacted.output.contains("checkout"));
+}
+
+#[test]
+fn a_finding_about_a_command_names_who_sends_it() {
+    let fleet = Fleet::cluster(1, 0, &[]).unwrap();
+    let _innocent = Traffic::start_as("billing", &fleet.servers[0], &["GET price"; 5]);
+    let _storm = Traffic::start_as("checkout", &fleet.servers[0], &["CLUSTER NODES"; 5]);
+    let report = check("4s", &[fleet.seed()]);
+    let storm = entry(&report, "findings", "topology-storm").expect("a storm");
+    let sender = storm["sent_by"].as_str().unwrap();
+    assert!(sender.contains("checkout") && !sender.contains("billing"), "{sender}");
 }
 
 #[test]

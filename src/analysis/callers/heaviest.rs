@@ -18,12 +18,14 @@ pub fn heaviest_of(command: &str, nodes: &[String], history: &History) -> Option
     let counted_as = command.trim().to_lowercase().replace(' ', "|");
     let mut senders: BTreeMap<Identity, f64> = BTreeMap::new();
     let (mut all, mut heard, mut counted) = (0.0, 0.0, 0.0);
+    let mut has_churn = false;
     let is_meant = |address: &String| nodes.is_empty() || nodes.contains(address);
     for (_, node) in history.answering().filter(|(address, _)| is_meant(address)) {
         let load = NodeLoad::of(node, history);
         let Some(column) = load.column(&counted_as) else { continue };
         let calls: f64 = load.parts.iter().map(|part| part.calls[column]).sum();
         all += calls;
+        has_churn |= load.has_churn && load.basis != Basis::Counters;
         heard += if load.commands[column].2 { calls } else { 0.0 };
         counted += if load.basis == Basis::Counters { calls } else { 0.0 };
         for part in load.parts.iter().filter(|part| !part.identity.is_unlisted()) {
@@ -38,7 +40,7 @@ pub fn heaviest_of(command: &str, nodes: &[String], history: &History) -> Option
     let (label, share, command) = (heaviest.label(), calls / all, command_name(&counted_as));
     Some(if heard > all / 2.0 {
         format!("{label}: {} of the {command} calls, by MONITOR.", percent(share))
-    } else if share > NEARLY_ALL {
+    } else if share > NEARLY_ALL && !has_churn {
         format!("Probably {label}: no other caller was seen to send much {command}.")
     } else if counted > all / 2.0 {
         format!(
@@ -47,9 +49,6 @@ pub fn heaviest_of(command: &str, nodes: &[String], history: &History) -> Option
         )
     } else {
         let labels = senders.iter().map(|(identity, _)| identity.label()).collect_vec();
-        format!(
-            "{}, going by last commands. Who sends most is not known without MONITOR.",
-            listed(&labels, 3)
-        )
+        format!("{}, at least. Who sends most is not known without MONITOR.", listed(&labels, 3))
     })
 }

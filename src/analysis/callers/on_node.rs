@@ -48,6 +48,8 @@ pub struct NodeLoad<'a> {
     /// The last stands for the connections that no list shows.
     pub parts: Vec<Part<'a>>,
     pub basis: Basis,
+    /// Connections come and go, so a list may miss callers.
+    pub has_churn: bool,
 }
 
 impl<'a> NodeLoad<'a> {
@@ -57,20 +59,27 @@ impl<'a> NodeLoad<'a> {
         let usage = usage.callers_part(is_replica);
         let running = usage.commands().filter(|it| it.per_second > 0.0);
         let commands = running.map(|it| (it.name, it.per_second, false)).collect_vec();
-        let mut load = Self { commands, parts: Vec::new(), basis: Basis::Estimate };
+        let has_churn = usage.rate("total_connections_received") >= 1.0;
+        let mut load = Self { commands, parts: Vec::new(), basis: Basis::Estimate, has_churn };
         let heard = node.heard.as_deref().filter(|heard| {
             history.now.seconds_since(heard.at) < HEARD_VALID_SECONDS && !heard.has_newcomer(node)
         });
         load.list_callers(node, heard);
-        let has_churn = usage.rate("total_connections_received") >= 1.0;
-        load.weigh_by_last_commands(node, has_churn);
+        load.weigh_by_last_commands(node);
         let heard_share = heard.map_or(0.0, |heard| load.weigh_by_monitor(heard));
         load.fit_columns();
         let is_heard_well = heard_share > 0.9
             && heard.is_some_and(|heard| !heard.has_load_changed(node, history.now));
         match load.counted(node) {
             Some(counted) if !is_heard_well || counted.is_whole() => load.take_counters(counted),
-            _ if usage.seconds > 0.0 => load.take_rows(heard.filter(|_| is_heard_well), &usage),
+            counted if usage.seconds > 0.0 => {
+                load.take_rows(heard.filter(|_| is_heard_well), &usage);
+                let paces = counted.into_iter().flat_map(|counted| counted.paces);
+                for (part, pace) in load.parts.iter_mut().zip(paces) {
+                    part.bytes_out =
+                        (pace.commands > 0.0 && !part.groups.is_empty()).then_some(pace.bytes_out);
+                }
+            }
             _ => {}
         }
         load
@@ -107,7 +116,7 @@ impl<'a> NodeLoad<'a> {
         }
     }
 
-    fn weigh_by_last_commands(&mut self, node: &NodeHistory, has_churn: bool) {
+    fn weigh_by_last_commands(&mut self, node: &NodeHistory) {
         let newest = node.client_lists.back().map(|list| list.at).unwrap_or_default();
         let lists = node.client_lists.iter().filter(|list| newest.seconds_since(list.at) <= 20.0);
         for group in lists.flat_map(|list| list.value.iter()) {
@@ -131,9 +140,9 @@ impl<'a> NodeLoad<'a> {
         for column in 0..unlisted.calls.len() {
             let is_possible = listed.iter().any(|part| part.calls[column] > 0.0);
             let was_seen = listed.iter().any(|part| part.was_seen[column]);
-            if !is_possible || (has_churn && !was_seen) {
+            if !is_possible || (self.has_churn && !was_seen) {
                 unlisted.calls[column] = 1000.0;
-            } else if has_churn {
+            } else if self.has_churn {
                 unlisted.calls[column] = WEIGHT_OF_UNSEEN;
             }
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::AddAssign;
 use std::sync::{Arc, LazyLock};
 
-use crate::analysis::vitals::readings::{Levels, Work};
+use super::readings::{Levels, Work};
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{CallCounts, OwnTraffic};
 use crate::evidence::server_output::info::{self, Info};

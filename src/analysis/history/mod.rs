@@ -12,6 +12,7 @@ pub mod memory_pressure;
 pub mod node;
 pub mod past;
 pub mod process;
+pub mod readings;
 pub mod samples;
 pub mod server_logs;
 pub mod timeline;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::analysis::history::interval::Interval;
 use crate::analysis::history::node::NodeHistory;
-use crate::analysis::vitals::readings::{Levels, Work};
+use crate::analysis::history::readings::{Levels, Work};
 
 /// Of fewer reads than this, the share that hit is chance.
 const LEAST_LOOKUPS: f64 = 5.0;

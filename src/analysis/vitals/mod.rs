@@ -1,7 +1,6 @@
 //! Each node's vital signs: what they are now, which way they go, and which node is the odd one.
 
 mod measure;
-pub mod readings;
 
 use std::collections::BTreeMap;
 
@@ -9,9 +8,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::analysis::history::node::{NodeHistory, Role};
+use crate::analysis::history::readings::Levels;
 use crate::analysis::history::{History, RECENT, WINDOW};
 use crate::analysis::signals::outliers::{Standing, standings_by};
-use crate::analysis::vitals::readings::Levels;
 pub use measure::Vital;
 
 /// A shorter past than this many samples shows no trend.

@@ -1,6 +1,7 @@
 //! A report as headings, sentences and tables. All its text is plain; each format escapes it.
 
 mod findings;
+mod glance;
 mod keys;
 mod limits;
 mod measurements;
@@ -73,6 +74,8 @@ impl<'a> Document<'a> {
         document.comparison();
         document.alarms();
         document.waits();
+        document.vitals();
+        document.callers();
         document.command_mix();
         document.queues();
         document.keys();

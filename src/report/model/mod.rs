@@ -1,5 +1,6 @@
 //! What a report says. This is the JSON format, so a field may be added but never renamed or removed.
 
+pub mod callers;
 pub mod comparison;
 pub mod nodes;
 pub mod processes;
@@ -49,6 +50,7 @@ pub struct Report {
     pub keys: Inventory,
     #[serde(skip)]
     pub why_no_hot_keys: String,
+    pub callers: Vec<callers::ReportedCaller>,
     pub processes: Vec<processes::ReportedProcess>,
     pub waits: Option<waits::Waits>,
     pub series: series::OverTime,
@@ -146,6 +148,7 @@ impl Report {
             nodes: nodes::of(diagnosis),
             keys: Inventory::of(history),
             why_no_hot_keys: super::keys::why_no_hot_keys(history),
+            callers: callers::of(history),
             processes: processes::of(diagnosis),
             waits: waits::Waits::of(diagnosis),
             series: series::OverTime::of(diagnosis),

@@ -1,6 +1,6 @@
 //! The few figures of a sample that are shown for every node at once, ready to hand.
 
-use crate::analysis::history::interval::Interval;
+use super::interval::Interval;
 use crate::evidence::server_output::info::{self, Info};
 
 /// A replica acknowledges once a second, so up to this many seconds of writes are always open.
