@@ -4,6 +4,7 @@
 pub mod callers;
 pub mod diagnosis;
 pub mod history;
+pub mod instances;
 pub mod playbook;
 pub mod signals;
 pub mod vitals;

@@ -6,6 +6,7 @@
 
 pub mod clients;
 pub mod files;
+pub mod hosts;
 pub mod keyspace;
 pub mod lettuce;
 pub mod logs;
@@ -56,6 +57,7 @@ pub enum Evidence {
         source: String,
         message: process::Message,
     },
+    Host(hosts::HostStatus),
     File(files::ImportedFile),
     /// The errors in one log.
     Log(Vec<logs::LogErrors>),

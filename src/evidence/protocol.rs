@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hosts::Survey;
 use crate::base::consent::Consents;
 
 /// Raised only by a change that an older reader would misread.
@@ -27,6 +28,32 @@ pub enum Request {
     SnapshotOfChild {
         pid: u32,
     },
+    /// From now on, pause a process only in a turn that the console has given it.
+    TakeTurns,
+    Turn {
+        pid: u32,
+        purpose: Purpose,
+    },
+}
+
+/// What a process is to be paused for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// At its threads or its holders.
+    Look,
+    /// Attaching, and the first look from inside.
+    Entry,
+    MemoryDump,
+}
+
+/// A line from an agent for a whole host that is no message about a process.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum HostLine {
+    Survey(Survey),
+    WantsTurn { pid: u32, purpose: Purpose },
+    TurnOver { pid: u32 },
 }
 
 /// A line from an agent.

@@ -12,6 +12,7 @@ mod faults;
 mod fixes;
 mod glance;
 mod go;
+mod hosts;
 mod import_dumps;
 mod import_text;
 mod keyspace;

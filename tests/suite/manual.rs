@@ -17,7 +17,10 @@ use crate::support::servers::Fleet;
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 const OWN_HOST_ONLY: [(&str, &str); 2] = [
     ("ssh", "shift; exec \"$@\""),
-    ("kubectl", "[ \"$1\" = logs ] && exec cat app.log; shift 4; exec \"$@\""),
+    (
+        "kubectl",
+        "[ \"$1\" = get ] && exec echo pod/shop-0; [ \"$1\" = logs ] && exec cat app.log; shift 4; exec \"$@\"",
+    ),
 ];
 const LOG: &str = "2026-01-05 03:12:40 ERROR redis.clients.jedis.exceptions.JedisException: \
                    Could not get a resource from the pool\n";

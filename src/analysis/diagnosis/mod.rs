@@ -6,6 +6,7 @@ mod episode;
 mod episodes;
 mod ranking;
 pub mod reach;
+mod rota;
 #[cfg(test)]
 mod tests;
 mod trends;
@@ -48,6 +49,7 @@ pub struct Diagnosis {
     /// The application whose pools were in the worst state, as it was then.
     pub worst_waits: worst_waits::WorstWaits,
     episodes: Episodes,
+    rota: rota::Rota,
     round: i64,
     samples_in_round: usize,
     prompt_assessments_in_round: usize,
@@ -67,6 +69,7 @@ impl Diagnosis {
             trends: Trends::default(),
             worst_waits: Default::default(),
             episodes: Episodes::default(),
+            rota: Default::default(),
             round: 0,
             samples_in_round: 0,
             prompt_assessments_in_round: 0,
@@ -98,7 +101,9 @@ impl Diagnosis {
                 self.samples_in_round += 1;
                 self.samples_in_round == self.history.nodes.len()
             }
-            Evidence::Process { message: Message::Holders(_) | Message::Threads(_), .. } => {
+            Evidence::Process { message: Message::Holders(_) | Message::Threads(_), .. }
+                if self.history.processes.len() <= rota::MOST_IN_ROUND =>
+            {
                 self.is_assessed = self.is_skimming;
                 self.prompt_assessments_in_round += 1;
                 self.prompt_assessments_in_round <= MOST_PROMPT_ASSESSMENTS_IN_ROUND
@@ -142,14 +147,17 @@ impl Diagnosis {
     /// Call when no more evidence will come.
     pub fn finish(&mut self) {
         self.history.is_complete = true;
+        self.rota.reset();
         self.assess();
     }
 
     pub fn assess(&mut self) {
         let signals = Signals::of(&self.history);
         let mut walker = Walker::new(&self.history, &signals);
-        let walks: Vec<Walk> =
-            self.playbooks().flat_map(|playbook| walker.walks(playbook)).collect();
+        let earlier = Arc::unwrap_or_clone(std::mem::take(&mut self.walks));
+        let mut rota = std::mem::take(&mut self.rota);
+        let walks = rota.walks(&self.history, &mut walker, self.playbooks(), earlier);
+        self.rota = rota;
         self.episodes.update(&walks, &mut self.history);
         self.worst_waits.note(self.history.now, &signals.pools.applications);
         self.signals = Arc::new(signals);
@@ -166,6 +174,11 @@ impl Diagnosis {
     /// Most important first, each cause before its symptoms, and those that have ended last.
     pub fn findings(&self) -> Vec<Ranked<'_>> {
         ranking::rank(self.episodes.all(), &self.playbook_set)
+    }
+
+    /// Each finding by itself, in no order.
+    pub fn episodes(&self) -> &[Episode] {
+        self.episodes.all()
     }
 
     pub fn ruled_out(&self) -> Vec<Verdict> {

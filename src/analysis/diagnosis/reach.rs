@@ -32,8 +32,13 @@ pub fn unread_sources(history: &History) -> Vec<UnreadSource> {
             add(address, Some(why_node_was_not_read(node)));
         }
     }
+    for (host, reason) in history.hosts.unread() {
+        add(host, Some(reason));
+    }
     for (source, process) in &history.processes {
-        add(source, why_process_cannot_be_read(process));
+        if process.lost.is_none() || !history.hosts.has(source) {
+            add(source, why_process_cannot_be_read(process));
+        }
     }
     for file in history.files.iter().filter(|file| file.kind.is_none()) {
         add(&file.name, file.problem.clone());
@@ -68,6 +73,7 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
     if let Some(count @ 1..) = readings.map(|usage| usage.value.unwatched_children).max() {
         limits.push(format!("{} not read", counted(count as usize, "child process")));
     }
+    limits.extend(history.hosts.limits_of_sight());
     let silent = history.nodes.iter().filter(|(_, node)| !node.is_answering());
     let silent = silent.map(|(address, _)| address).collect_vec();
     if has_servers && !silent.is_empty() && history.start.is_some() {

@@ -6,6 +6,7 @@ pub mod callers;
 pub mod database_falls;
 pub mod gaps;
 pub mod heard;
+pub mod hosts;
 pub mod interval;
 pub mod key_count;
 pub mod memory_pressure;
@@ -65,6 +66,7 @@ pub struct History {
     pub nodes: BTreeMap<String, NodeHistory>,
     /// By source.
     pub processes: BTreeMap<String, ProcessHistory>,
+    pub hosts: hosts::Hosts,
     pub files: Vec<ImportedFile>,
     /// None if no log was given.
     pub log_errors: Option<Vec<LogErrors>>,
@@ -94,6 +96,11 @@ impl History {
             Evidence::Node(sample) => self.add_sample(at, *sample),
             Evidence::Sent(sent) => self.sent = sent,
             Evidence::Process { source, message } => self.add_message(at, source, message),
+            Evidence::Host(status) => {
+                if let Some(event) = self.hosts.ingest(at, status) {
+                    self.timeline.add(at, EventKind::Process, event);
+                }
+            }
             Evidence::File(file) => self.files.push(file),
             Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
             Evidence::ServerLog(log) => {
@@ -178,7 +185,9 @@ impl History {
             self.note_reading(at);
         }
         let process = self.processes.entry(source.clone()).or_default();
-        if let Some(event) = process.ingest(at, message) {
+        let event = process.ingest(at, message);
+        // One line says that a host has failed, for all of its processes.
+        if let Some(event) = event.filter(|_| process.lost.is_none() || !self.hosts.has(&source)) {
             self.timeline.add(at, EventKind::Process, format!("{source} {event}"));
         }
         let is_seen = process.lost.is_none();
@@ -187,7 +196,8 @@ impl History {
 
     fn remove_process(&mut self, at: Timestamp, source: String) {
         // A script may start a short-lived client every second.
-        if self.processes.remove(&source).is_some_and(|process| process.usage.len() > 2) {
+        if self.processes.remove(&source).is_some_and(|it| it.usage.len() > 2 && it.lost.is_none())
+        {
             self.timeline.add(at, EventKind::Process, format!("{source} is no longer watched"));
         }
         self.note_whether_seen(Unseen::Process(source), at, true);

@@ -130,7 +130,7 @@ impl Sight<'_> {
                 return Some(format!("{source} could not be read {gap}"));
             }
         }
-        None
+        self.history.hosts.blind_spot()
     }
 
     fn unsampled_keys(self, probe: Probe) -> Option<String> {

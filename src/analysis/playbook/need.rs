@@ -257,6 +257,9 @@ impl Need {
             _ if history.start.is_none() => {
                 format!("the files do not show the application's {what}")
             }
+            _ if history.processes.is_empty() && !history.hosts.is_empty() => {
+                "no process that is connected to the servers was read on the hosts".to_owned()
+            }
             _ if history.processes.is_empty() => {
                 "no application is being watched; add --pid PID or --agent COMMAND".to_owned()
             }

@@ -57,13 +57,15 @@ impl<'a> Walker<'a> {
         if playbook.scope == PlaybookScope::Deployment || history.processes.is_empty() {
             return vec![self.walk(playbook)];
         }
-        let mut walks = Vec::new();
-        for source in history.processes.keys() {
-            let narrowing = self.narrowing.get_or_init(|| Narrowing::of(&self.signals, history));
-            let sight = Sight { history, process: Some(source) };
-            walks.push(self.walk_in(Scope::new(playbook, narrowing.to(source), sight)));
-        }
-        walks
+        history.processes.keys().map(|source| self.walk_of(playbook, source)).collect()
+    }
+
+    /// For a playbook that judges processes.
+    pub fn walk_of(&mut self, playbook: &'a Playbook, source: &'a str) -> Walk {
+        let history = self.history;
+        let narrowing = self.narrowing.get_or_init(|| Narrowing::of(&self.signals, history));
+        let sight = Sight { history, process: Some(source) };
+        self.walk_in(Scope::new(playbook, narrowing.to(source), sight))
     }
 
     /// Over all the evidence together.

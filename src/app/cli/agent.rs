@@ -8,8 +8,11 @@ use crate::base::consent::Consent;
 #[derive(clap::Args)]
 pub struct Args {
     /// The process to report on
-    #[arg(long)]
-    pid: u32,
+    #[arg(long, required_unless_present = "all")]
+    pid: Option<u32>,
+    /// Report on every process here that is connected to the console's servers, as --via does
+    #[arg(long, conflicts_with = "pid")]
+    all: bool,
     /// Permit this from the start; the console sends its own permissions as well
     #[arg(long, value_delimiter = ',', value_name = "WHAT")]
     allow: Vec<Consent>,

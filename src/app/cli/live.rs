@@ -9,7 +9,7 @@ use super::exit::{interruption, tell, usage};
 use super::playbooks::PlaybookArgs;
 use crate::app::session::{Session, Sources};
 use crate::base::consent::Consent;
-use crate::sources::agent::AgentSpec;
+use crate::sources::agent::{AgentSpec, RemoteHost};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
@@ -23,6 +23,12 @@ pub struct LiveArgs {
     /// Also watch a process elsewhere: --agent 'ssh app1 rediag agent --pid 4242'; may be repeated
     #[arg(long, value_name = "COMMAND")]
     agent: Vec<String>,
+    /// Watch every connected process on the hosts of --on, reached by this: --via 'ssh {}'
+    #[arg(long, value_name = "COMMAND", requires = "on")]
+    via: Option<String>,
+    /// The names for the {} in --via, with commas or line breaks between; may be repeated
+    #[arg(long, value_name = "HOSTS", requires = "via")]
+    on: Vec<String>,
     /// Permit more than reading counters; several with commas between
     #[arg(long, value_delimiter = ',', value_name = "WHAT")]
     allow: Vec<Consent>,
@@ -37,6 +43,7 @@ pub struct LiveArgs {
 
 impl LiveArgs {
     pub fn start(self) -> Result<Session> {
+        let hosts = self.hosts()?.into_iter().map(AgentSpec::Host);
         let (playbook_set, answers) = self.playbooks.load()?;
         let commands = self
             .agent
@@ -44,7 +51,7 @@ impl LiveArgs {
             .zip(1..)
             .map(|(command, number)| AgentSpec::Command { command, number });
         let pids = itertools::Itertools::unique(self.pid.into_iter()).map(AgentSpec::Pid);
-        let agents: Vec<AgentSpec> = pids.chain(commands).collect();
+        let agents: Vec<AgentSpec> = pids.chain(commands).chain(hosts).collect();
         let takes_nodes_from_agents = !agents.is_empty() && !self.connection.names_a_server();
         let mut connection = self.connection.options()?;
         if takes_nodes_from_agents {
@@ -61,6 +68,14 @@ impl LiveArgs {
             session.mark(answer);
         }
         Ok(session)
+    }
+
+    fn hosts(&self) -> Result<Vec<RemoteHost>> {
+        let Some(via) = &self.via else { return Ok(Vec::new()) };
+        if !self.connection.names_a_server() {
+            return Err(usage("--via finds the processes by their server, so name one: HOST:PORT"));
+        }
+        RemoteHost::all(via, &self.on).map_err(usage)
     }
 }
 
@@ -81,7 +96,7 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
         }
         tokio::select! {
             _ = session.advance() => {}
-            () = &mut time_up, if work.is_none() => break,
+            () = &mut time_up, if work.is_none() && !session.has_arriving_hosts() => break,
             () = &mut interrupted => return Ok(()),
         }
         if session.false_start().is_some() {

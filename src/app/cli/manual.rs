@@ -15,7 +15,8 @@ Examples:
   rediag demo                          Practise on a staged incident
   rediag cache1:7000                   Open the console on a cluster
   rediag cache1:7000 --pid 4242        Also watch an application on this host
-  rediag cache1:7000 --agent 'ssh app1 rediag agent --pid 4242'
+  rediag cache1:7000 --via 'ssh {}' --on app1,app2
+                                       Also watch its clients on those hosts
   rediag check cache1:7000             Print a diagnosis after five seconds
   rediag report app.hprof app.log      Diagnose from files
   rediag verify cross-slot-mget cache1:7000 --allow write

@@ -187,6 +187,7 @@ impl App {
             Action::Note => self.dialog = Some(Dialog::Note(String::new())),
             Action::FixDeployed => self.apply(Effect::Mark(Mark::FixDeployed)),
             Action::Help => self.open_once(Box::<views::Help>::default()),
+            Action::Instances => self.open_once(Box::<views::Instances>::default()),
             Action::Playbooks => self.open_once(Box::<views::Playbooks>::default()),
             Action::Verify => self.open_once(Box::<views::Verify>::default()),
             Action::Timeline => self.open_once(Box::<views::Timeline>::default()),

@@ -11,7 +11,9 @@ use super::source::Source;
 use super::view::{Hint, Scene};
 use super::widgets::{Page, clipped};
 use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::history::History;
 use crate::base::text;
+use crate::evidence::hosts::HostState;
 use crate::evidence::server::DeploymentKind;
 
 const GAP: &str = "  ";
@@ -136,7 +138,11 @@ fn nodes_up(diagnosis: &Diagnosis) -> Option<(String, Style)> {
 }
 
 fn applications(diagnosis: &Diagnosis) -> Option<(String, Style)> {
-    let processes = &diagnosis.history.processes;
+    let History { processes, hosts, .. } = &diagnosis.history;
+    let failed = hosts.iter().filter(|(_, host)| host.status.state == HostState::Failed).count();
+    if failed > 0 {
+        return Some((format!("{} FAILED", text::counted(failed, "host")), BAD));
+    }
     match processes.values().filter(|process| process.lost.is_some()).count() {
         0 => (!processes.is_empty()).then(|| (text::counted(processes.len(), "app"), GOOD)),
         lost => Some((format!("{} LOST", text::counted(lost, "app")), BAD)),

@@ -136,7 +136,7 @@ impl App {
         self.notice = None;
         self.apply(Effect::Ask(Question {
             title: "Watch an application".to_owned(),
-            text: format!("{here}\n\nFor one on another host, start rediag with\n--agent 'ssh HOST rediag agent --pid PID'"),
+            text: format!("{here}\n\nFor those on other hosts, start rediag with\n--via 'ssh {{}}' --on HOST,HOST"),
             choices,
         }));
     }

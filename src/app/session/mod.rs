@@ -1,5 +1,6 @@
 //! A live session: it starts the sources, and feeds what they read to one diagnosis.
 
+mod hosts;
 mod listening;
 mod record;
 mod sampling;
@@ -20,7 +21,7 @@ use crate::evidence::process::Message;
 use crate::evidence::recording::Recorder;
 use crate::evidence::server::NodeState;
 use crate::evidence::{Evidence, Mark, Record, Sink, Start};
-use crate::sources::agent::{self, AgentHandle, AgentSpec, Briefing};
+use crate::sources::agent::{self, AgentHandle, AgentSpec, Briefing, Turns};
 use crate::sources::gate::Gate;
 use crate::sources::keyspace::{Prober, Progress};
 use crate::sources::servers::Watch;
@@ -49,6 +50,7 @@ pub struct Session {
     agents: Vec<AgentHandle>,
     /// The addresses by which agents know which sockets and which children matter.
     servers: watch::Sender<Vec<String>>,
+    turns: Turns,
     recorder: Option<Recorder>,
     trial: Option<Trial>,
     sink: Sink,
@@ -78,6 +80,7 @@ impl Session {
             sampling: Sampling::new(prober),
             agents: Vec::new(),
             servers: watch::Sender::new(dialer.options().seeds.clone()),
+            turns: Turns::default(),
             recorder: None,
             trial: None,
             consents: granted,
@@ -117,6 +120,7 @@ impl Session {
         }
         let is_assessed = self.store(record);
         if is_assessed {
+            self.brief_hosts();
             self.sampling.tend(&self.diagnosis);
             self.store(Record::now(Evidence::Sent(self.gate.sent())));
         }
@@ -134,8 +138,11 @@ impl Session {
     }
 
     pub fn add_agent(&mut self, spec: AgentSpec) {
-        let briefing =
-            Briefing { consents: self.consents.subscribe(), servers: self.servers.subscribe() };
+        let briefing = Briefing {
+            consents: self.consents.subscribe(),
+            servers: self.servers.subscribe(),
+            turns: self.turns.clone(),
+        };
         self.agents.push(agent::watch(spec, briefing, self.sink.clone()));
     }
 

@@ -35,7 +35,9 @@ enum Lifetime {
 impl Lifetime {
     fn of(record: &Record) -> Self {
         match &record.evidence {
-            Evidence::Node(_) | Evidence::Deployment(_) | Evidence::Sent(_) => Self::Brief,
+            Evidence::Node(_) | Evidence::Deployment(_) | Evidence::Host(_) | Evidence::Sent(_) => {
+                Self::Brief
+            }
             Evidence::Process { source, message } => match message {
                 Message::Unavailable { .. } => Self::Lasting,
                 Message::Hello(_)

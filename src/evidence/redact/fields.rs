@@ -21,7 +21,7 @@ pub enum Holds {
 /// `parent` is the field that holds the object or, for a message from an agent, its type.
 pub fn holds(parent: &str, field: &str) -> Option<Holds> {
     Some(match (parent, field) {
-        ("lost", "reason") => Holds::AnotherProgramsWords,
+        ("lost", "reason") | (_, "complaint") => Holds::AnotherProgramsWords,
         ("libraries", "name") => Holds::Technical,
         ("clients", "name") | (_, "client_name") => Holds::Name(Kind::Client),
         ("threads" | "units", "name") | (_, "threads" | "thread") => Holds::Name(Kind::Thread),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::evidence::hosts::HostStatus;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Mark};
 
@@ -17,7 +18,8 @@ const PLAIN_WORDS: &str = "and change changed command error errors expired fail 
 pub fn drop_passwords(evidence: &mut Evidence) {
     match evidence {
         Evidence::Mark(Mark::Note(text)) => *text = without_passwords(text),
-        Evidence::Process { message: Message::Lost { reason }, .. } => {
+        Evidence::Process { message: Message::Lost { reason }, .. }
+        | Evidence::Host(HostStatus { complaint: Some(reason), .. }) => {
             *reason = without_marked_passwords(reason);
         }
         Evidence::File(file) => file.name = without_logins(&file.name).into_owned(),

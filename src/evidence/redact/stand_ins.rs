@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::connect::address;
+use crate::evidence::hosts::{host_and_pid, source_on};
 use crate::evidence::server_output::OWN_CLIENT_NAME;
 use crate::evidence::server_output::client_list::VARIOUS;
 
@@ -49,6 +50,9 @@ impl StandIns {
                 format!("{}:{port}", self.host(host))
             }
             (Kind::Address | Kind::Host, None) => self.numbered(Kind::Address, name),
+            (Kind::Source, _) if let Some((host, pid)) = host_and_pid(name) => {
+                source_on(&self.of(Kind::Host, host), pid)
+            }
             (Kind::Key, _) => self.key(name),
             _ => self.numbered(kind, name),
         }
@@ -90,7 +94,9 @@ impl StandIns {
 }
 
 fn is_bare_host(name: &str) -> bool {
-    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || !name.contains([':', '/'])
+    // A pod is named as `pod/shop-0`, and a socket by a path.
+    let is_path = name.starts_with(['/', '.']) || name.ends_with(".sock");
+    name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || !name.contains(':') && !is_path
 }
 
 /// Names that rediag, a server or a library gave, which say nothing of their owner and which

@@ -69,19 +69,25 @@ impl<'a> Document<'a> {
             format!("{} to {}", about.short(it.first_seen), about.short(it.last_seen))
         };
         let again = recurrences.iter().sorted_by_key(|it| it.first_seen).map(span).collect_vec();
-        let pids = reported.pids.iter().map(u32::to_string).collect_vec();
         let side = summary::side(finding.side).to_lowercase();
         self.blocks.push(Block::Finding(finding.severity, finding.summary.clone()));
         let symptom_of = ("Symptom of", reported.symptom_of.clone());
         let story = finding.story().map(|(label, text)| (label, Some(text.to_owned())));
-        self.facts([symptom_of].into_iter().chain(story).chain([
-            ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
-            ("Processes", Some(listed(&pids, 12)).filter(|_| pids.len() > 1)),
-            ("When", Some(summary::when(self.report, reported))),
-            ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
-            ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
-            ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
-        ]));
+        self.facts([symptom_of].into_iter().chain(story).chain(
+            [
+                ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
+                (
+                    "Processes",
+                    Some(listed(&reported.sources, 12)).filter(|_| {
+                        self.report.processes.len() > 1 && !reported.sources.is_empty()
+                    }),
+                ),
+                ("When", Some(summary::when(self.report, reported))),
+                ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
+                ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
+                ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
+            ],
+        ));
         for (fix, number) in finding.fixes.iter().zip(1..) {
             self.blocks.push(Block::Subsection(format!("Fix {number}: {}", fix.title)));
             self.fix(fix);

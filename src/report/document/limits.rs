@@ -73,8 +73,11 @@ impl<'a> Document<'a> {
 /// `, in shop (pid 4242 and pid 4243)`
 fn in_application(name: &str, verdicts: &[&Verdict]) -> String {
     let pids = verdicts.iter().flat_map(|it| &it.pids).unique().map(|pid| format!("pid {pid}"));
+    let most = verdicts.iter().map(|it| it.pids.len()).max().unwrap_or(0);
     match &pids.collect_vec()[..] {
         [] => format!(", in {name}"),
+        // In containers they all have the same pid.
+        pids if pids.len() < most => format!(", in {name} ({most} processes)"),
         pids => format!(", in {name} ({})", listed(pids, 3)),
     }
 }

@@ -2,6 +2,7 @@
 
 mod findings;
 mod glance;
+mod instances;
 mod keys;
 mod limits;
 mod measurements;
@@ -73,6 +74,7 @@ impl<'a> Document<'a> {
         };
         document.comparison();
         document.alarms();
+        document.odd_instances();
         document.waits();
         document.vitals();
         document.callers();

@@ -28,7 +28,10 @@ impl Document<'_> {
             self.blocks
                 .push(Block::List(shown.iter().filter_map(|it| it.detail.clone()).collect()));
         }
-        self.blocks.push(Block::List(report.processes.iter().map(process_line).collect()));
+        self.hosts();
+        self.blocks
+            .push(Block::List(report.processes.iter().take(most).map(process_line).collect()));
+        self.say_left_out(report.processes.len().saturating_sub(most), "process");
         let files = report.files.iter().sorted_by_key(|file| file.problem.is_none()).take(most);
         self.blocks.push(Block::List(files.map(file_line).collect()));
         self.say_left_out(report.files.len().saturating_sub(most), "file");

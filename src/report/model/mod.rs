@@ -2,6 +2,7 @@
 
 pub mod callers;
 pub mod comparison;
+pub mod instances;
 pub mod nodes;
 pub mod processes;
 pub mod series;
@@ -52,6 +53,9 @@ pub struct Report {
     pub why_no_hot_keys: String,
     pub callers: Vec<callers::ReportedCaller>,
     pub processes: Vec<processes::ReportedProcess>,
+    /// Those that were named with `--on`.
+    pub hosts: Vec<instances::ReportedHost>,
+    pub instances: Vec<instances::ReportedInstance>,
     pub waits: Option<waits::Waits>,
     pub series: series::OverTime,
     pub files: Vec<ImportedFile>,
@@ -80,6 +84,8 @@ pub struct ReportedFinding {
     /// None, with no pids, for a finding about no process.
     pub application: Option<String>,
     pub pids: Vec<u32>,
+    /// The same processes by their `source`, since those of several hosts can have one pid.
+    pub sources: Vec<String>,
     /// How it is now, if it goes on but is milder than at the worst moment, which the rest describes.
     pub eased: Option<Eased>,
     pub status: Status,
@@ -150,6 +156,8 @@ impl Report {
             why_no_hot_keys: super::keys::why_no_hot_keys(history),
             callers: callers::of(history),
             processes: processes::of(diagnosis),
+            hosts: instances::hosts(diagnosis),
+            instances: instances::of(diagnosis),
             waits: waits::Waits::of(diagnosis),
             series: series::OverTime::of(diagnosis),
             files: history.files.clone(),
@@ -234,6 +242,7 @@ impl ReportedFinding {
             },
             application: ranked.application().map(str::to_owned),
             pids: processes.iter().filter_map(|process| process.pid).sorted().collect(),
+            sources: processes.iter().map(|it| it.source.clone()).sorted().collect(),
             eased,
             status: episode.status,
             first_seen: Utc(first_seen),

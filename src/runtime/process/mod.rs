@@ -37,6 +37,11 @@ pub fn command_name(pid: u32) -> String {
     read(pid, "comm").unwrap_or_default().trim_end().to_owned()
 }
 
+/// None if this user may not look inside the process.
+pub fn namespace_of(pid: u32, kind: &str) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok()
+}
+
 impl Process {
     pub fn open(pid: u32) -> Result<Self> {
         if !cfg!(target_os = "linux") {
@@ -100,7 +105,11 @@ impl Process {
     }
 
     pub fn namespace(&self, kind: &str) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/ns/{kind}", self.pid)).ok()
+        namespace_of(self.pid, kind)
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Self::open(self.status("PPid")?.parse().ok()?).ok()
     }
 
     pub fn reporter_socket(&self) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::AgentSpec;
+use crate::evidence::hosts::source_on;
 use crate::evidence::process::Message;
 use crate::evidence::protocol::Request;
 
@@ -66,14 +67,16 @@ impl Roll {
     }
 
     pub fn source_if_silent(&self) -> Option<String> {
-        (!self.state().has_spoken).then(|| self.spec.source())
+        // A host's silence is evidence already.
+        let is_silent = !self.state().has_spoken && !matches!(self.spec, AgentSpec::Host(_));
+        is_silent.then(|| self.spec.source())
     }
 
     fn source(&self, subject: Subject) -> String {
         match (subject, &self.spec) {
             (None, spec) => spec.source(),
             (Some(pid), AgentSpec::Pid(_)) => AgentSpec::Pid(pid).source(),
-            (Some(pid), spec) => format!("{} pid {pid}", spec.source()),
+            (Some(pid), spec) => source_on(&spec.source(), pid),
         }
     }
 

@@ -11,16 +11,18 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::remote::{HostWatch, RemoteHost, Turns};
 use super::roll::Roll;
 use crate::base::children::{PASSWORD_VARIABLES, ask_to_end, end_with_descendants};
 use crate::base::consent::{Consent, Consents};
-use crate::evidence::process::Message;
+use crate::evidence::process::{Identity, Message};
 use crate::evidence::protocol::{self, Line, Request};
 use crate::evidence::{Evidence, Record, Sink};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 /// They take a minute. Much later, the process's id could be another's.
 const MOST_RESTARTS: u32 = 6;
+const REQUESTS_IN_FLIGHT: usize = 8;
 const STEADY_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +33,8 @@ pub enum AgentSpec {
         number: usize,
         command: String,
     },
+    /// Every process there that is connected to the servers.
+    Host(RemoteHost),
 }
 
 impl AgentSpec {
@@ -39,27 +43,8 @@ impl AgentSpec {
         match self {
             Self::Pid(pid) => format!("pid {pid}"),
             Self::Command { number, .. } => format!("agent {number}"),
+            Self::Host(host) => host.name.clone(),
         }
-    }
-
-    fn spawn(&self) -> io::Result<Child> {
-        let mut command = match self {
-            // A process of its own can still tidy up when the console is killed.
-            Self::Pid(pid) => {
-                let mut command = Command::new(std::env::current_exe()?);
-                command.args(["agent", "--pid", &pid.to_string()]).process_group(0);
-                command
-            }
-            Self::Command { command: text, .. } => {
-                let mut command = Command::new("sh");
-                command.arg("-c").arg(text);
-                command
-            }
-        };
-        for name in PASSWORD_VARIABLES {
-            command.env_remove(name);
-        }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
     }
 }
 
@@ -69,12 +54,15 @@ pub struct Briefing {
     pub consents: watch::Receiver<Consents>,
     /// The addresses that are watched.
     pub servers: watch::Receiver<Vec<String>>,
+    /// Shared by all hosts.
+    pub turns: Turns,
 }
 
 /// Dropping it ends the agent.
 pub struct AgentHandle {
     roll: Arc<Roll>,
     requests: mpsc::Sender<Request>,
+    turns: Turns,
     task: JoinHandle<()>,
 }
 
@@ -83,6 +71,7 @@ impl AgentHandle {
     /// its holders, now.
     pub fn snapshot(&self, source: &str) {
         if let Some(request) = self.roll.snapshot_request(source) {
+            self.turns.prefer(source);
             // A full queue means that it has been asked already.
             let _ = self.requests.try_send(request);
         }
@@ -103,36 +92,49 @@ impl Drop for AgentHandle {
 /// Never fails: an agent that cannot start, or that ends, is evidence too. One that is killed, or
 /// whose SSH session drops, is started again.
 pub fn watch(spec: AgentSpec, briefing: Briefing, sink: Sink) -> AgentHandle {
-    let (requests, asked) = mpsc::channel(1);
-    let roll = Arc::new(Roll::new(spec.clone()));
-    let mut relay = Relay { roll: Arc::clone(&roll), sink, may_restart: false };
-    let task = tokio::spawn(async move {
-        let (mut asked, mut restarts, mut spent) = (asked, 0, None);
-        loop {
-            let started = Instant::now();
-            let reason = match spec.spawn() {
-                Ok(child) => {
-                    let agent = Running { child, is_ours: matches!(spec, AgentSpec::Pid(_)) };
-                    relay.run(agent, (briefing.clone(), spent), &mut asked).await
-                }
-                Err(error) => format!("the agent could not be started: {error}"),
-            };
-            relay.emit(None, Message::Lost { reason }).await;
-            // A new agent finds the children anew.
-            for child in relay.roll.children() {
-                relay.emit(Some(child), Message::Left).await;
-            }
-            restarts = if started.elapsed() > STEADY_AFTER { 0 } else { restarts };
-            if !relay.may_restart || restarts == MOST_RESTARTS {
-                return;
-            }
-            // A new agent would not know that the JVM has already been paused for a dump.
-            spent = briefing.consents.borrow().get(&Consent::HeapDump).copied();
-            tokio::time::sleep(Duration::from_secs(1 << restarts)).await;
-            restarts += 1;
+    let (requests, asked) = mpsc::channel(REQUESTS_IN_FLIGHT);
+    let (roll, turns) = (Arc::new(Roll::new(spec.clone())), briefing.turns.clone());
+    let relay = Relay { roll: Arc::clone(&roll), sink, may_restart: false };
+    let task = match spec {
+        AgentSpec::Pid(pid) => tokio::spawn(relay.supervise(Launch::Own(pid), briefing, asked)),
+        AgentSpec::Command { command, .. } => {
+            tokio::spawn(relay.supervise(Launch::Shell(command), briefing, asked))
         }
-    });
-    AgentHandle { roll, requests, task }
+        AgentSpec::Host(host) => {
+            let watch = HostWatch::new(host, relay.roll, briefing, relay.sink, requests.clone());
+            tokio::spawn(watch.run(asked))
+        }
+    };
+    AgentHandle { roll, requests, turns, task }
+}
+
+enum Launch {
+    /// This program, for that process.
+    Own(u32),
+    Shell(String),
+}
+
+impl Launch {
+    fn start(&self) -> io::Result<Running> {
+        let mut command = match self {
+            // A process of its own can still tidy up when the console is killed.
+            Self::Own(pid) => {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.args(["agent", "--pid", &pid.to_string()]).process_group(0);
+                command
+            }
+            Self::Shell(text) => {
+                let mut command = Command::new("sh");
+                command.arg("-c").arg(text);
+                command
+            }
+        };
+        for name in PASSWORD_VARIABLES {
+            command.env_remove(name);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Ok(Running { child: command.spawn()?, is_ours: matches!(self, Self::Own(_)) })
+    }
 }
 
 /// Dropping it ends the agent.
@@ -160,6 +162,35 @@ struct Relay {
 }
 
 impl Relay {
+    async fn supervise(
+        mut self,
+        launch: Launch,
+        briefing: Briefing,
+        mut asked: mpsc::Receiver<Request>,
+    ) {
+        let (mut restarts, mut spent) = (0, None);
+        loop {
+            let started = Instant::now();
+            let reason = match launch.start() {
+                Ok(agent) => self.run(agent, (briefing.clone(), spent), &mut asked).await,
+                Err(error) => format!("the agent could not be started: {error}"),
+            };
+            self.emit(None, Message::Lost { reason }).await;
+            // A new agent finds the children anew.
+            for child in self.roll.children() {
+                self.emit(Some(child), Message::Left).await;
+            }
+            restarts = if started.elapsed() > STEADY_AFTER { 0 } else { restarts };
+            if !self.may_restart || restarts == MOST_RESTARTS {
+                return;
+            }
+            // A new agent would not know that the JVM has already been paused for a dump.
+            spent = briefing.consents.borrow().get(&Consent::HeapDump).copied();
+            tokio::time::sleep(Duration::from_secs(1 << restarts)).await;
+            restarts += 1;
+        }
+    }
+
     /// Gives the reason why the agent ended.
     async fn run(
         &mut self,
@@ -169,13 +200,13 @@ impl Relay {
     ) -> String {
         let pipes =
             (agent.child.stdin.take(), agent.child.stdout.take(), agent.child.stderr.take());
-        let (Some(input), Some(output), Some(errors)) = pipes else {
+        let (Some(mut input), Some(output), Some(errors)) = pipes else {
             unreachable!("all are piped")
         };
         let complaint = tokio::spawn(last_line(errors));
         let reason = tokio::select! {
             reason = self.listen(output) => reason,
-            never = speak(input, briefing, asked) => never,
+            never = speak(&mut input, None, briefing, asked) => never,
         };
         if let Some(reason) = reason {
             self.may_restart = false;
@@ -202,13 +233,9 @@ impl Relay {
                     return Some("the agent sent a line longer than 32 MB".to_owned());
                 }
                 Ok(Line { message: Message::Hello(identity), .. })
-                    if identity.protocol > protocol::VERSION =>
+                    if let Some(reason) = version_mismatch(&identity) =>
                 {
-                    let (theirs, ours) = (identity.protocol, protocol::VERSION);
-                    return Some(format!(
-                        "the agent speaks protocol {theirs} and this console {ours}; \
-                         use the same rediag on both hosts"
-                    ));
+                    return Some(reason);
                 }
                 Ok(Line { message: Message::Lost { reason }, child: None }) => return Some(reason),
                 Ok(Line { message, child }) => {
@@ -240,15 +267,29 @@ impl Relay {
     }
 }
 
+pub(super) fn version_mismatch(identity: &Identity) -> Option<String> {
+    let (theirs, ours) = (identity.protocol, protocol::VERSION);
+    (theirs > ours).then(|| {
+        format!(
+            "the agent speaks protocol {theirs} and this console {ours}; \
+             use the same rediag on both hosts"
+        )
+    })
+}
+
 /// Never returns: an agent that does not read may still have things to say.
-async fn speak<T>(
-    mut input: ChildStdin,
-    (Briefing { mut consents, mut servers }, spent): (Briefing, Option<Consent>),
+pub(super) async fn speak<T>(
+    input: &mut ChildStdin,
+    opening: Option<Request>,
+    (Briefing { mut consents, mut servers, .. }, spent): (Briefing, Option<Consent>),
     asked: &mut mpsc::Receiver<Request>,
 ) -> T {
     let allow = |given: &Consents| Request::Allow {
         consents: given.iter().copied().filter(|&consent| Some(consent) != spent).collect(),
     };
+    if let Some(opening) = opening {
+        let _ = input.write_all(&protocol::line(&opening)).await;
+    }
     let mut request = allow(&consents.borrow_and_update());
     servers.mark_changed();
     while input.write_all(&protocol::line(&request)).await.is_ok() {
@@ -262,11 +303,13 @@ async fn speak<T>(
     std::future::pending().await
 }
 
-async fn last_line(errors: ChildStderr) -> Option<String> {
+pub(super) async fn last_line(errors: ChildStderr) -> Option<String> {
     let (mut errors, mut last, mut line) = (BufReader::new(errors), None, Vec::new());
     while (&mut errors).take(1000).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
         let text = String::from_utf8_lossy(&line).trim().trim_start_matches("rediag: ").to_owned();
-        last = Some(text).filter(|text| !text.is_empty()).or(last);
+        // kubectl adds this after the reason.
+        let says_nothing = text.is_empty() || text.starts_with("command terminated with exit code");
+        last = if says_nothing { last } else { Some(text) };
         line.clear();
     }
     last

@@ -15,5 +15,6 @@ pub mod program;
 pub mod pty;
 pub mod recording;
 pub mod relay;
+pub mod sandbox;
 pub mod traffic;
 pub mod visits;

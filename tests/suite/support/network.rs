@@ -54,7 +54,7 @@ impl Host {
     }
 
     /// A new host at 10.0.NUMBER.2, whose way out is through this one.
-    fn neighbour(&self, number: u8) -> Self {
+    pub fn neighbour(&self, number: u8) -> Self {
         let host = Self::hold(self.inside(Command::new("unshare").args(["--net", "cat"])));
         self.run(&format!(
             "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad

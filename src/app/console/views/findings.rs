@@ -24,6 +24,9 @@ const NOT_CHECKED: &str = "not checked";
 const HEADINGS: &str = "  how bad  how sure  where   what";
 const LEAST_ROWS_FOR_MIX: u16 = 4;
 
+/// Forty hosts that fail must not push the findings off the screen.
+const MOST_UNREAD: usize = 2;
+
 #[derive(Default)]
 pub struct Findings {
     cursor: Cursor,
@@ -151,8 +154,13 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
         page.hanging(lead(), &format!("{}{more}", first.detail), PLAIN);
     }
     let unread = reach::unread_sources(history);
-    for it in unread.iter().filter(|it| !history.nodes.contains_key(&it.source)) {
+    let others = unread.iter().filter(|it| !history.nodes.contains_key(&it.source)).collect_vec();
+    for it in others.iter().take(MOST_UNREAD) {
         page.hanging(lead(), &format!("{} cannot be read: {}", it.source, it.reason), PLAIN);
+    }
+    if let more @ 1.. = others.len().saturating_sub(MOST_UNREAD) {
+        let key = if history.start.is_some() { " Press i for all." } else { "" };
+        page.hanging(lead(), &format!("{more} more cannot be read.{key}"), PLAIN);
     }
     let denied = history
         .nodes

@@ -4,6 +4,7 @@ mod callers;
 mod command;
 mod findings;
 mod help;
+mod instances;
 mod matrix;
 mod mix;
 mod more;
@@ -18,6 +19,7 @@ mod verify;
 use super::view::View;
 
 pub use help::Help;
+pub use instances::Instances;
 pub use playbooks::{Playbooks, ask_for_symptom};
 pub use timeline::Timeline;
 pub use verify::{TrialPage, Verify};

@@ -9,7 +9,8 @@ use crate::app::console::view::{Effect, Hint, Scene, View};
 use crate::app::console::widgets::{Cell, Column, Cursor, Table};
 
 const COLUMNS: [Column; 3] = [Column::Text("key"), Column::Text("view"), Column::Text("shows")];
-const ENTRIES: [(Action, &str, &str); 5] = [
+const ENTRIES: [(Action, &str, &str); 6] = [
+    (Action::Instances, "Instances", "Each application's processes side by side, and the hosts"),
     (Action::Playbooks, "Playbooks", "Every fault that rediag looks for, and how each stands"),
     (Action::Symptom, "Symptoms", "What could explain the trouble that you see"),
     (Action::Timeline, "Timeline", "What happened when, with your own notes"),

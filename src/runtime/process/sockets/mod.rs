@@ -1,5 +1,6 @@
 //! A process's connections, and the kernel's counters for each.
 
+mod census;
 mod descriptors;
 mod diag;
 mod inbound;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 
 use super::Process;
 use crate::evidence::process::PeerConnections;
+pub use census::sockets_of;
 pub use descriptors::socket_inode;
 use diag::{Diag, SocketId};
 pub use watch::SocketWatch;

@@ -1,21 +1,26 @@
-//! `rediag agent`: reports on a process and its children, on standard output, until the console
-//! leaves.
+//! `rediag agent`: reports on a process and its children, or on a whole host, on standard output,
+//! until the console leaves.
 //!
 //! Usage is read here, and whatever needs a process's help on another thread, so that a frozen
 //! process cannot silence the agent.
 
 mod dump_timer;
 mod family;
+mod members;
 mod output;
 mod readers;
 mod scheduler;
+mod server_addresses;
 mod snapshots;
+mod turn;
 mod usage;
+mod whole_host;
 
 use std::io::BufRead;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{sleep_until, timeout};
 
@@ -23,6 +28,8 @@ use crate::base::consent::Consents;
 use crate::evidence::protocol::Request;
 use crate::runtime::process::Process;
 use family::Family;
+use members::{Members, Selection};
+use whole_host::WholeHost;
 
 /// The wait after a reading or a glance is this many times its CPU time, so that each kind costs
 /// at most 1% of a core.
@@ -36,36 +43,60 @@ const PROMPT_READINGS: u32 = 6;
 /// A console says at once which servers it watches, and the first reading is better for knowing.
 const WAIT_FOR_SERVERS: Duration = Duration::from_millis(100);
 
+/// With no `pid`, every process that is connected to the console's servers.
 pub async fn serve(
-    pid: u32,
+    pid: Option<u32>,
     consents: Consents,
     interrupted: impl Future<Output = ()>,
 ) -> Result<()> {
-    let mut family = Family::new(Process::open(pid)?, consents);
+    match pid {
+        Some(pid) => {
+            let root = Arc::new(Process::open(pid)?);
+            let members = Members::new(Some(Arc::clone(&root)), consents);
+            report(members, Family::new(root), interrupted).await;
+        }
+        None => {
+            ensure!(cfg!(target_os = "linux"), "processes can be watched only on Linux");
+            name_this_process();
+            report(Members::new(None, consents), WholeHost::default(), interrupted).await;
+        }
+    }
+    Ok(())
+}
+
+/// A copy that was sent runs from a descriptor, and would be listed by that number.
+fn name_this_process() {
+    let _ = std::fs::write("/proc/self/comm", "rediag");
+}
+
+async fn report(
+    mut members: Members,
+    mut selection: impl Selection,
+    interrupted: impl Future<Output = ()>,
+) {
     let mut interrupted = std::pin::pin!(interrupted);
     let mut requests = read_requests();
-    while !family.knows_servers()
+    while !members.knows_servers()
         && let Ok(Some((request, at))) = timeout(WAIT_FOR_SERVERS, requests.recv()).await
     {
-        family.take(request, at);
+        members.take(request, at);
     }
     let mut pacer = Pacer::new();
-    pacer.read(&mut family);
-    while !family.is_over() {
+    pacer.read(&mut members, &mut selection);
+    while !selection.is_over() && !members.is_unheard() {
         tokio::select! {
-            () = sleep_until(pacer.next_reading.into()) => pacer.read(&mut family),
-            () = sleep_until(pacer.next_glance.into()), if family.wants_glances() => {
-                pacer.glance(&mut family);
+            () = sleep_until(pacer.next_reading.into()) => pacer.read(&mut members, &mut selection),
+            () = sleep_until(pacer.next_glance.into()), if members.wants_glances() => {
+                pacer.glance(&mut members);
             }
             request = requests.recv() => match request {
-                Some((request, at)) => family.take(request, at),
+                Some((request, at)) => members.take(request, at),
                 None => break,
             },
             () = &mut interrupted => break,
         }
     }
-    family.leave();
-    Ok(())
+    members.leave();
 }
 
 struct Pacer {
@@ -79,16 +110,17 @@ impl Pacer {
         Self { readings: 0, next_reading: Instant::now(), next_glance: Instant::now() }
     }
 
-    fn read(&mut self, family: &mut Family) {
+    fn read(&mut self, members: &mut Members, selection: &mut impl Selection) {
         let began = Instant::now();
-        let affordable = affordable_gap(|| family.report());
+        selection.search(members);
+        let affordable = affordable_gap(|| members.report(selection));
         self.readings = self.readings.saturating_add(1);
         let gap = if self.readings < PROMPT_READINGS { READING_GAP } else { affordable };
         self.next_reading = began + gap.clamp(READING_GAP, LONGEST_READING_GAP);
     }
 
-    fn glance(&mut self, family: &mut Family) {
-        let affordable = affordable_gap(|| family.glance());
+    fn glance(&mut self, members: &mut Members) {
+        let affordable = affordable_gap(|| members.glance());
         self.next_glance = Instant::now() + affordable.clamp(GLANCE_GAP, LONGEST_GLANCE_GAP);
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+
 use crate::evidence::process::Message;
 use crate::evidence::protocol::{self, Line};
 
@@ -78,5 +80,10 @@ impl Output {
 }
 
 fn write(message: &Message, child: Option<u32>) -> bool {
-    std::io::stdout().lock().write_all(&protocol::line(&Line { message, child })).is_ok()
+    write_line(&Line { message, child })
+}
+
+/// False once the console has gone.
+pub fn write_line(line: &impl Serialize) -> bool {
+    std::io::stdout().lock().write_all(&protocol::line(line)).is_ok()
 }

@@ -10,9 +10,10 @@ use super::dump_timer::DumpTimer;
 use super::output::Output;
 use super::readers::Readers;
 use super::snapshots::Snapshots;
+use super::turn::Turn;
 use crate::base::consent::Consents;
 use crate::evidence::process::{Message, Pool};
-use crate::evidence::protocol::Request;
+use crate::evidence::protocol::{Purpose, Request};
 use crate::evidence::waits::WaitGraph;
 use crate::runtime::process::Process;
 use crate::runtime::reader::{Pause, Topic};
@@ -22,6 +23,8 @@ const SEARCH_GAP: Duration = Duration::from_secs(15);
 
 const NO_READER: &str = "rediag cannot look inside its runtime and it does not report its pools, \
     so only its use of CPU, memory and sockets is known";
+const AWAITS_ENTRY: &str = "rediag attaches only to instances that look sick, or else to one of \
+    each application; to attach to this one, choose it in the console and press r";
 
 pub enum Event {
     Asked(Request, Instant),
@@ -34,6 +37,7 @@ pub enum Event {
 pub struct Scheduler {
     process: Arc<Process>,
     readers: Readers,
+    turn: Turn,
     /// Held while there may be files of ours in the process's folders.
     files_placed: Arc<Mutex<()>>,
     output: Output,
@@ -54,12 +58,14 @@ impl Scheduler {
     pub fn new(
         process: Arc<Process>,
         consents: Consents,
+        turn: Turn,
         files_placed: Arc<Mutex<()>>,
         output: Output,
     ) -> Self {
         Self {
             process,
             readers: Readers::new(consents),
+            turn,
             files_placed,
             output,
             dumps: DumpTimer::new(),
@@ -87,6 +93,7 @@ impl Scheduler {
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     self.tick();
+                    self.turn.settle();
                     next_tick = Instant::now() + TICK;
                 }
                 Err(RecvTimeoutError::Disconnected) => return,
@@ -98,7 +105,13 @@ impl Scheduler {
     fn take(&mut self, request: Request, at: Instant) -> bool {
         match request {
             Request::Allow { consents } => self.readers.allow(consents),
-            Request::Servers { .. } | Request::SnapshotOfChild { .. } => false,
+            Request::Servers { .. } | Request::SnapshotOfChild { .. } | Request::TakeTurns => false,
+            Request::Turn { purpose, .. } => {
+                self.turn.begin(purpose);
+                self.use_turn();
+                self.turn.settle();
+                false
+            }
             // A request that came with a consent must not pause the process a second time.
             Request::Snapshot if self.last_look.is_some_and(|began| began > at) => false,
             Request::Snapshot => {
@@ -109,6 +122,27 @@ impl Scheduler {
                 true
             }
         }
+    }
+
+    /// From inside it takes no further sample of the pools, which would seem to have stood still.
+    fn use_turn(&mut self) {
+        if !self.is_inside() {
+            return self.tick();
+        }
+        self.read_what_may_place_files();
+        let outcome = self.read_holders_if_wanted();
+        self.note_failure_inside(outcome);
+    }
+
+    /// Whether the topic may be read now, as far as the other processes are concerned.
+    fn has_turn_for(&mut self, topic: Topic) -> bool {
+        let purpose = match topic {
+            Topic::Entry => Purpose::Entry,
+            Topic::MemoryDump => Purpose::MemoryDump,
+            _ => Purpose::Look,
+        };
+        self.readers.pause_for(topic).is_none_or(|it| it == Pause::None)
+            || self.turn.allows(purpose)
     }
 
     fn tick(&mut self) {
@@ -122,33 +156,46 @@ impl Scheduler {
         if self.readers.is_empty() {
             return self.output.unavailable("pools", NO_READER.to_owned());
         }
-        let is_entering = self.may_enter();
+        let is_entering = self.may_enter() && self.has_turn_for(Topic::Entry);
         if is_entering {
             let on = Some("being searched for its pools and their holders".to_owned());
             self.output.send(&Message::Working { on });
+        } else if self.may_enter() {
+            self.output.unavailable("pools", AWAITS_ENTRY.to_owned());
         }
         self.read_what_may_place_files();
-        if let Err(error) = self.read_from_inside() {
-            self.was_refused = true;
-            self.withdraw_holders();
-            self.output.unavailable("pools", format!("{error:#}"));
-        }
+        let outcome = self.read_from_inside();
+        self.note_failure_inside(outcome);
         if is_entering {
             self.output.send(&Message::Working { on: None });
         }
         self.output.repeat();
     }
 
+    fn note_failure_inside(&mut self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.was_refused = true;
+            self.withdraw_holders();
+            self.output.unavailable("pools", format!("{error:#}"));
+        }
+    }
+
     fn read_what_may_place_files(&mut self) {
         let files_placed = Arc::clone(&self.files_placed);
         let _placing = files_placed.lock();
-        if self.readers.can_read(Topic::Threads) && self.dumps.is_due() {
+        if self.readers.can_read(Topic::Threads)
+            && self.dumps.is_due()
+            && self.has_turn_for(Topic::Threads)
+        {
             self.read_threads();
         }
         if self.may_enter() {
+            if !self.has_turn_for(Topic::Entry) {
+                return;
+            }
             self.enter();
         }
-        if !self.is_inside() && !self.has_dumped_memory {
+        if !self.is_inside() && !self.has_dumped_memory && self.has_turn_for(Topic::MemoryDump) {
             self.dump_memory();
         }
     }
@@ -241,15 +288,18 @@ impl Scheduler {
         self.pass_on(messages);
         let Some(pools) = pools else { return Ok(()) };
         let is_due = self.snapshots.is_due(&pools, Instant::now());
-        if std::mem::take(&mut self.wants_holders) || is_due {
-            self.read_holders()?;
-        } else if !self.snapshots.still_tells(&pools) {
+        self.wants_holders |= is_due;
+        if !self.snapshots.still_tells(&pools) {
             self.withdraw_holders();
         }
-        Ok(())
+        self.read_holders_if_wanted()
     }
 
-    fn read_holders(&mut self) -> Result<()> {
+    fn read_holders_if_wanted(&mut self) -> Result<()> {
+        if !self.wants_holders || !self.has_turn_for(Topic::Holders) {
+            return Ok(());
+        }
+        self.wants_holders = false;
         self.last_look = Some(Instant::now());
         let is_free = self.readers.pause_for(Topic::Holders) == Some(Pause::None);
         let messages = self.readers.read(Topic::Holders)?;

@@ -20,7 +20,8 @@ use crate::app::console::widgets::{
 };
 use crate::base::text;
 pub use detail::NodeDetail;
-use figures::{ODD, arrow, in_brief, whole_percent};
+pub use figures::ODD;
+use figures::{arrow, in_brief, whole_percent};
 
 /// After the node and its role, in the order of [`Vital::ALL`].
 const SHORT_HEADINGS: [&str; 9] =
@@ -182,7 +183,7 @@ fn common_ending<'a>(names: &[&'a str]) -> &'a str {
 }
 
 /// Names differ at their end.
-fn tail(name: &str, room: usize) -> String {
+pub fn tail(name: &str, room: usize) -> String {
     match name.chars().count().saturating_sub(room) {
         0 => name.to_owned(),
         excess => std::iter::once('…').chain(name.chars().skip(excess + 1)).collect(),

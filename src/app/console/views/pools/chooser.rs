@@ -19,6 +19,10 @@ pub struct Chooser {
 }
 
 impl Chooser {
+    pub fn of(source: String) -> Self {
+        Self { source: Some(source) }
+    }
+
     /// None if no process is watched, or if the chosen one is lost.
     pub fn chosen<'a>(&self, scene: Scene<'a>) -> Option<(&'a Application, &'a ProcessHistory)> {
         let source = self.source(scene)?;
@@ -72,8 +76,8 @@ impl Chooser {
             Some(_) => ("The agent is starting.", ""),
             None if scene.is_live => (
                 "No application is being watched, and the servers cannot see into its pools.",
-                "Press a to choose a process on this host. For one elsewhere, start rediag with \
-                 --agent 'ssh HOST rediag agent --pid PID'.",
+                "Press a to choose a process on this host. For those elsewhere, start rediag with \
+                 --via 'ssh {}' --on HOST,HOST.",
             ),
             None => (
                 "Nothing here is from an application.",

@@ -87,6 +87,10 @@ impl View for Pools {
 }
 
 impl Pools {
+    pub fn of(source: String) -> Self {
+        Self { chooser: Chooser::of(source), ..Self::default() }
+    }
+
     fn draw_table(
         &mut self,
         scene: Scene,
