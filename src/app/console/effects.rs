@@ -1,15 +1,22 @@
 //! Carrying out what a view or a dialog asked for. Nothing here waits for the network.
 
+use std::net::SocketAddr;
+
+use itertools::Itertools;
+
 use super::Event;
 use super::app::App;
 use super::dialog::Dialog;
 use super::keys::Action;
 use super::view::{Effect, Question};
 use super::views::TrialPage;
+use crate::analysis::history::History;
 use crate::analysis::playbook::need::{Need, Sight};
 use crate::base::consent::Consent;
 use crate::base::text;
 use crate::evidence::Mark;
+use crate::evidence::clients::ClientGroup;
+use crate::evidence::server_output::client_list::VARIOUS;
 use crate::report::{self, Format};
 use crate::sources::agent::{self, AgentSpec, Candidate};
 
@@ -104,24 +111,12 @@ impl App {
     }
 
     pub fn offer(&mut self, mut candidates: Vec<Candidate>) {
-        let watched = &self.source.scene().diagnosis.history.processes;
-        candidates
-            .retain(|candidate| !watched.contains_key(&AgentSpec::Pid(candidate.pid).source()));
+        let history = &self.source.scene().diagnosis.history;
+        candidates.retain(|it| !history.processes.contains_key(&AgentSpec::Pid(it.pid).source()));
         let wanted = self.wanted.take();
-        let choice = |candidate: Candidate| {
-            let Candidate { pid, name, runtime, connections } = candidate;
-            let kind = runtime.map(|runtime| format!(" ({runtime})")).unwrap_or_default();
-            let label = format!(
-                "pid {pid}  {}  {name}{kind}",
-                text::counted(connections as usize, "connection")
-            );
-            (
-                label,
-                Some(Effect::WatchProcess {
-                    pid,
-                    then: wanted.or(Some(Need::Pools)).filter(|_| runtime.is_some()),
-                }),
-            )
+        let choice = |candidate: &Candidate| {
+            let then = wanted.or(Some(Need::Pools)).filter(|_| candidate.runtime.is_some());
+            (describe(candidate, history), Some(Effect::WatchProcess { pid: candidate.pid, then }))
         };
         let here = if candidates.is_empty() {
             "No other process that this user can see on this host is connected to the servers."
@@ -129,7 +124,7 @@ impl App {
             "These processes on this host are connected to the servers. Watching one only reads /proc, except \
              that a JVM also gives thread dumps, each a pause of some milliseconds."
         };
-        let mut choices: Vec<_> = candidates.into_iter().map(choice).collect();
+        let mut choices: Vec<_> = candidates.iter().map(choice).collect();
         if choices.is_empty() && wanted.is_some() {
             choices.push(("Go on without it".to_owned(), Some(Effect::Act(Action::Right))));
         }
@@ -204,6 +199,26 @@ impl App {
             self.notice = Some(format!("Asked {source} for its threads and pools."));
         }
     }
+}
+
+/// `pid 4242  12 connections  worker.py (Python), client name mailer`
+fn describe(candidate: &Candidate, history: &History) -> String {
+    let Candidate { pid, name, runtime, connections, own_addresses } = candidate;
+    let lists = history.nodes.values().filter_map(|node| node.client_lists.back());
+    let is_own = |group: &&ClientGroup| {
+        let on_host =
+            own_addresses.iter().filter(|it| it.ip().to_canonical().to_string() == group.host);
+        on_host.map(SocketAddr::port).any(|port| group.sample.iter().any(|it| it.port == port))
+    };
+    let groups = lists.flat_map(|list| list.value.iter()).filter(is_own);
+    let names = groups.map(|group| &group.name).filter(|it| !it.is_empty() && *it != VARIOUS);
+    let names = match text::listed(&names.unique().collect_vec(), 2) {
+        none if none.is_empty() => none,
+        names => format!(", client name {names}"),
+    };
+    let runtime = runtime.map(|runtime| format!(" ({runtime})")).unwrap_or_default();
+    let connections = text::counted(*connections as usize, "connection");
+    format!("pid {pid}  {connections}  {name}{runtime}{names}")
 }
 
 /// The cursor starts on no, so that an Enter too many consents to nothing.

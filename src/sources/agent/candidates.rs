@@ -15,6 +15,7 @@ pub struct Candidate {
     /// The runtime that it runs on, if rediag can look inside that.
     pub runtime: Option<&'static str>,
     pub connections: u64,
+    pub own_addresses: Vec<SocketAddr>,
 }
 
 /// Those with the most connections come first. It blocks, and sees only what this user may.
@@ -35,6 +36,7 @@ pub fn connected_processes(nodes: &[String]) -> Vec<Candidate> {
                 name: runtime::program_name(&process),
                 runtime: runtime::detect(&process).map(|runtime| runtime.name),
                 connections,
+                own_addresses: table.own_addresses(&descriptors),
             });
         }
     }

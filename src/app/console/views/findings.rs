@@ -243,6 +243,9 @@ fn entry(ranked: &Ranked, history: &History, is_selected: bool, width: u16) -> V
     if finding.severity > Severity::Note && (is_selected || cause.is_none()) {
         let indent = || vec![Span::raw(" ".repeat(29))];
         page.hanging(indent(), &format!("{}, {}", finding.playbook, when(episode)), FAINT);
+        if let Some(sender) = finding.sent_by.as_ref().filter(|_| is_selected) {
+            page.hanging(indent(), &format!("Sent by: {sender}"), PLAIN);
+        }
         if let Some((_, latest)) = episode.eased() {
             page.hanging(
                 indent(),

@@ -141,6 +141,12 @@ impl Table {
         self.by_peer(&inodes).into_iter().map(|(peer, sockets)| totals(peer, &sockets)).collect()
     }
 
+    /// The process's own ends of its connections, by which a server lists them.
+    pub fn own_addresses(&self, descriptors: &[PathBuf]) -> Vec<SocketAddr> {
+        let own = descriptors.iter().filter_map(|link| self.sockets.get(&socket_inode(link)?));
+        own.filter(|socket| !self.is_served(socket)).filter_map(|socket| socket.local).collect()
+    }
+
     pub fn listening_ports(&self, descriptors: &[PathBuf]) -> Vec<u16> {
         let own = descriptors.iter().filter_map(|link| self.sockets.get(&socket_inode(link)?));
         own.filter(|socket| socket.state == State::Listening).map(Socket::port).collect()
