@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 pub use super::clients::{ClientGroup, ListedConnection};
 use super::is_default;
+use crate::base::clock::Timestamp;
 
 /// Calls by command, named as in `INFO commandstats`: `get`, `cluster|nodes`.
 pub type CallCounts = BTreeMap<String, u64>;
@@ -69,6 +70,9 @@ pub struct NodeSample {
     /// How long rediag itself was held up during the round trip, which is not the node's fault.
     #[serde(skip_serializing_if = "is_default")]
     pub own_delay_us: u64,
+    /// The slowest of the PINGs since the last sample, if any were sent and one was late.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late_ping: Option<LatePing>,
     /// The text of INFO.
     #[serde(skip_serializing_if = "is_default")]
     pub info: Option<String>,
@@ -106,6 +110,14 @@ pub enum Shortage {
     Memory,
     #[strum(to_string = "CPU")]
     Cpu,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LatePing {
+    pub answered_at: Timestamp,
+    /// Without any time in which rediag itself was held up.
+    pub waited_us: u64,
 }
 
 /// What it takes to reach a node from where rediag ran, beyond the node's own address.

@@ -19,7 +19,7 @@ use crate::base::text::{printable, steers};
 use document::{Detail, Document};
 
 pub use export::export;
-pub use model::Report;
+pub use model::{Report, ReportedFinding, Utc};
 
 const JSON_FORMAT: u32 = 1;
 
@@ -84,14 +84,18 @@ impl Report {
             report: &'a Report,
         }
         let json = Json { format: JSON_FORMAT, summary: self.summary_lines(), report: self };
-        // JSON need not escape all that can steer a terminal, but it may.
-        let mut text = String::new();
-        for character in serde_json::to_string_pretty(&json)?.chars() {
-            match character != '\n' && steers(character) {
-                true => text += &format!("\\u{:04x}", character as u32),
-                false => text.push(character),
-            }
-        }
-        Ok(text + "\n")
+        Ok(harmless_json(&serde_json::to_string_pretty(&json)?))
     }
+}
+
+/// With a line break at its end. JSON need not escape all that can steer a terminal, but it may.
+pub fn harmless_json(json: &str) -> String {
+    let mut text = String::new();
+    for character in json.chars() {
+        match character != '\n' && steers(character) {
+            true => text += &format!("\\u{:04x}", character as u32),
+            false => text.push(character),
+        }
+    }
+    text + "\n"
 }

@@ -12,7 +12,7 @@ use crate::runtime::stack::Language;
 const LABELS: [&str; 5] = ["What", "Where", "When", "How sure", "Do now"];
 
 pub fn labelled(report: &Report) -> Vec<(String, String)> {
-    let lines = match report.findings.iter().find(|reported| reported.is_alarming()) {
+    let lines = match report.leading() {
         Some(lead) => [
             what(report, lead),
             place(report, lead),
@@ -38,6 +38,26 @@ pub fn when(report: &Report, reported: &ReportedFinding) -> String {
         true => format!("Began {first}"),
         false => format!("Since {first} or earlier"),
     };
+    if let Some(latest) = reported.occurrences.last() {
+        let (from, to) = (report.about.short(latest.from), report.about.short(latest.to));
+        let is_past = reported.is_in_stalls && reported.finding.occurs_in_stalls
+            || reported.status == Status::Ended;
+        match (&reported.recurrence, is_past) {
+            (Some(_), true) => {
+                let end = report.about.short(report.about.to);
+                return format!(
+                    "{start}; the last time was {from} to {to}. The evidence ends at {end}."
+                );
+            }
+            (Some(_), false) if reported.status == Status::Ongoing => {
+                return format!("{start}; back since {from}, and still going at {last}.");
+            }
+            (None, true) if reported.is_in_stalls => {
+                return format!("{start}; one stall, which ended at {to}.");
+            }
+            _ => {}
+        }
+    }
     match reported.status {
         Status::Ongoing => match &reported.eased {
             Some(eased) => {
@@ -66,6 +86,7 @@ pub fn side(side: Side) -> &'static str {
 
 fn what(report: &Report, lead: &ReportedFinding) -> String {
     let over = match (lead.status, &lead.eased) {
+        (Status::Ended, _) if lead.recurrence.is_some() => ", on and off",
         (Status::Ended, _) => ", now over",
         (_, Some(_)) => " at its worst, now milder",
         _ => "",
@@ -85,7 +106,9 @@ fn what(report: &Report, lead: &ReportedFinding) -> String {
     let result = symptom.map(|it| format!(" The result: {}.", sentence(it))).unwrap_or_default();
     let severity = symptom.unwrap_or(lead).finding.severity.to_string().to_uppercase();
     let unread = unread(report).map(|it| format!(" Not checked: {it}.")).unwrap_or_default();
-    format!("{severity}{over}: {}.{result}{also}{unread}", sentence(lead))
+    let company = lead.recurrence.as_ref().and_then(|it| it.company());
+    let company = company.map(|it| format!(" {it}.")).unwrap_or_default();
+    format!("{severity}{over}: {}.{company}{result}{also}{unread}", sentence(lead))
 }
 
 fn place(report: &Report, lead: &ReportedFinding) -> String {
@@ -118,7 +141,9 @@ fn advice(report: &Report, lead: &ReportedFinding) -> String {
         Some(it) if it.verdict == Verdict::Fixed => format!("Keep watching. {}", it.sentence()),
         Some(it) if it.verdict == Verdict::Unproved => format!("Measure again. {}", it.sentence()),
         Some(it) => format!("{} {fixes}", it.sentence()),
-        None if lead.status == Status::Ended => format!("It is over. If it comes back: {fixes}"),
+        None if lead.status == Status::Ended && lead.recurrence.is_none() => {
+            format!("It is over. If it comes back: {fixes}")
+        }
         None => fixes,
     }
 }

@@ -33,5 +33,6 @@ mod server_logs;
 mod silence;
 mod topology_storm;
 mod triage;
+mod unattended;
 mod verify;
 mod watching;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::occurrences::Occurrences;
 use crate::analysis::history::{History, Timed, WINDOW};
 use crate::analysis::playbook::outcome::{Certainty, Finding, Severity};
 use crate::base::clock::Timestamp;
@@ -27,39 +28,55 @@ pub struct Episode {
     pub last_seen: Timestamp,
     /// It had not been found for some seconds before, so `first_seen` is about when it began.
     pub was_seen_to_begin: bool,
+    pub occurrences: Occurrences,
     /// The last few, oldest first. A fading incident is best described from before it faded.
     recent: VecDeque<Timed<Arc<Finding>>>,
     worst: Timed<Arc<Finding>>,
+    worst_stall_seconds: f64,
     has_looked_back: bool,
 }
 
 impl Episode {
-    pub fn begin(finding: &Finding, now: Timestamp, was_seen_to_begin: bool) -> Self {
+    pub fn begin(finding: &Finding, history: &History, was_seen_to_begin: bool) -> Self {
+        let now = history.now;
         let moment = Timed { at: now, value: Arc::new(finding.clone()) };
-        Self {
+        let mut episode = Self {
             finding: moment.value.clone(),
             status: Status::Ongoing,
             first_seen: now,
             last_seen: now,
             was_seen_to_begin,
-            recent: [moment.clone()].into(),
+            occurrences: Occurrences::default(),
+            recent: VecDeque::new(),
             worst: moment,
+            worst_stall_seconds: 0.0,
             has_looked_back: false,
-        }
+        };
+        episode.see(finding, history);
+        episode
     }
 
     /// The finding is there again. Returns whether that is news: it had gone, or it is worse.
-    pub fn see(&mut self, finding: &Finding, now: Timestamp) -> bool {
+    pub fn see(&mut self, finding: &Finding, history: &History) -> bool {
+        let now = history.now;
+        self.occurrences.see(finding, self.status == Status::Ended, history);
+        self.date_from_first_stall(history);
         let moment = Timed { at: now, value: Arc::new(finding.clone()) };
         let worst = &self.worst.value;
         let is_news = self.status != Status::Ongoing || finding.weight() > worst.weight();
         let settles_a_suspicion =
             worst.certainty == Certainty::Suspected && finding.certainty > Certainty::Suspected;
-        if finding.weight() >= worst.weight() || settles_a_suspicion {
+        let stall_seconds = self.occurrences.latest_stall_seconds();
+        let is_as_bad =
+            (finding.weight(), stall_seconds) >= (worst.weight(), self.worst_stall_seconds);
+        if is_as_bad || settles_a_suspicion {
             self.worst = moment.clone();
+            self.worst_stall_seconds = stall_seconds;
         }
+        let is_milder = finding.severity < self.worst.value.severity
+            || stall_seconds < self.worst_stall_seconds && finding.occurs_in_stalls;
         // The story can be the worst moment's, but advice must rest on the latest evidence.
-        self.finding = match finding.severity < self.worst.value.severity {
+        self.finding = match is_milder {
             true => Arc::new(Finding {
                 fixes: finding.fixes.clone(),
                 ..Finding::clone(&self.worst.value)
@@ -72,6 +89,31 @@ impl Episode {
         self.last_seen = now;
         self.has_looked_back = false;
         is_news
+    }
+
+    /// It was a note until it had happened often enough.
+    pub fn grow_from(&mut self, note: &Self, history: &History) {
+        self.occurrences.follow(&note.occurrences);
+        self.date_from_first_stall(history);
+    }
+
+    /// A stall is timed, so its start was seen unless the watch began in the middle of it.
+    fn date_from_first_stall(&mut self, history: &History) {
+        if let Some(first) = self.occurrences.all().first().filter(|_| self.occurrences.are_stalls)
+        {
+            self.first_seen = self.first_seen.min(first.from);
+            self.was_seen_to_begin |=
+                history.began.is_some_and(|it| it + history.cadence() < first.from);
+        }
+    }
+
+    pub fn worst_moment(&self) -> Timestamp {
+        self.worst.at
+    }
+
+    /// Something that happened, and not a note on how things stand.
+    pub fn is_an_incident(&self) -> bool {
+        self.finding.is_alarming() || self.occurrences.are_stalls
     }
 
     /// The finding is not there at present.
@@ -101,7 +143,13 @@ impl Episode {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.first_seen <= other.last_seen + WINDOW && other.first_seen <= self.last_seen + WINDOW
+        if !self.finding.moments.is_empty() || !other.finding.moments.is_empty() {
+            return self.first_seen <= other.last_seen + WINDOW
+                && other.first_seen <= self.last_seen + WINDOW;
+        }
+        // A finding stands for some seconds after the stall that it is about.
+        let has_stalls = self.occurrences.are_stalls || other.occurrences.are_stalls;
+        self.occurrences.overlap(&other.occurrences, if has_stalls { 3 * WINDOW } else { WINDOW })
     }
 
     pub fn seconds(&self) -> f64 {
@@ -112,5 +160,6 @@ impl Episode {
     pub fn was_a_passing_suspicion(&self) -> bool {
         self.finding.weight() == (Severity::Warning, Certainty::Suspected)
             && self.seconds() < WINDOW.as_secs_f64()
+            && !self.occurrences.are_stalls
     }
 }

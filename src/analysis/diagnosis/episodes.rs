@@ -12,7 +12,7 @@ use crate::base::clock::Timestamp;
 const LINGER_SECONDS: f64 = 10.0;
 /// At the end of the evidence nothing can flicker any more, and a shorter absence will do.
 const FINAL_LINGER_SECONDS: f64 = 3.0;
-/// One that comes back within this long is the same incident.
+/// One that comes back within this long is the same incident, even if it looks different.
 const RESUME_SECONDS: f64 = 120.0;
 const MOST_ENDED: usize = 200;
 
@@ -50,41 +50,63 @@ impl Episodes {
     /// Adds those of `whole` that were over by `now`, and dates the present ones as it does.
     pub fn recall(&mut self, whole: &Self, now: Timestamp) {
         for known in whole.episodes.iter().filter(|known| known.first_seen <= now) {
-            let is_same = |own: &&mut Episode| own.first_seen >= now && own.is_of(&known.finding);
-            if known.last_seen < now && known.status != Status::Ongoing {
-                self.episodes.insert(0, known.clone());
-            } else if let Some(own) = self.episodes.iter_mut().find(is_same) {
+            let occurrences = known.occurrences.until(now);
+            let last = occurrences.all().last().map_or(now, |last| last.to);
+            let is_same = |own: &&mut Episode| own.last_seen >= now && own.is_of(&known.finding);
+            let was_over = known.last_seen < now && known.status != Status::Ongoing;
+            if let Some(own) = self.episodes.iter_mut().find(is_same).filter(|_| !was_over) {
                 own.first_seen = known.first_seen;
                 own.was_seen_to_begin = known.was_seen_to_begin;
+                own.occurrences = occurrences;
+            } else if was_over {
+                self.episodes.insert(0, known.clone());
+            } else if last < now {
+                // This is between two of its occurrences.
+                let mut past = known.clone();
+                (past.status, past.last_seen, past.occurrences) =
+                    (Status::Ended, last, occurrences);
+                self.episodes.insert(0, past);
             }
         }
     }
 
     fn take_in(&mut self, walks: &[Walk], history: &mut History) {
         let now = history.now;
-        let mut open = HashMap::new();
+        let mut known = HashMap::<_, Vec<usize>>::new();
         for (position, episode) in self.episodes.iter().enumerate() {
-            if episode.status != Status::Ended
-                || now.seconds_since(episode.last_seen) < RESUME_SECONDS
-            {
-                open.insert((episode.finding.key.clone(), episode.finding.is_alarming()), position);
-            }
+            known.entry(walk_behind(&episode.finding.key)).or_default().push(position);
         }
+        let mut outgrown = Vec::new();
         for finding in walks.iter().flat_map(|walk| &walk.findings) {
-            let is_news = match open.get(&(finding.key.clone(), finding.is_alarming())) {
-                Some(&position) => self.episodes[position].see(finding, now),
+            let mut of_same_walk =
+                known.get(&walk_behind(&finding.key)).into_iter().flatten().copied().rev();
+            let resumed =
+                of_same_walk.clone().find(|&it| is_resumed(&self.episodes[it], finding, now));
+            let position = resumed.unwrap_or(self.episodes.len());
+            let is_news = match resumed {
+                Some(position) => self.episodes[position].see(finding, history),
                 None => {
                     // A playbook takes a few seconds to be sure, even of a fault that is hours old.
                     let calm_since = self.calm_since.get(&walk_behind(&finding.key));
                     let was_seen_to_begin = calm_since.is_some_and(|&since| since + WINDOW <= now);
-                    self.episodes.push(Episode::begin(finding, now, was_seen_to_begin));
+                    self.episodes.push(Episode::begin(finding, history, was_seen_to_begin));
                     true
                 }
             };
-            if is_news && finding.is_alarming() {
+            if let Some(note) = of_same_walk.find(|&it| is_outgrown(&self.episodes[it], finding)) {
+                let earlier = self.episodes[note].clone();
+                self.episodes[position].grow_from(&earlier, history);
+                outgrown.push(note);
+            }
+            if is_news && self.episodes[position].is_an_incident() {
                 let text = format!("Found {}: {}", finding.playbook, finding.summary);
                 history.timeline.add(now, EventKind::Finding, text);
             }
+        }
+        outgrown.sort();
+        outgrown.dedup();
+        for position in outgrown.into_iter().rev() {
+            self.episodes.remove(position);
         }
     }
 
@@ -131,7 +153,7 @@ impl Episodes {
     fn forget_what_was_no_incident(&mut self, just_ended: &[usize]) {
         for &position in just_ended.iter().rev() {
             let episode = &self.episodes[position];
-            if !episode.finding.is_alarming()
+            if !episode.is_an_incident()
                 || episode.was_a_passing_suspicion()
                 || self.episodes.iter().any(|other| supersedes(other, episode))
             {
@@ -146,6 +168,28 @@ impl Episodes {
             self.episodes.remove(position);
         }
     }
+}
+
+/// However long ago it ended, the same fault in the same place is the same story.
+fn is_resumed(episode: &Episode, finding: &Finding, now: Timestamp) -> bool {
+    let is_recent =
+        episode.status != Status::Ended || now.seconds_since(episode.last_seen) < RESUME_SECONDS;
+    let is_alike = episode.finding.conclusion == finding.conclusion
+        && is_in_same_place(&episode.finding, finding);
+    episode.is_of(finding) && (is_recent || is_alike)
+}
+
+/// Stalls that were only a note are the first occurrences of the warning that they add up to.
+fn is_outgrown(note: &Episode, alarm: &Finding) -> bool {
+    !note.finding.is_alarming()
+        && note.occurrences.are_stalls
+        && alarm.is_alarming()
+        && alarm.occurs_in_stalls
+        && is_in_same_place(&note.finding, alarm)
+}
+
+fn is_in_same_place(one: &Finding, other: &Finding) -> bool {
+    one.nodes == other.nodes || one.nodes.iter().any(|node| other.nodes.contains(node))
 }
 
 /// Better evidence of a process has shown what a suspicion about it really was.

@@ -2,8 +2,10 @@
 //!
 //! Live sources, recordings and files all take this one path, so they reach the same findings.
 
+mod companions;
 mod episode;
 mod episodes;
+mod occurrences;
 mod ranking;
 pub mod reach;
 mod rota;
@@ -26,6 +28,7 @@ use crate::evidence::{Evidence, Record};
 use episodes::Episodes;
 
 pub use episode::{Episode, Status};
+pub use occurrences::Recurrence;
 pub use ranking::Ranked;
 pub use trends::{Slice, Trends};
 pub use verdicts::Verdict;

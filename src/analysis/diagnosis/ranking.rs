@@ -29,14 +29,19 @@ impl Ranked<'_> {
         self.processes.first().map(|process| process.application.as_str())
     }
 
-    /// With `(shop: 38 of 40 processes)` after it, where the application has several.
+    /// With how often it has come, and `(shop: 38 of 40 processes)` where there are several.
     pub fn summary(&self, history: &History) -> String {
-        let summary = &self.episode.finding.summary;
-        let Some(application) = self.application() else { return summary.clone() };
+        let mut summary = self.episode.finding.summary.clone();
+        // A finding from a log has its own count in its words.
+        let is_watched = self.episode.finding.moments.is_empty();
+        if let Some(recurrence) = self.episode.occurrences.recurrence().filter(|_| is_watched) {
+            summary += &format!(" ({recurrence})");
+        }
+        let Some(application) = self.application() else { return summary };
         let names = history.processes.iter().map(|(source, it)| application_name(source, it));
         let afflicted = self.processes.iter().filter(|it| it.application == application).count();
         match names.filter(|name| *name == application).count() {
-            0 | 1 => summary.clone(),
+            0 | 1 => summary,
             all => format!("{summary} ({application}: {afflicted} of {all} processes)"),
         }
     }

@@ -82,6 +82,7 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
     if history.kind == DeploymentKind::Sentinel {
         limits.push("the Sentinels themselves not checked".to_owned());
     }
+    limits.extend(history.what_was_passed_over());
     limits.extend(history.gaps.of_everything().map(|gap| format!("nothing read {gap}")));
     limits
 }

@@ -8,6 +8,7 @@ use crate::analysis::history::interval::{Interval, Name};
 use crate::analysis::history::timeline::EventKind;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::Pool;
+use crate::evidence::server_output::info::Info;
 
 const MOST_SLICES: usize = 400;
 /// So many of the latest are never merged.
@@ -31,8 +32,20 @@ pub struct Slice {
     server_seconds: f64,
     errors: f64,
     keys_read: f64,
+    evictions: f64,
+    clients: f64,
+    /// The most in any one sample, and not a sum.
+    pub longest_wait_ms: Option<f64>,
+    /// Of the node that came nearest to its limit.
+    pub fullest: Option<Memory>,
     /// By process.
     pools: HashMap<String, Occupancy>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub used: f64,
+    pub limit: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,9 +58,12 @@ struct Occupancy {
 impl Trends {
     /// Call when `history` has taken in a sample from the node.
     pub fn add_node(&mut self, at: Timestamp, address: &str, history: &History) {
-        let latest = history.nodes.get(address).and_then(|node| node.intervals.back());
-        if let Some(interval) = latest.filter(|interval| interval.at == at) {
-            self.slice_at(at, history).add_interval(interval);
+        let Some(node) = history.nodes.get(address) else { return };
+        let latest = node.intervals.back().filter(|interval| interval.at == at);
+        if let Some((interval, info)) = latest.zip(node.info.as_ref()) {
+            let slice = self.slice_at(at, history);
+            slice.add_interval(interval);
+            slice.add_gauges(&info.value);
         }
     }
 
@@ -134,6 +150,14 @@ impl Slice {
         self.per_round(self.errors)
     }
 
+    pub fn evictions(&self) -> Option<f64> {
+        self.per_round(self.evictions)
+    }
+
+    pub fn clients(&self) -> Option<f64> {
+        self.per_round(self.clients)
+    }
+
     pub fn keys_read(&self) -> Option<f64> {
         self.per_round(self.keys_read)
     }
@@ -160,6 +184,8 @@ impl Slice {
         self.rounds = 1.0;
         self.node_samples += 1.0;
         self.errors += rate("total_error_replies");
+        self.evictions += rate("evicted_keys");
+        self.add_wait(interval.longest_wait.map(|(ms, _)| ms));
         self.keys_read += rate("keyspace_hits") + rate("keyspace_misses");
         for (name, used) in &interval.commands {
             let calls = used.callers_part(name, interval.is_on_replica).calls;
@@ -170,7 +196,30 @@ impl Slice {
         }
     }
 
+    fn add_gauges(&mut self, info: &Info) {
+        self.clients += info.number("connected_clients").unwrap_or(0.0);
+        let limit = info.number("maxmemory").filter(|&limit| limit > 0.0);
+        self.add_memory(info.number("used_memory").map(|used| Memory { used, limit }));
+    }
+
+    fn add_wait(&mut self, ms: Option<f64>) {
+        self.longest_wait_ms = self.longest_wait_ms.into_iter().chain(ms).reduce(f64::max);
+    }
+
+    fn add_memory(&mut self, memory: Option<Memory>) {
+        let fullness = |it: &Memory| (it.limit.map(|limit| it.used / limit), it.used);
+        if let Some(memory) = memory
+            && self.fullest.is_none_or(|fullest| fullness(&memory) > fullness(&fullest))
+        {
+            self.fullest = Some(memory);
+        }
+    }
+
     fn absorb(&mut self, later: &Self) {
+        self.add_wait(later.longest_wait_ms);
+        self.add_memory(later.fullest);
+        self.evictions += later.evictions;
+        self.clients += later.clients;
         self.end = later.end;
         self.rounds += later.rounds;
         self.node_samples += later.node_samples;

@@ -33,6 +33,8 @@ pub struct Interval {
     pub commands: Vec<(Name, CommandUse)>,
     /// Our round trip at its end, less any time in which rediag itself was held up.
     pub round_trip_ms: Option<f64>,
+    /// The longest of that round trip and of the PINGs before it, in milliseconds, and its end.
+    pub longest_wait: Option<(f64, Timestamp)>,
     /// The server time that rediag's own commands took.
     pub own_usec: f64,
     pub is_on_replica: bool,

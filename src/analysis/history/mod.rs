@@ -81,6 +81,8 @@ pub struct History {
     pub answers: BTreeMap<String, String>,
     pub timeline: Timeline,
     pub gaps: Gaps,
+    /// The seconds of a long recording that were passed over. They are no gap in the watch.
+    pub passed_over_seconds: f64,
     /// When a live source last gave one of its regular readings.
     last_reading: Option<Timestamp>,
     names: Names,
@@ -149,6 +151,27 @@ impl History {
     pub fn forget_gaps(&mut self) {
         self.gaps.forget_before(self.now);
         self.last_reading = Some(self.now);
+    }
+
+    /// The records up to `moment` are left out on purpose.
+    pub fn pass_over(&mut self, moment: Timestamp) {
+        self.passed_over_seconds += moment.seconds_since(self.now).max(0.0);
+        self.last_reading = Some(moment);
+        for node in self.nodes.values_mut() {
+            node.start_afresh();
+        }
+    }
+
+    /// `only 3% of this long recording was read`, if that is so.
+    pub fn what_was_passed_over(&self) -> Option<String> {
+        let length = self.now.seconds_since(self.began?);
+        let read = crate::base::text::percent(1.0 - self.passed_over_seconds / length);
+        (self.passed_over_seconds > 0.0).then(|| {
+            format!(
+                "only {read} of this long recording was read again, around all that was found \
+                 live; --from and --to read any two hours whole"
+            )
+        })
     }
 
     /// The shortest time without evidence that counts as a gap: a sample may be late, but not two.

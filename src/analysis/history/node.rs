@@ -72,6 +72,7 @@ pub struct NodeHistory {
     pub short_of: Option<Shortage>,
     /// The last INFO that had latency percentiles, which only a few do.
     pub percentiles: Option<Timed<Arc<Info>>>,
+    longest_wait: Option<(f64, Timestamp)>,
     own: OwnTraffic,
     slot_count: Option<usize>,
 }
@@ -125,6 +126,11 @@ impl NodeHistory {
         round_trips.get(round_trips.len() / 2).copied()
     }
 
+    /// For when what follows is from much later, and must not be compared with what is here.
+    pub fn start_afresh(&mut self) {
+        *self = Self { intervals: std::mem::take(&mut self.intervals), ..Self::default() };
+    }
+
     /// Returns what is worth a line on the timeline, worded to follow the node's address.
     pub fn ingest(
         &mut self,
@@ -137,6 +143,9 @@ impl NodeHistory {
         let net_round_trip = |total: u64| total.saturating_sub(sample.own_delay_us) as f64 / 1000.0;
         self.round_trip_ms = sample.round_trip_us.map(net_round_trip);
         (self.route, self.short_of) = (sample.route, sample.short_of);
+        let of_ping = sample.late_ping.map(|it| (it.waited_us as f64 / 1000.0, it.answered_at));
+        let waits = self.round_trip_ms.map(|ms| (ms, at)).into_iter().chain(of_ping);
+        self.longest_wait = waits.max_by(|one, other| one.0.total_cmp(&other.0));
         if let Some(Failure { state, detail }) = sample.failure {
             self.failure = Some(detail);
             events.extend(self.enter_state(at, state));
@@ -234,7 +243,8 @@ impl NodeHistory {
             match Interval::between(before, after, names) {
                 Ok(interval) => {
                     self.memory_pressure.follow(&interval, before, after);
-                    let interval = Interval { round_trip_ms: self.round_trip_ms, ..interval };
+                    let (round_trip_ms, longest_wait) = (self.round_trip_ms, self.longest_wait);
+                    let interval = Interval { round_trip_ms, longest_wait, ..interval };
                     push_bounded(&mut self.intervals, Arc::new(interval), depth);
                 }
                 Err(Break::Restarted) => events.push("restarted".to_owned()),

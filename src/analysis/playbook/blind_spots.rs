@@ -62,6 +62,9 @@ impl Sight<'_> {
         if let Some(gap) = self.history.gaps.of_everything() {
             return Some(format!("nothing was read {gap}"));
         }
+        if let Some(passed_over) = self.history.what_was_passed_over() {
+            return Some(passed_over);
+        }
         match need {
             Need::Nodes | Need::Log => None,
             Need::ErrorCounts => self.error_counts_off().or_else(|| self.gap_of_a_node()),

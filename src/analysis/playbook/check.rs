@@ -171,6 +171,7 @@ impl Checker<'_> {
             None,
         );
         self.check_all(&conclusion.during, None);
+        self.check_all(conclusion.occurs_in_stalls.iter(), None);
         for (kind, level, valid) in [
             ("severity", severity, Severity::VARIANTS),
             ("certainty", certainty, Certainty::VARIANTS),

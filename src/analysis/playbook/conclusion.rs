@@ -91,6 +91,11 @@ fn conclude<'a>(
         nodes,
         processes: processes_of(conclusion, scope),
         moments: items_of(&conclusion.during, scope).iter().filter_map(moment_of).collect(),
+        occurs_in_stalls: conclusion
+            .occurs_in_stalls
+            .as_ref()
+            .is_some_and(|it| scope.holds(Some(it), None)),
+        chart: playbook.chart,
         summary: scope.prose(&conclusion.summary, None),
         cause: scope.optional_prose(&conclusion.cause),
         trigger: scope.optional_prose(&conclusion.trigger),

@@ -28,6 +28,8 @@ pub struct Playbook {
     pub explains: Vec<Spanned<String>>,
     #[serde(default)]
     pub scope: PlaybookScope,
+    #[serde(default)]
+    pub chart: Chart,
     /// It is left out of a live watch, which has better evidence.
     #[serde(default)]
     pub only_for_files: bool,
@@ -44,6 +46,18 @@ pub struct Playbook {
     pub conclusions: Vec<Conclusion>,
     #[serde(default, rename = "fix")]
     pub fixes: Vec<Fix>,
+}
+
+/// The picture that shows the incident, and with which a report on it opens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Chart {
+    #[default]
+    Commands,
+    Latency,
+    Memory,
+    Clients,
+    Waits,
 }
 
 /// What one walk judges.
@@ -161,6 +175,8 @@ pub struct Conclusion {
     /// A list of things with a `source`: the processes that the finding is about. With
     /// `scope = "process"` it is, by default, the one that is being judged.
     pub processes: Option<Spanned<Expression>>,
+    /// Whether the fault is a stall of its nodes, so that each stall is one occurrence of it.
+    pub occurs_in_stalls: Option<Spanned<Expression>>,
     pub summary: Spanned<Prose>,
     /// The command that the finding is about, whose heaviest caller is then named.
     pub command: Option<Spanned<Expression>>,

@@ -89,6 +89,10 @@ pub struct Finding {
     /// Empty for a finding about no process.
     #[serde(skip)]
     pub processes: Vec<ProcessName>,
+    #[serde(skip)]
+    pub occurs_in_stalls: bool,
+    #[serde(skip)]
+    pub chart: super::format::Chart,
     /// When it happened, if a log says so.
     #[serde(skip)]
     pub moments: Vec<Moment>,

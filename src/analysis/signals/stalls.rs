@@ -10,9 +10,11 @@ use super::ratio;
 use crate::analysis::history::History;
 use crate::analysis::history::interval::Interval;
 use crate::analysis::history::node::NodeHistory;
+use crate::base::clock::Timestamp;
 use crate::base::connect::address;
 
 const SPAN: Duration = Duration::from_secs(10);
+const LONG_SPAN: Duration = Duration::from_secs(300);
 /// A busy scheduler can cost any process less than this.
 const LEAST_STALL_MS: f64 = 150.0;
 /// A saturated node makes a caller wait one turn of its event loop, which is seldom longer.
@@ -27,6 +29,8 @@ pub struct Stalled {
     /// How many samples of the last 10 seconds lost 150 ms or more, and how many were taken.
     pub count: usize,
     pub samples: usize,
+    /// How many did in the last five minutes.
+    pub count_in_five_minutes: usize,
     /// The longest wait, less the usual round trip, slow commands, expiry and forks.
     pub lost_ms: f64,
     /// That round trip in full.
@@ -39,6 +43,21 @@ pub struct Stalled {
     pub was_paused: bool,
 }
 
+/// From the question that was kept waiting to its answer.
+pub struct Stall {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+/// Those that a slow command or a fork explains too.
+pub fn of_any_cause(address: &str, span: Duration, history: &History) -> Vec<Stall> {
+    let Some(node) = history.nodes.get(address) else { return Vec::new() };
+    let usual_ms = node.fastest_round_trip_ms.unwrap_or(0.0);
+    let waits = node.within(span, history.now).filter_map(|interval| interval.longest_wait);
+    let long = waits.filter(|(ms, _)| ms - usual_ms >= LEAST_STALL_MS);
+    long.map(|(ms, to)| Stall { from: to - Duration::from_secs_f64(ms / 1000.0), to }).collect()
+}
+
 pub fn of(history: &History) -> Vec<Stalled> {
     let stalled = history.nodes.iter().filter_map(|(address, node)| on(address, node, history));
     stalled.sorted_by(|left, right| right.lost_ms.total_cmp(&left.lost_ms)).collect()
@@ -48,7 +67,8 @@ fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
     let usual_ms = fastest_on_host_ms(address::host(address), history)?;
     let fork_ms = || Some(node.info.as_ref()?.value.number("latest_fork_usec")? / 1000.0);
     let lost = |interval: &Interval| {
-        let waited = Some(interval.round_trip_ms? - usual_ms).filter(|&ms| ms >= LEAST_STALL_MS)?;
+        let waited =
+            Some(interval.longest_wait?.0 - usual_ms).filter(|&ms| ms >= LEAST_STALL_MS)?;
         Some(waited - explained_ms(interval, fork_ms().unwrap_or(0.0)))
             .filter(|&ms| ms >= LEAST_STALL_MS)
     };
@@ -59,10 +79,11 @@ fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
         address: address.to_owned(),
         host: address::host(address).to_owned(),
         count: stalls.len(),
+        count_in_five_minutes: node.within(LONG_SPAN, history.now).filter_map(lost).count(),
         was_paused: intervals.clone().any(|it| it.command("client|pause").calls > 0.0),
         samples: intervals.count(),
         lost_ms,
-        worst_ms: worst.round_trip_ms?,
+        worst_ms: worst.longest_wait?.0,
         usual_ms,
         cpu_share: ratio(cpu_seconds(worst), worst.seconds),
     })

@@ -28,7 +28,7 @@ pub async fn run(args: Args) -> Outcome {
     if let Some(file) = &scratch {
         session.record_to(Destination::Named(file.path().to_owned()));
     }
-    live::watch(&mut session, Some(args.span)).await?;
+    live::watch(&mut session, Some(args.span), |_| {}).await?;
     session.give_up_on_silent_agents();
     let report =
         if args.output.redact { session.report(true)? } else { Report::of(&session.finish()) };

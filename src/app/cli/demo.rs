@@ -96,5 +96,5 @@ pub async fn run(args: Args) -> Outcome {
     let player = Player::open(&[file.path().to_owned()], playbook_set)?;
     let greeting =
         format!("Demo: no server is installed, so this is a real recording. {}", scenario.fault);
-    args.screen.show(Source::replay(player), Some(greeting), interrupted).await
+    args.screen.show(Source::replay_from_the_start(player), Some(greeting), interrupted).await
 }

@@ -80,7 +80,11 @@ impl LiveArgs {
 }
 
 /// Watches until the time is up or the user interrupts. Ends at once if nothing can be read.
-pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> {
+pub async fn watch(
+    session: &mut Session,
+    span: Option<Duration>,
+    mut after_each_assessment: impl FnMut(&Session),
+) -> Result<()> {
     // The sample that is due as the time runs out is worth the moment that it takes.
     let grace = Duration::from_millis(150);
     let mut time_up =
@@ -95,7 +99,11 @@ pub async fn watch(session: &mut Session, span: Option<Duration>) -> Result<()> 
             work.iter().for_each(tell);
         }
         tokio::select! {
-            _ = session.advance() => {}
+            is_assessed = session.advance() => {
+                if is_assessed {
+                    after_each_assessment(session);
+                }
+            }
             () = &mut time_up, if work.is_none() && !session.has_arriving_hosts() => break,
             () = &mut interrupted => return Ok(()),
         }

@@ -15,6 +15,7 @@ mod output;
 mod playbooks;
 mod record;
 mod report;
+mod unattended;
 mod usage_error;
 mod verify;
 

@@ -9,6 +9,9 @@ use anyhow::{Result, bail};
 use super::connection::duration;
 use super::exit::{Outcome, print, tell, usage};
 use super::live::{self, LiveArgs};
+use super::unattended::{LineFormat, Unattended};
+use crate::analysis::playbook::PlaybookSet;
+use crate::app::replay;
 use crate::base::text;
 use crate::evidence::recording::{Destination, Recording, Status, automatic};
 
@@ -20,6 +23,12 @@ pub struct Args {
     /// How long to record [default: until Ctrl-C]
     #[arg(long = "for", value_name = "DURATION", value_parser = duration)]
     span: Option<Duration>,
+    /// The form of the line that is printed when a finding begins, worsens or ends
+    #[arg(long, default_value = "text")]
+    format: LineFormat,
+    /// Run this shell command at those times too, with the finding as JSON on its standard input
+    #[arg(long, value_name = "COMMAND")]
+    on_finding: Option<String>,
     #[command(flatten)]
     live: LiveArgs,
 }
@@ -35,7 +44,10 @@ pub async fn run(args: Args) -> Outcome {
     if args.span.is_none() {
         tell(format!("Recording to {}; Ctrl-C ends it.", opened.path.display()));
     }
-    let watched = live::watch(&mut session, args.span).await;
+    session.ping_between_samples();
+    let mut unattended = Unattended::new(args.format, args.on_finding);
+    let watched = live::watch(&mut session, args.span, |session| unattended.follow(session)).await;
+    unattended.finish();
     let status = session.flush_recording().unwrap_or(opened);
     let diagnosis = session.finish();
     if let Some(reason) = diagnosis.why_nothing_was_read().filter(|_| status.failure.is_none()) {
@@ -74,9 +86,13 @@ fn how_to_read(status: &Status) -> Result<String> {
 /// Oldest first, so that the newest is nearest to the prompt.
 pub fn list() -> Outcome {
     let recordings = automatic::list();
+    let playbook_set = PlaybookSet::built_in().unwrap_or_default();
     for (path, size) in &recordings {
         let about = Recording::open(path).map_or("cannot be read".to_owned(), |it| describe(&it));
-        let entry = format!("{}\n  {about}, {}\n", path.display(), text::bytes(*size as f64));
+        let size = text::bytes(*size as f64);
+        let finding = replay::leading_finding(path, playbook_set.clone());
+        let finding = finding.map(|it| format!("  {}\n", text::printable(&it))).unwrap_or_default();
+        let entry = format!("{}\n  {about}, {size}\n{finding}", path.display());
         print(&text::printable_lines(&entry))?;
     }
     tell(format!(

@@ -101,10 +101,9 @@ impl Dialog {
             // The view's own title shows the filter, and its rows are what the user is watching.
             Self::Filter(_) => return,
             Self::Note(text) => {
-                page.text(&format!("{text}█")).gap().say(
-                    "It goes into the report. A replay does not add it to the recording.",
-                    FAINT,
-                );
+                page.text(&format!("{text}█"))
+                    .gap()
+                    .say("It goes into the report, and is kept with the recording.", FAINT);
                 "Note for the timeline"
             }
             Self::Question(question, cursor) => {

@@ -144,7 +144,9 @@ impl App {
             Mark::Note(_) => Some("Added to the timeline (t).".to_owned()),
             _ => None,
         };
-        self.source.mark(mark);
+        if let Err(error) = self.source.mark(mark) {
+            self.notice = Some(format!("{error:#}"));
+        }
     }
 
     fn export(&mut self, format: Format) {

@@ -22,6 +22,8 @@ pub struct Playback {
     speed: u32,
     /// None while it is paused.
     last_tick: Option<Instant>,
+    /// It goes to the worst finding once that is known, unless the user has steered by then.
+    seeks_the_worst: bool,
 }
 
 impl Playback {
@@ -30,7 +32,23 @@ impl Playback {
     }
 
     pub fn paused(player: Player) -> Self {
-        Self { player, speed: 1, last_tick: None }
+        Self { player, speed: 1, last_tick: None, seeks_the_worst: false }
+    }
+
+    pub fn at_the_worst(player: Player) -> Self {
+        let mut playback = Self { seeks_the_worst: true, ..Self::playing(player) };
+        playback.go_to_the_worst();
+        playback
+    }
+
+    /// Returns whether it went.
+    fn go_to_the_worst(&mut self) -> bool {
+        let Some(worst) = self.seeks_the_worst.then(|| self.player.worst_moment()).flatten() else {
+            return false;
+        };
+        self.player.seek(worst);
+        (self.last_tick, self.seeks_the_worst) = (None, false);
+        true
     }
 
     pub fn is_moved_by(action: Action) -> bool {
@@ -43,13 +61,15 @@ impl Playback {
 
     /// Returns whether it moved.
     pub fn tick(&mut self) -> bool {
-        let Some(last_tick) = self.last_tick else { return false };
+        let has_jumped = self.go_to_the_worst();
+        let Some(last_tick) = self.last_tick else { return has_jumped };
         self.player.advance_to(self.player.position() + last_tick.elapsed() * self.speed);
         self.last_tick = (!self.is_at_the_end()).then(Instant::now);
         true
     }
 
     pub fn steer(&mut self, action: Action) -> Result<()> {
+        self.seeks_the_worst = false;
         let (position, step) = (self.player.position(), self.player.diagnosis().history.cadence());
         let destination = match action {
             Action::StepBack => position - step,

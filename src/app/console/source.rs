@@ -35,6 +35,10 @@ impl Source {
     }
 
     pub fn replay(player: Player) -> Self {
+        Self::Replay(Box::new(Playback::at_the_worst(player)))
+    }
+
+    pub fn replay_from_the_start(player: Player) -> Self {
         Self::Replay(Box::new(Playback::playing(player)))
     }
 
@@ -103,9 +107,12 @@ impl Source {
     }
 
     /// A mark goes at the moment that is shown.
-    pub fn mark(&mut self, mark: Mark) {
+    pub fn mark(&mut self, mark: Mark) -> Result<()> {
         let at = self.scene().diagnosis.history.now;
         match self {
+            Self::Replay(playback) if matches!(mark, Mark::Note(_) | Mark::FixDeployed) => {
+                playback.player.mark_for_good(mark)?;
+            }
             Self::Replay(playback) => playback.player.mark(mark),
             Self::Live(session, Shown::Present) => session.mark(mark),
             Self::Live(session, shown) => {
@@ -113,6 +120,7 @@ impl Source {
                 *shown = Shown::Present;
             }
         }
+        Ok(())
     }
 
     pub fn report(&mut self, redact: bool) -> Result<Report> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
+use super::kept_marks;
 use crate::base::clock::Timestamp;
 use crate::evidence::recording::{Damage, Recording, Records, is_recording};
 use crate::evidence::redact::drop_passwords;
@@ -13,13 +14,15 @@ use crate::evidence::{Evidence, Mark, Record};
 use crate::sources::files;
 
 /// Sources repeat what changes slowly within this long, and signals look no further back.
-const LEAD_IN: Duration = Duration::from_secs(65);
+pub const LEAD_IN: Duration = Duration::from_secs(65);
 
 #[derive(Clone)]
 pub struct ReplayInput {
     pub recording: Option<Recording>,
     /// In time order.
     additions: Vec<Record>,
+    /// Where new marks are kept; none without a recording.
+    marks_file: Option<PathBuf>,
 }
 
 /// A place in the input.
@@ -32,6 +35,7 @@ impl ReplayInput {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let (recordings, others): (Vec<_>, Vec<_>) =
             paths.iter().unique().cloned().partition(|path| is_recording(path));
+        let marks_files = recordings.iter().map(|it| kept_marks::beside(it)).sorted().collect_vec();
         let mut recordings = Recording::open_all(&recordings)?;
         ensure!(recordings.len() <= 1, "these are several recordings; name one at a time");
         let recording = recordings.pop();
@@ -39,6 +43,10 @@ impl ReplayInput {
             recording.check_has_samples()?;
         }
         let mut additions = files::read(&others);
+        for file in &marks_files {
+            additions.extend(kept_marks::read(file)?);
+        }
+        additions.sort_by_key(|record| record.at);
         for record in &mut additions {
             drop_passwords(&mut record.evidence);
         }
@@ -46,7 +54,7 @@ impl ReplayInput {
         if let Some((first, last)) = recording.as_ref().map(Recording::span) {
             additions.iter_mut().for_each(|record| record.at = record.at.max(first).min(last));
         }
-        Ok(Self { recording, additions })
+        Ok(Self { recording, additions, marks_file: marks_files.last().cloned() })
     }
 
     /// One input for each recording, where the files are all recordings.
@@ -54,7 +62,11 @@ impl ReplayInput {
         let mut inputs = Vec::new();
         for recording in recordings {
             recording.check_has_samples()?;
-            inputs.push(Self { recording: Some(recording), additions: Vec::new() });
+            inputs.push(Self {
+                recording: Some(recording),
+                additions: Vec::new(),
+                marks_file: None,
+            });
         }
         Ok(inputs)
     }
@@ -69,6 +81,13 @@ impl ReplayInput {
         let mut evidence = Evidence::Mark(mark);
         drop_passwords(&mut evidence);
         self.additions.insert(position, Record { at, evidence });
+    }
+
+    /// As [`Self::mark`], and for later replays and reports too.
+    pub fn mark_for_good(&mut self, at: Timestamp, mark: Mark) -> Result<()> {
+        self.mark(at, mark);
+        let added = &self.additions[self.additions.partition_point(|record| record.at <= at) - 1];
+        self.marks_file.as_ref().map_or(Ok(()), |file| kept_marks::append(file, added))
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record> {
@@ -98,6 +117,12 @@ impl Cursor {
             }
             None => recorded_at.and_then(|_| self.recorded.next(recording?)),
         }
+    }
+
+    /// Goes on early enough that all is known by `moment`. Returns whether it passed over anything.
+    pub fn skip_towards(&mut self, input: &ReplayInput, moment: Timestamp) -> bool {
+        let recording = input.recording.as_ref();
+        recording.is_some_and(|it| it.skip(&mut self.recorded, moment - LEAD_IN))
     }
 
     pub fn damage(&self) -> Damage {

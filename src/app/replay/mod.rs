@@ -1,8 +1,12 @@
 //! Playing a recording, or looking at files, through the same diagnosis as a live session.
 
+mod excerpts;
 mod input;
+mod kept_marks;
 mod player;
 mod whole_recording;
+
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -11,6 +15,7 @@ use crate::analysis::playbook::PlaybookSet;
 use crate::base::clock::Timestamp;
 use crate::evidence::redact::Redactor;
 use crate::report::Report;
+use excerpts::Thoroughness;
 
 pub use input::ReplayInput;
 pub use player::Player;
@@ -45,15 +50,31 @@ pub fn comparison(
     Ok(report)
 }
 
+/// From a quick look at the times when something was found live. None if it cannot be read.
+pub fn leading_finding(path: &Path, playbook_set: PlaybookSet) -> Option<String> {
+    let input = ReplayInput::open(&[path.to_owned()]).ok()?;
+    let glance = Thoroughness::Glance;
+    let diagnosis =
+        whole_recording::diagnose_recording(&input, playbook_set, input.span(), glance, Some);
+    let findings = diagnosis.findings();
+    let Some(lead) = findings.iter().find(|it| it.episode.is_an_incident()) else {
+        return Some("No warning was raised".to_owned());
+    };
+    let (finding, summary) = (&lead.episode.finding, lead.summary(&diagnosis.history));
+    Some(format!("{} {}: {summary}", finding.severity.to_string().to_uppercase(), finding.playbook))
+}
+
 fn diagnose(
     input: &ReplayInput,
     playbook_set: PlaybookSet,
     span: (Timestamp, Timestamp),
     redactor: &mut Option<Redactor>,
 ) -> Diagnosis {
-    whole_recording::diagnose_recording(input, playbook_set, span, |record| match redactor {
-        Some(redactor) => Some(redactor.redact(record)),
-        None => Some(record),
+    whole_recording::diagnose_recording(input, playbook_set, span, Thoroughness::Report, |record| {
+        match redactor {
+            Some(redactor) => Some(redactor.redact(record)),
+            None => Some(record),
+        }
     })
 }
 

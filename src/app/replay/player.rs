@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::excerpts::Thoroughness;
 use super::input::{Cursor, ReplayInput};
 use super::whole_recording::diagnose_recording;
-use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::diagnosis::{Diagnosis, Episode};
 use crate::analysis::playbook::PlaybookSet;
-use crate::analysis::playbook::outcome::Severity;
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
 use crate::evidence::recording::Recording;
@@ -99,13 +99,8 @@ impl Player {
             return self.diagnosis.finish();
         }
         self.diagnosis.assess();
-        let (first, last) = self.span();
-        let is_worth_the_wait = self.position > first && last <= first + SHORT;
-        let whole = self.whole.as_deref().and_then(|whole| match is_worth_the_wait {
-            true => Some(LazyLock::force(whole)),
-            false => LazyLock::get(whole),
-        });
-        if let Some(whole) = whole {
+        let is_worth_the_wait = self.position > self.span().0 && self.is_short();
+        if let Some(whole) = self.whole.as_deref().and_then(|it| read(it, is_worth_the_wait)) {
             self.diagnosis.recall(whole);
         }
     }
@@ -131,6 +126,31 @@ impl Player {
         self.diagnosis.assess();
     }
 
+    /// As [`Self::mark`], and for later replays and reports too.
+    pub fn mark_for_good(&mut self, mark: Mark) -> Result<()> {
+        let kept = self.input.mark_for_good(self.position, mark);
+        self.advance_to(self.position);
+        self.diagnosis.assess();
+        kept
+    }
+
+    /// Of the leading finding. None until the whole recording has been read, which is waited for
+    /// only if it is short.
+    pub fn worst_moment(&self) -> Option<Timestamp> {
+        let whole = self.whole.as_deref()?;
+        let findings = read(whole, self.is_short())?.findings();
+        findings
+            .iter()
+            .map(|it| it.episode)
+            .find(|it| it.is_an_incident())
+            .map(Episode::worst_moment)
+    }
+
+    fn is_short(&self) -> bool {
+        let (first, last) = self.span();
+        last <= first + SHORT
+    }
+
     /// Of the whole recording, wherever the position is.
     pub fn report(&self, redact: bool) -> Result<Report> {
         super::report(&self.input, self.diagnosis.playbook_set.clone(), self.input.span(), redact)
@@ -151,7 +171,13 @@ impl Player {
             // The host may be a busy one, so the work stops when only its thread is left to want it.
             let while_wanted = move |record| (whole.strong_count() > 1).then_some(record);
             Whole::new(Box::new(move || {
-                diagnose_recording(&input, playbook_set, input.span(), while_wanted)
+                diagnose_recording(
+                    &input,
+                    playbook_set,
+                    input.span(),
+                    Thoroughness::Report,
+                    while_wanted,
+                )
             }))
         });
         self.whole = Some(whole.clone());
@@ -169,6 +195,18 @@ impl Player {
 
 fn finding_times(whole: &Diagnosis) -> Vec<Timestamp> {
     let episodes = whole.findings().into_iter().map(|ranked| ranked.episode);
-    let alarming = episodes.filter(|episode| episode.finding.severity > Severity::Note);
-    alarming.map(|episode| (episode.first_seen + SETTLING).min(episode.last_seen)).collect()
+    let mut times = Vec::new();
+    for episode in episodes.filter(|episode| episode.is_an_incident()) {
+        for occurrence in episode.occurrences.all() {
+            times.push(match episode.occurrences.are_stalls {
+                true => (occurrence.to + SETTLING).min(episode.last_seen),
+                false => (occurrence.from + SETTLING).min(occurrence.to),
+            });
+        }
+    }
+    times
+}
+
+fn read(whole: &Whole, is_worth_the_wait: bool) -> Option<&Diagnosis> {
+    if is_worth_the_wait { Some(LazyLock::force(whole)) } else { LazyLock::get(whole) }
 }

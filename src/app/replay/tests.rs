@@ -93,6 +93,19 @@ fn a_brief_incident_in_a_long_recording_is_reported_with_its_start_and_end() {
 }
 
 #[test]
+fn of_a_very_long_recording_what_was_found_live_is_found_again_and_nothing_is_ruled_out() {
+    let report = json_of(player(&recording(8000, 5001..5004, |_| 100)).report(false));
+    assert_eq!(report["findings"][0]["first_seen"], at(5001).rfc3339());
+    assert_eq!(report["findings"][0]["last_seen"], at(5007).rfc3339());
+    assert_eq!(report["timeline"].to_string().matches("paged").count(), 1);
+    let limits = report["limits_of_sight"].to_string();
+    assert!(limits.contains("was read again") && !limits.contains("nothing read"), "{limits}");
+
+    let quiet = json_of(player(&recording(8000, 9000..9001, |_| 100)).report(false));
+    assert_eq!(quiet["ruled_out"], json!([]));
+}
+
+#[test]
 fn a_mark_in_a_replay_makes_the_report_compare() {
     let compared = |storm, gets_after| {
         let file = recording(160, storm, |second| if second < 80 { 100 } else { gets_after });

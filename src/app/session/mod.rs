@@ -151,6 +151,15 @@ impl Session {
         self.agents.iter().for_each(|agent| agent.snapshot(source));
     }
 
+    /// So that a stall which is shorter than the time between samples is caught too.
+    pub fn ping_between_samples(&self) {
+        self.watch.ping_between_samples();
+    }
+
+    pub fn read_logs_and_clients_soon(&self) {
+        self.watch.read_logs_and_clients_soon();
+    }
+
     /// Samples now for evidence whose consent has been given. Other needs are left alone.
     pub fn sample(&mut self, need: Need) {
         if need == Need::Clients {

@@ -149,20 +149,31 @@ impl Recording {
 
     /// The records from a little before `start`, led by the earlier ones that still matter then.
     pub fn records_from(&self, start: Timestamp) -> Records {
+        let mut records = Records { offset: PREAMBLE_BYTES as u64, ..Records::default() };
+        self.skip(&mut records, start);
+        records
+    }
+
+    /// Moves on to a little before `start`, and keeps those between that still matter then.
+    /// Returns whether it passed over any.
+    pub fn skip(&self, records: &mut Records, start: Timestamp) -> bool {
         let places = &self.index.places;
         let place = places[..places.partition_point(|(before, _)| *before < start)].last();
-        let offset = place.map_or(PREAMBLE_BYTES as u64, |(_, offset)| *offset);
+        let Some(&(_, offset)) = place.filter(|(_, offset)| *offset > records.offset) else {
+            return false;
+        };
+        let between = std::mem::replace(&mut records.offset, offset)..offset;
+        records.pending.retain(|it| Lifetime::of(it) != Lifetime::Brief);
         let mut seen = HashSet::new();
-        let earlier = self.index.lasting.iter().rev().filter(|(at, _)| *at < offset);
+        let earlier = self.index.lasting.iter().rev().filter(|(at, _)| between.contains(at));
         let needed = earlier.filter(|(_, it)| *it == Lifetime::Lasting || seen.insert(it));
-        let mut records = Records { offset, ..Records::default() };
         for frame in needed.map(|(at, _)| *at).sorted().dedup() {
             let Some((frame, header)) = self.next_frame(frame, self.end) else { continue };
             let found = records.unpack(self, frame, header, is_lasting_line);
             let lasting = found.into_iter().filter(|it| Lifetime::of(it) != Lifetime::Brief);
             records.pending.extend(lasting);
         }
-        records
+        true
     }
 
     fn read_index(file: File) -> Result<Self> {

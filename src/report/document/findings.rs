@@ -8,6 +8,7 @@ use crate::base::text::listed;
 use crate::report::model::ReportedFinding;
 use crate::report::summary;
 
+const HYGIENE: &str = "hygiene";
 const MOST_RECURRENCES: usize = 10;
 
 impl<'a> Document<'a> {
@@ -23,9 +24,18 @@ impl<'a> Document<'a> {
     }
 
     pub(super) fn notes(&mut self) {
-        let notes = self.report.findings.iter().filter(|it| !it.is_alarming()).collect_vec();
+        self.notes_under("Notes", |playbook| playbook != HYGIENE);
+    }
+
+    pub(super) fn hygiene(&mut self) {
+        self.notes_under("Hygiene", |playbook| playbook == HYGIENE);
+    }
+
+    fn notes_under(&mut self, title: &str, is_wanted: fn(&str) -> bool) {
+        let notes = self.report.findings.iter().filter(|it| !it.is_alarming());
+        let notes = notes.filter(|it| is_wanted(&it.finding.playbook)).collect_vec();
         if !notes.is_empty() {
-            self.section("Notes");
+            self.section(title);
         }
         for ReportedFinding { finding, .. } in notes {
             let title = format!("{} ({})", finding.summary, finding.playbook);
@@ -69,25 +79,23 @@ impl<'a> Document<'a> {
             format!("{} to {}", about.short(it.first_seen), about.short(it.last_seen))
         };
         let again = recurrences.iter().sorted_by_key(|it| it.first_seen).map(span).collect_vec();
+        let starts = reported.occurrences.iter().map(|it| about.short(it.from)).collect_vec();
+        let times = (starts.len() > 1).then(|| listed(&starts, MOST_RECURRENCES));
+        let is_one_of_several = self.report.processes.len() > 1 && !reported.sources.is_empty();
         let side = summary::side(finding.side).to_lowercase();
         self.blocks.push(Block::Finding(finding.severity, finding.summary.clone()));
         let symptom_of = ("Symptom of", reported.symptom_of.clone());
         let story = finding.story().map(|(label, text)| (label, Some(text.to_owned())));
-        self.facts([symptom_of].into_iter().chain(story).chain(
-            [
-                ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
-                (
-                    "Processes",
-                    Some(listed(&reported.sources, 12)).filter(|_| {
-                        self.report.processes.len() > 1 && !reported.sources.is_empty()
-                    }),
-                ),
-                ("When", Some(summary::when(self.report, reported))),
-                ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
-                ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
-                ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
-            ],
-        ));
+        self.facts([symptom_of].into_iter().chain(story).chain([
+            ("Nodes", Some(listed(&finding.nodes, 12)).filter(|nodes| !nodes.is_empty())),
+            ("Processes", is_one_of_several.then(|| listed(&reported.sources, 12))),
+            ("When", Some(summary::when(self.report, reported))),
+            ("Each time", times),
+            ("Pattern", reported.recurrence.as_ref().and_then(|it| Some(it.company()? + "."))),
+            ("Now", reported.eased.as_ref().map(|it| format!("{}.", it.summary))),
+            ("Also seen", Some(listed(&again, MOST_RECURRENCES)).filter(|it| !it.is_empty())),
+            ("Playbook", Some(format!("{}: {}, {side}.", finding.playbook, finding.certainty))),
+        ]));
         for (fix, number) in finding.fixes.iter().zip(1..) {
             self.blocks.push(Block::Subsection(format!("Fix {number}: {}", fix.title)));
             self.fix(fix);

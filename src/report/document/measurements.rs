@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::opening::{COMMANDS_CAPTION, POOLS_CAPTION, WAIT_GRAPH_CAPTION};
 use super::{Block, Detail, Document, MOST_POOLS, Picture};
 use crate::base::text::{counted, listed, number};
 use crate::evidence::verification::Verification;
@@ -72,13 +73,9 @@ impl<'a> Document<'a> {
             "Each pool: its size as an outline, its connections in use, and then its queue.",
         );
         if !waits.main_edges(MOST_POOLS).is_empty() {
-            self.picture(
-                Picture::WaitGraph(waits),
-                "The wait graph. An arrow stands for threads that hold one thing while they wait \
-                 for another. Each one's main arrow is drawn; thick ones form a cycle.",
-            );
+            self.picture(Picture::WaitGraph(waits), WAIT_GRAPH_CAPTION);
         }
-        self.lines(&self.report.series.pools, "Pool occupancy over time, in all watched pools.");
+        self.lines(&self.report.series.pools, POOLS_CAPTION);
         self.waiting_stack(waits);
     }
 
@@ -93,7 +90,7 @@ impl<'a> Document<'a> {
             [series.name.clone(), figure(least), figure(series.peak()), figure(known().last())]
         };
         self.section("Command mix");
-        self.lines(commands, "Calls a second on all nodes together, without rediag's own.");
+        self.lines(commands, COMMANDS_CAPTION);
         self.table(["Calls a second", "Least", "Most", "At the end"], commands.iter().map(row));
     }
 
@@ -163,10 +160,11 @@ impl<'a> Document<'a> {
         self.blocks.push(Block::Code(frames.collect_vec().join("\n")));
     }
 
-    fn lines(&mut self, series: &'a [Series], caption: &str) {
+    pub(super) fn lines(&mut self, series: &'a [Series], caption: &str) {
         let (times, events) = (&self.report.series.times, &self.report.timeline);
+        let occurrences = self.report.leading().map_or(&[][..], |lead| &lead.occurrences);
         if times.len() >= FEWEST_POINTS && !series.is_empty() {
-            self.picture(Picture::Lines { times, series, events }, caption);
+            self.picture(Picture::Lines { times, series, events, occurrences }, caption);
         }
     }
 
@@ -177,8 +175,14 @@ impl<'a> Document<'a> {
         }
     }
 
-    fn picture(&mut self, picture: Picture<'a>, caption: &str) {
-        self.blocks.push(Block::Picture(picture, caption.to_owned()));
+    pub(super) fn picture(&mut self, picture: Picture<'a>, caption: &str) {
+        let opened_the_report = |block: &Block| match (block, &picture) {
+            (_, Picture::BeforeAndAfter(_)) => false,
+            (block, _) => matches!(block, Block::Picture(_, shown) if shown == caption),
+        };
+        if !self.blocks.iter().any(opened_the_report) {
+            self.blocks.push(Block::Picture(picture, caption.to_owned()));
+        }
     }
 }
 

@@ -6,12 +6,13 @@ mod instances;
 mod keys;
 mod limits;
 mod measurements;
+mod opening;
 mod sources;
 
 use super::model::comparison::Measure;
 use super::model::series::Series;
 use super::model::waits::Waits;
-use super::model::{Event, Report, Utc};
+use super::model::{Event, Occurrence, Report, Utc};
 use super::summary;
 use crate::analysis::history::timeline::EventKind;
 use crate::analysis::playbook::outcome::{Severity, StepResult};
@@ -23,6 +24,8 @@ pub struct Document<'a> {
     pub title: String,
     pub summary: Vec<(String, String)>,
     pub blocks: Vec<Block<'a>>,
+    /// What few readers need. It is folded where the format can.
+    pub appendix: Vec<Block<'a>>,
     report: &'a Report,
     detail: Detail,
 }
@@ -53,11 +56,18 @@ pub enum Block<'a> {
 }
 
 pub enum Picture<'a> {
-    Lines { times: &'a [Utc], series: &'a [Series], events: &'a [Event] },
+    Lines {
+        times: &'a [Utc],
+        series: &'a [Series],
+        events: &'a [Event],
+        occurrences: &'a [Occurrence],
+    },
     Occupancy(&'a Waits),
     WaitGraph(&'a Waits),
     BeforeAndAfter(Vec<Measure>),
 }
+
+pub const APPENDIX: &str = "Appendix: hygiene, what was ruled out, and what was read and sent";
 
 /// A picture of more pools than this cannot be read.
 pub const MOST_POOLS: usize = 12;
@@ -69,28 +79,46 @@ impl<'a> Document<'a> {
             title: target.map_or("rediag report".to_owned(), |it| format!("rediag report: {it}")),
             summary: summary::labelled(report),
             blocks: Vec::new(),
+            appendix: Vec::new(),
             report,
             detail,
         };
+        document.opening_picture();
         document.comparison();
         document.alarms();
         document.odd_instances();
         document.waits();
-        document.vitals();
-        document.callers();
-        document.command_mix();
-        document.queues();
-        document.keys();
+        // With no incident to tell of, these are what the reader came for.
+        if !report.has_warnings() {
+            document.background();
+        }
         document.timeline();
         document.verifications();
         document.notes();
         document.data_loss();
         document.further();
+        if !report.has_warnings() {
+            document.not_checked();
+        }
+        let body_length = document.blocks.len();
+        if report.has_warnings() {
+            document.background();
+            document.not_checked();
+        }
+        document.hygiene();
         document.ruled_out();
-        document.not_checked();
         document.sources();
         document.commands_sent();
+        document.appendix = document.blocks.split_off(body_length);
         document
+    }
+
+    fn background(&mut self) {
+        self.vitals();
+        self.callers();
+        self.command_mix();
+        self.queues();
+        self.keys();
     }
 
     fn timeline(&mut self) {

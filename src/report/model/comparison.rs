@@ -237,9 +237,16 @@ fn compare(earlier: &[&Episode], later: &Diagnosis, fix: Timestamp) -> Vec<Compa
         .collect()
 }
 
+fn began_after(episode: &Episode, fix: Timestamp) -> bool {
+    match episode.occurrences.all() {
+        [_, .., last] => last.from > fix,
+        _ => episode.first_seen > fix && episode.was_seen_to_begin,
+    }
+}
+
 fn change_in(finding: &Finding, later: &Diagnosis, fix: Timestamp) -> FindingChange {
     let mut same = alarms(later).filter(|it| it.finding.key.is_same_fault(&finding.key));
-    if same.any(|it| it.status == Status::Ongoing || it.first_seen > fix && it.was_seen_to_begin) {
+    if same.any(|it| it.status == Status::Ongoing || began_after(it, fix)) {
         return FindingChange::StillThere;
     }
     // The processes from before the fix have usually ended, and cannot be asked.

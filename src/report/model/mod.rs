@@ -12,7 +12,7 @@ use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use crate::analysis::diagnosis::reach::{self, UnreadSource};
-use crate::analysis::diagnosis::{Diagnosis, Ranked, Status, Verdict};
+use crate::analysis::diagnosis::{Diagnosis, Ranked, Recurrence, Status, Verdict};
 use crate::analysis::history::History;
 use crate::analysis::history::timeline::EventKind;
 use crate::analysis::playbook::need::Sight;
@@ -92,8 +92,23 @@ pub struct ReportedFinding {
     pub first_seen: Utc,
     pub last_seen: Utc,
     pub was_seen_to_begin: bool,
+    /// Each separate time that it happened.
+    pub occurrences: Vec<Occurrence>,
+    /// None if it happened once.
+    pub recurrence: Option<Recurrence>,
+    /// The occurrences are stalls that rediag timed.
+    #[serde(skip)]
+    pub is_in_stalls: bool,
     /// The playbook of the finding that this one is a symptom of.
     pub symptom_of: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Occurrence {
+    pub from: Utc,
+    pub to: Utc,
+    /// The times have whole seconds only.
+    pub seconds: f64,
 }
 
 #[derive(Serialize)]
@@ -215,6 +230,11 @@ impl Report {
         }
     }
 
+    /// The finding that the report is about, if any is above a note.
+    pub fn leading(&self) -> Option<&ReportedFinding> {
+        self.findings.iter().find(|reported| reported.is_alarming())
+    }
+
     pub fn has_warnings(&self) -> bool {
         self.findings.iter().any(ReportedFinding::is_alarming)
     }
@@ -225,7 +245,7 @@ impl ReportedFinding {
         self.finding.is_alarming()
     }
 
-    fn of(ranked: &Ranked, history: &History) -> Self {
+    pub fn of(ranked: &Ranked, history: &History) -> Self {
         let Ranked { episode, cause, processes } = ranked;
         let eased = episode.eased().map(|(at, latest)| Eased {
             last_at_its_worst: Utc(at),
@@ -235,7 +255,15 @@ impl ReportedFinding {
         let logged = episode.finding.moments.iter().flat_map(|it| [it.from_ms, it.to_ms]);
         let (first_seen, last_seen) = (logged.map(Timestamp).minmax().into_option())
             .unwrap_or((episode.first_seen, episode.last_seen));
+        let occurrences = episode.occurrences.all().iter().map(|it| Occurrence {
+            from: Utc(it.from),
+            to: Utc(it.to),
+            seconds: it.to.seconds_since(it.from),
+        });
         Self {
+            occurrences: occurrences.collect(),
+            recurrence: episode.occurrences.recurrence(),
+            is_in_stalls: episode.occurrences.are_stalls,
             finding: Finding {
                 summary: ranked.summary(history),
                 ..Finding::clone(&episode.finding)

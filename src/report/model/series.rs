@@ -13,6 +13,7 @@ use crate::base::text::command_name;
 const MOST_COMMANDS: usize = 6;
 /// Below this share of the busiest command, a line would lie on the axis.
 const LEAST_SHARE: f64 = 0.005;
+const MEGABYTE: f64 = 1_048_576.0;
 const BRIDGE: Duration = Duration::from_secs(3);
 
 /// Every series has one value for each of `times`, which is none where nothing was read.
@@ -23,6 +24,13 @@ pub struct OverTime {
     pub commands: Vec<Series>,
     /// Over all the watched pools: connections in use, and threads waiting.
     pub pools: Vec<Series>,
+    /// In milliseconds: the longest that rediag waited for any node.
+    pub latency: Vec<Series>,
+    /// In megabytes: the use and the limit of the node that is nearest to its limit.
+    pub memory: Vec<Series>,
+    /// Keys a second on all nodes together; empty if none was evicted.
+    pub evictions: Vec<Series>,
+    pub clients: Vec<Series>,
 }
 
 #[derive(Clone, Serialize)]
@@ -58,8 +66,15 @@ impl OverTime {
         ];
         let pools = pools.map(|series| series.bridged(&points));
         Self {
-            commands: commands.filter(|it| it.peak().is_some_and(|peak| peak > 0.0)).collect(),
+            commands: worth_drawing(commands),
             pools: pools.into_iter().filter(|it| it.peak().is_some()).collect(),
+            latency: worth_drawing([series("longest wait", &|it| it.longest_wait_ms)]),
+            memory: worth_drawing([
+                series("used", &|it| Some(it.fullest?.used / MEGABYTE)),
+                series("limit", &|it| Some(it.fullest?.limit? / MEGABYTE)),
+            ]),
+            evictions: worth_drawing([series("evicted", &Slice::evictions)]),
+            clients: worth_drawing([series("clients", &Slice::clients)]),
             times: points.into_iter().map(|(at, _)| at).collect(),
         }
     }
@@ -81,6 +96,10 @@ impl Series {
         }
         self
     }
+}
+
+fn worth_drawing(series: impl IntoIterator<Item = Series>) -> Vec<Series> {
+    series.into_iter().filter(|it| it.peak().is_some_and(|peak| peak > 0.0)).collect()
 }
 
 /// By their peaks, since a short flood matters more than its mean says.

@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::{answer, code_lines, inline, is_numeric, pictures, wait_graph, xml};
 use crate::analysis::playbook::outcome::StepResult;
 use crate::evidence::verification::Table;
-use crate::report::document::{Block, Document, Picture};
+use crate::report::document::{APPENDIX, Block, Document, Picture};
 
 const STYLE: &str = include_str!("style.css");
 
 pub fn render(document: &Document) -> String {
     let (title, summary) = (xml(&document.title), facts(&document.summary));
-    let body = document.blocks.iter().map(block).filter(|text| !text.is_empty()).join("\n");
+    let (body, appendix) = (blocks(&document.blocks), blocks(&document.appendix));
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -27,11 +27,18 @@ pub fn render(document: &Document) -> String {
 <header><h1>{title}</h1>{summary}</header>
 <main>
 {body}
+<details><summary>{APPENDIX}</summary>
+{appendix}
+</details>
 </main>
 </body>
 </html>
 "#
     )
+}
+
+fn blocks(blocks: &[Block]) -> String {
+    blocks.iter().map(block).filter(|text| !text.is_empty()).join("\n")
 }
 
 fn block(block: &Block) -> String {
@@ -58,7 +65,9 @@ fn block(block: &Block) -> String {
         Block::Table(cells) => table(cells),
         Block::Picture(picture, caption) => {
             let drawing = match picture {
-                Picture::Lines { times, series, events } => pictures::lines(times, series, events),
+                Picture::Lines { times, series, events, occurrences } => {
+                    pictures::lines(times, series, events, occurrences)
+                }
                 Picture::Occupancy(waits) => pictures::occupancy(waits),
                 Picture::WaitGraph(waits) => wait_graph::svg(waits),
                 Picture::BeforeAndAfter(measures) => pictures::before_and_after(measures),

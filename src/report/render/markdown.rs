@@ -8,12 +8,17 @@ use regex::{Captures, Regex};
 use super::{answer, code_lines, inline, is_numeric, wait_graph};
 use crate::analysis::playbook::outcome::StepResult;
 use crate::evidence::verification::Table;
-use crate::report::document::{Block, Document, Picture};
+use crate::report::document::{APPENDIX, Block, Document, Picture};
 
 pub fn render(document: &Document) -> String {
     let opening = [format!("# {}", escaped(&document.title)), facts(&document.summary)];
-    let blocks = document.blocks.iter().map(block).filter(|text| !text.is_empty());
-    opening.into_iter().chain(blocks).join("\n\n") + "\n"
+    let fold = format!("<details><summary>{APPENDIX}</summary>");
+    let parts = [blocks(&document.blocks), fold, blocks(&document.appendix), "</details>".into()];
+    opening.into_iter().chain(parts).filter(|part| !part.is_empty()).join("\n\n") + "\n"
+}
+
+fn blocks(blocks: &[Block]) -> String {
+    blocks.iter().map(block).filter(|text| !text.is_empty()).join("\n\n")
 }
 
 fn block(block: &Block) -> String {

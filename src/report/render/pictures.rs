@@ -11,28 +11,43 @@ use crate::report::document::MOST_POOLS;
 use crate::report::model::comparison::Measure;
 use crate::report::model::series::Series;
 use crate::report::model::waits::{Shown, Waits};
-use crate::report::model::{Event, Utc};
+use crate::report::model::{Event, Occurrence, Utc};
 
 const PLOT_TOP: f64 = 32.0;
 const PLOT_HEIGHT: f64 = 170.0;
 /// So that lines differ in print too, and one that lies on another can be seen.
 const DASHES: [&str; 7] = ["none", "7 5", "1 4", "10 4 1 4", "3 4", "14 5", "1 7"];
+/// In percent of the width.
+const NARROWEST_BAND: f64 = 0.4;
 const MOST_MARKS: usize = 12;
 const LONGEST_LABEL: usize = 26;
 
-pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
+pub fn lines(
+    times: &[Utc],
+    series: &[Series],
+    events: &[Event],
+    occurrences: &[Occurrence],
+) -> String {
     let [first, .., last] = *times else { return String::new() };
     let across =
         |at: Utc| 100.0 * ratio(at.0.seconds_since(first.0), last.0.seconds_since(first.0));
     let top = round_up(series.iter().filter_map(Series::peak).fold(1.0, f64::max));
     let bottom = PLOT_TOP + PLOT_HEIGHT;
     let mut parts = Vec::new();
+    for occurrence in occurrences.iter().filter(|it| it.to >= first && it.from <= last) {
+        let (left, right) = (across(occurrence.from).max(0.0), across(occurrence.to).min(100.0));
+        parts.push(format!(
+            r#"<rect class="occurrence" x="{left:.2}%" y="{PLOT_TOP}" width="{:.2}%" height="{PLOT_HEIGHT}"/>"#,
+            (right - left).max(NARROWEST_BAND)
+        ));
+    }
+    let has_bands = !parts.is_empty();
     for share in [0.0, 0.5, 1.0] {
         let y = bottom - share * PLOT_HEIGHT;
         parts.push(format!(r#"<line class="rule" x2="100%" y1="{y}" y2="{y}"/>"#));
         parts.push(label(0.0, y - 4.0, "start", "soft", &compact(top * share)));
     }
-    let is_mark = |it: &&Event| matches!(it.kind, EventKind::Finding | EventKind::FixDeployed);
+    let is_mark = |it: &&Event| matches!(it.kind, EventKind::Note | EventKind::FixDeployed);
     let marks = events.iter().filter(is_mark).filter(|it| (first..=last).contains(&it.at));
     for event in marks.sorted_by_key(|it| it.kind != EventKind::FixDeployed).take(MOST_MARKS) {
         let (x, title) = (across(event.at), xml(&event.text));
@@ -40,10 +55,8 @@ pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
             r#"<line class="event" x1="{x:.1}%" x2="{x:.1}%" y1="16" y2="{bottom}"><title>{title}</title></line>"#
         ));
         let anchor = if x > 50.0 { "end" } else { "start" };
-        parts.extend(
-            (event.kind == EventKind::FixDeployed)
-                .then(|| label(x, 12.0, anchor, "", "fix deployed")),
-        );
+        let is_fix = event.kind == EventKind::FixDeployed;
+        parts.push(label(x, 12.0, anchor, "", if is_fix { "fix deployed" } else { "note" }));
     }
     let path = |(position, series): (usize, &Series)| {
         let points = times.iter().zip(&series.values);
@@ -58,7 +71,7 @@ pub fn lines(times: &[Utc], series: &[Series], events: &[Event]) -> String {
     for (at, anchor) in [(first, "start"), (middle, "middle"), (last, "end")] {
         parts.push(label(across(at), bottom + 16.0, anchor, "soft", &at.0.time_of_day()));
     }
-    drawing("A chart over time", bottom + 22.0, &parts) + &legend(series)
+    drawing("A chart over time", bottom + 22.0, &parts) + &legend(series, has_bands)
 }
 
 pub fn occupancy(waits: &Waits) -> String {
@@ -125,13 +138,15 @@ fn outline(points: impl Iterator<Item = Option<(f64, f64)>>) -> String {
     points.filter_map(step).collect()
 }
 
-fn legend(series: &[Series]) -> String {
+fn legend(series: &[Series], has_bands: bool) -> String {
     let entry = |(position, series): (usize, &Series)| {
         let sample =
             format!(r#"<svg width="28" height="8"><path {} d="M0 4h26"/></svg>"#, stroke(position));
         format!("<span>{sample} {}</span>", xml(&series.name))
     };
-    format!(r#"<div class="legend">{}</div>"#, series.iter().enumerate().map(entry).join(""))
+    let band = r#"<span><svg width="14" height="10"><rect class="occurrence" width="14" height="10"/></svg> the incident</span>"#;
+    let entries = series.iter().enumerate().map(entry).chain(has_bands.then(|| band.to_owned()));
+    format!(r#"<div class="legend">{}</div>"#, entries.format(""))
 }
 
 fn stroke(position: usize) -> String {

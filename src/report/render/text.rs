@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{answer, code_lines, inline, shell, table};
 use crate::analysis::playbook::outcome::StepResult;
 use crate::base::text::printable;
-use crate::report::document::{Block, Document};
+use crate::report::document::{APPENDIX, Block, Document};
 
 const WIDTH: usize = 80;
 const INDENT: &str = "  ";
@@ -16,7 +16,8 @@ const GLUE: char = '\u{e000}';
 
 pub fn render(document: &Document) -> String {
     let mut lines = facts("", &document.summary);
-    for block in &document.blocks {
+    let divider = Block::Subsection(format!("==== {APPENDIX} ===="));
+    for block in document.blocks.iter().chain([&divider]).chain(&document.appendix) {
         let rendered = self::block(block);
         let is_set_off = matches!(block, Block::Code(_) | Block::Table(_));
         let follows_heading = lines.last().is_some_and(|line| line.starts_with("--"));

@@ -7,6 +7,7 @@ mod contact;
 mod failure;
 mod half_open_check;
 mod headroom;
+mod heartbeat;
 pub mod link;
 mod login;
 mod membership;
@@ -21,7 +22,7 @@ mod strain;
 mod writes_first;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -44,7 +45,7 @@ const REPEAT_EVERY: Duration = Duration::from_secs(45);
 /// Sampling goes on until this is dropped.
 pub struct Watch {
     pub links: Links,
-    list_requests: Arc<AtomicU64>,
+    wishes: Arc<Wishes>,
     supervisor: AbortHandle,
     seeds: mpsc::UnboundedSender<String>,
 }
@@ -60,8 +61,17 @@ struct Shared {
     origin: Instant,
     sightings: mpsc::Sender<Sighting>,
     landscape: Mutex<Landscape>,
+    wishes: Arc<Wishes>,
+}
+
+/// What the session asks of every node's task.
+#[derive(Default)]
+struct Wishes {
+    pings_between_samples: AtomicBool,
     /// How often the user has asked for the clients to be listed at once.
-    list_requests: Arc<AtomicU64>,
+    list_requests: AtomicU64,
+    /// How often a finding has asked for the evidence that would vanish.
+    captures: AtomicU64,
 }
 
 /// What one node's task has learned and the others can use.
@@ -93,7 +103,7 @@ impl Watch {
             let _ = seeds.send(seed.clone());
         }
         let (sightings, seen) = mpsc::channel(64);
-        let (links, list_requests) = (Links::default(), Arc::<AtomicU64>::default());
+        let (links, wishes) = (Links::default(), Arc::<Wishes>::default());
         let shared = Shared {
             dialer,
             gate,
@@ -103,15 +113,24 @@ impl Watch {
             origin: Instant::now(),
             sightings,
             landscape: Mutex::default(),
-            list_requests: list_requests.clone(),
+            wishes: wishes.clone(),
         };
         let supervisor = tokio::spawn(supervise(Arc::new(shared), new_seeds, seen));
-        Self { links, list_requests, supervisor: supervisor.abort_handle(), seeds }
+        Self { links, wishes, supervisor: supervisor.abort_handle(), seeds }
     }
 
     /// In the next round, even where that takes the node long, but not where it could evict keys.
     pub fn list_clients_now(&self) {
-        self.list_requests.fetch_add(1, Ordering::Relaxed);
+        self.wishes.list_requests.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn ping_between_samples(&self) {
+        self.wishes.pings_between_samples.store(true, Ordering::Relaxed);
+    }
+
+    /// With the next sample, on the nodes where that is cheap.
+    pub fn read_logs_and_clients_soon(&self) {
+        self.wishes.captures.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Also watch this address and all that it leads to. Giving a known one changes nothing.

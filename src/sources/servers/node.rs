@@ -93,7 +93,7 @@ impl NodeWatcher {
             }
         };
         drop(round);
-        self.sampler.contact.close();
+        self.sampler.close();
         Err(match opinion {
             LinkVerdict::Unreachable(failure) => failure,
             LinkVerdict::HalfOpen => {

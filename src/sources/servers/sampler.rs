@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::contact::Contact;
 use super::headroom::Headroom;
+use super::heartbeat::Heartbeat;
 use super::link::{Link, LinkError};
 use super::membership::{self, Membership};
 use super::questions::{self, Answer, InfoForm};
@@ -36,6 +37,8 @@ pub struct Sampler {
     info_form: Option<InfoForm>,
     newest_slow_id: Option<u64>,
     was_replica: Option<bool>,
+    heartbeat: Option<Heartbeat>,
+    captures_seen: u64,
     client_counters: client_list::Counters,
     /// When the clients were last listed over this link.
     listed_at: Option<Instant>,
@@ -51,10 +54,18 @@ impl Sampler {
             info_form: None,
             newest_slow_id: None,
             was_replica: None,
+            heartbeat: None,
+            captures_seen: 0,
             client_counters: client_list::Counters::default(),
             listed_at: None,
             list_requests_seen: 0,
         }
+    }
+
+    /// The heartbeat would keep the socket open.
+    pub fn close(&mut self) {
+        self.heartbeat = None;
+        self.contact.close();
     }
 
     pub async fn round(&mut self) -> Result<Round, Failure> {
@@ -69,6 +80,7 @@ impl Sampler {
             Ok(round) => return Ok(round),
             Err(error) => self.contact.subject().failed(&error),
         };
+        self.heartbeat = None;
         if failure.state == NodeState::Denied {
             self.contact.shared.dialer.credentials_refused().await;
         }
@@ -81,6 +93,7 @@ impl Sampler {
     /// The outer error says that there is no link.
     async fn attempt(&mut self) -> Result<Result<Round, LinkError>, Failure> {
         self.info_form = self.info_form.filter(|_| self.contact.is_open());
+        self.heartbeat.take_if(|_| !self.contact.is_open());
         let link = self.contact.link().await?;
         Ok(self.ask_everything(&link).await)
     }
@@ -129,10 +142,12 @@ impl Sampler {
         let mut sample = Box::new(NodeSample {
             round_trip_us: Some(timing.elapsed.as_micros() as u64),
             own_delay_us: timing.own_delay.as_micros() as u64,
+            late_ping: self.heartbeat.as_ref().and_then(Heartbeat::take_late_ping),
             own,
             ..NodeSample::default()
         });
         self.hasten_view(&info, is_new_link);
+        self.grant_wishes(link, &info, has_room);
         self.ask_what_is_due(link, &info, &mut sample).await;
         if !self.membership.identify(&mut self.contact, &info, sample.cluster.as_deref()).await {
             return Ok(Round::NotNeeded);
@@ -198,12 +213,26 @@ impl Sampler {
         }
     }
 
-    /// The questions travel together, since a struggling node makes each round trip wait its turn.
-    async fn ask_what_is_due(&mut self, link: &Link, info: &Info, sample: &mut NodeSample) {
-        let requests = self.contact.shared.list_requests.load(Ordering::Relaxed);
+    fn grant_wishes(&mut self, link: &Link, info: &Info, has_room: bool) {
+        let shared = &self.contact.shared;
+        let requests = shared.wishes.list_requests.load(Ordering::Relaxed);
         if std::mem::replace(&mut self.list_requests_seen, requests) != requests {
             self.schedule.ask_soon(Question::Clients);
         }
+        let captures = shared.wishes.captures.load(Ordering::Relaxed);
+        if std::mem::replace(&mut self.captures_seen, captures) != captures {
+            self.schedule.capture(info);
+        }
+        // The first call of a command takes memory, for its histogram.
+        let is_free = has_room || info.get("cmdstat_ping").is_some();
+        let is_wanted = shared.wishes.pings_between_samples.load(Ordering::Relaxed);
+        if is_wanted && is_free && self.heartbeat.is_none() {
+            self.heartbeat = Heartbeat::start(link.clone(), shared.landscape().cluster_size);
+        }
+    }
+
+    /// The questions travel together, since a struggling node makes each round trip wait its turn.
+    async fn ask_what_is_due(&mut self, link: &Link, info: &Info, sample: &mut NodeSample) {
         let due = self.schedule.due(info, &self.contact.shared.landscape(), Instant::now());
         if due.contains(&Question::Clients) {
             self.contact.settle(link, true).await;

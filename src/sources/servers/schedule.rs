@@ -177,6 +177,16 @@ impl Schedule {
         self.urgent.insert(question);
     }
 
+    /// A finding has begun. A long list of clients would add to the node's trouble, so it waits.
+    pub fn capture(&mut self, info: &Info) {
+        self.ask_soon(Question::SlowLog);
+        self.ask_soon(Question::Latency);
+        let seconds_per_client = self.seconds_per_client.unwrap_or(SECONDS_PER_CLIENT);
+        if client_count(info).is_some_and(|it| it * seconds_per_client <= CREDIT_SECONDS) {
+            self.ask_soon(Question::Clients);
+        }
+    }
+
     pub fn unanswered(&self) -> BTreeMap<Question, String> {
         self.withheld.clone().into_iter().chain(self.denied.clone()).collect()
     }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 const TICK: Duration = Duration::from_millis(20);
+/// Every timer is a little late. Over a long stall that would add up to a tenth of it.
+const USUAL_LATENESS: Duration = Duration::from_millis(8);
 
 pub struct Timing {
     pub elapsed: Duration,
@@ -52,7 +54,10 @@ pub async fn timed<T>(work: impl Future<Output = T>) -> (T, Timing) {
             output = &mut work => Some(output),
             () = sleep_until(due) => None,
         };
-        own_delay += due.elapsed();
+        let lateness = due.elapsed();
+        if output.is_some() || lateness > USUAL_LATENESS {
+            own_delay += lateness;
+        }
         if let Some(output) = output {
             return (output, Timing { elapsed: started.elapsed(), own_delay });
         }

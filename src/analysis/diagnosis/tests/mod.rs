@@ -4,6 +4,7 @@
 mod episodes;
 mod eviction;
 mod look_alikes;
+mod recurrence;
 mod silence;
 
 use super::{Diagnosis, Status};

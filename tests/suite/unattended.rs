@@ -1,0 +1,78 @@
+//! `record` with nobody watching: its lines, its command, and the stalls between its samples.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::support::program::{Run, command, report, run, wait_for_samples};
+use crate::support::pty::Console;
+use crate::support::servers::{OwnedChild, Server, wait_until};
+
+const STALLS: usize = 3;
+
+#[test]
+fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
+    let server = Server::start(&[]).unwrap();
+    let at = |name: &str| server.folder().join(name).display().to_string();
+    let (recording, told) = (at("night.rediag"), at("told"));
+    // It does not end while the test runs, so the recording goes on only if it is not waited for.
+    let hook = format!("cat >>{told}; while [ -e {told} ]; do sleep 1; done");
+    let mut record = command(&["record", &server.address(), "-o", &recording, "--format", "json"]);
+    record.args(["--on-finding", &hook]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut recorder = OwnedChild::spawn(record).unwrap();
+    let lines = BufReader::new(recorder.stdout.take().unwrap()).lines();
+    let mut news = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+
+    for _ in 0..STALLS {
+        wait_for_samples(&server, 3);
+        server.run("CLIENT PAUSE 300").unwrap();
+    }
+    let warning = news.find(|it| it["severity"] == "warning").unwrap();
+    assert_eq!(warning["playbook"], "node-stall");
+    assert!(["began", "worsened"].contains(&warning["event"].as_str().unwrap()));
+    let end = news.find(|it| it["event"] == "ended").unwrap();
+    let has_heard_the_end = || Ok(std::fs::read_to_string(&told)?.contains(&end.to_string()));
+    wait_until("the command has been given the end", has_heard_the_end).unwrap();
+    recorder.signal(Signal::INT).unwrap();
+    assert!(recorder.wait().unwrap().success());
+
+    let report = report(&[&recording]);
+    let finding = &report["findings"][0];
+    assert!(finding["occurrences"].as_array().unwrap().len() >= STALLS, "{finding:#}");
+    assert_eq!(finding["recurrence"]["coincides_with"], serde_json::json!(["CLIENT PAUSE"]));
+    let summary = report["summary"].to_string();
+    assert!(!summary.contains("or earlier") && !summary.contains("still going"), "{summary}");
+
+    let html = run(&["report", &recording, "--format", "html"]).output;
+    let (opening, _) = html.split_once("<h2>").unwrap();
+    assert!(opening.contains("waited for any node") && opening.contains(r#"class="occurrence""#));
+    let markdown = run(&["report", &recording, "--format", "markdown"]).output;
+    let (body, appendix) = markdown.split_once("<details>").unwrap();
+    assert!(body.lines().count() < 70 && appendix.contains("## Ruled out"), "{body}");
+
+    let mut console = Console::open(&["replay", &recording]);
+    console.wait_for("stalls for up to").wait_for("!");
+    console.press("n").press("the backup ran\r").wait_for("Added to the timeline");
+    assert_eq!(console.press("q").exit_status(), 0);
+    assert!(run(&["report", &recording]).output.contains("the backup ran"));
+}
+
+#[test]
+fn a_healthy_node_gets_no_line_and_the_list_of_recordings_tells_it_from_a_sick_one() {
+    let server = Server::start(&[]).unwrap();
+    let in_own_folder = |arguments: &[&str]| {
+        let mut rediag = command(arguments);
+        rediag.env("XDG_STATE_HOME", server.folder());
+        Run::of(rediag).output
+    };
+    let record = || in_own_folder(&["record", &server.address(), "--for", "4s"]);
+    assert!(!record().contains("WARNING"));
+
+    server.run("CONFIG SET maxclients 2").unwrap();
+    let _others = [server.connect().unwrap(), server.connect().unwrap()];
+    assert!(record().contains("began: CRITICAL connection-limit: "));
+    let listed = in_own_folder(&["recordings"]);
+    assert_eq!(listed.matches("  CRITICAL connection-limit: ").count(), 1, "{listed}");
+}
