@@ -22,6 +22,8 @@ pub const LFU_COUNTERS: &str = "LFU counters";
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Probe {
+    /// The keys of locks that a watched process waits for.
+    Locks,
     Queues,
     #[strum(to_string = "hot keys")]
     HotKeys,
@@ -76,6 +78,20 @@ pub struct NodeContents {
     pub traffic: Option<Traffic>,
     #[serde(skip_serializing_if = "is_default")]
     pub queues: Option<Queues>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub leases: Vec<Lease>,
+}
+
+/// The key of a lock.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    pub database: u32,
+    pub key: String,
+    /// None if it never expires.
+    pub left_ms: Option<u64>,
+    /// For how long it was seen to be neither renewed nor taken anew.
+    pub untouched_ms: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -282,7 +298,7 @@ impl Probe {
         match self {
             Self::HotKeys | Self::Callers => Consent::Monitor,
             Self::Values => Consent::Values,
-            Self::Queues | Self::Streams | Self::Keys => Consent::Scan,
+            Self::Locks | Self::Queues | Self::Streams | Self::Keys => Consent::Scan,
         }
     }
 

@@ -139,7 +139,7 @@ impl Sampling {
             Probe::Queues if run.has_found_queues => (5.0, 5.0),
             Probe::Values | Probe::Streams | Probe::Queues => (10.0, 60.0),
             Probe::HotKeys => (30.0, 120.0),
-            Probe::Callers => (30.0, 30.0),
+            Probe::Callers | Probe::Locks => (30.0, 30.0),
             Probe::Keys => (60.0, 300.0),
         };
         let rest = match want.reasons.is_subset(&run.reasons) {
@@ -187,6 +187,9 @@ fn wants(diagnosis: &Diagnosis) -> BTreeMap<Probe, Want> {
         for probe in [Probe::Queues, Probe::HotKeys, Probe::Keys] {
             wants.entry(probe).or_default();
         }
+        if !locks_with_no_holder_in_view(diagnosis).is_empty() {
+            wants.entry(Probe::Locks).or_default();
+        }
     }
     let has_hot_keys = history.samples.read(Probe::HotKeys, history.now).next().is_some();
     let primaries = history.answering().filter(|(_, node)| node.role() != Some(Role::Replica));
@@ -221,7 +224,10 @@ fn targets(probe: Probe, diagnosis: &Diagnosis) -> Vec<Target> {
             address: node.address.clone(),
             info: history.nodes.get(&node.address)?.info.as_ref()?.value.clone(),
             input_rate: node.usage.rate("total_net_input_bytes"),
-            suspects: suspects(probe, &node.address, history),
+            suspects: match probe {
+                Probe::Locks => locks_with_no_holder_in_view(diagnosis),
+                _ => suspects(probe, &node.address, history),
+            },
             eviction_rate: node.usage.rate("evicted_keys"),
             cpu_share: node.usage.rate("used_cpu_user") + node.usage.rate("used_cpu_sys"),
             clients: history.nodes[&node.address].client_lists.back().map(|it| it.value.clone()),
@@ -238,6 +244,14 @@ fn busiest(nodes: &[Node]) -> Vec<&Node> {
     let most = nodes.iter().map(calls).max().unwrap_or(0);
     let busy = nodes.iter().filter(|node| node.seconds > 0.0 && calls(node) >= most / 2);
     busy.sorted_by_key(|node| Reverse(calls(node))).take(MOST_NODES_FOR_HOT_KEYS).collect()
+}
+
+fn locks_with_no_holder_in_view(diagnosis: &Diagnosis) -> Vec<(u32, Vec<u8>)> {
+    let locks = diagnosis.signals.pools.applications.iter().flat_map(|it| &it.locks);
+    let unexplained = locks.filter(|lock| lock.holder.is_none());
+    let keys =
+        unexplained.filter_map(|it| Some((it.database.unwrap_or(0), it.key.clone()?.into())));
+    keys.unique().take(MOST_SUSPECTS).collect()
 }
 
 /// Hot keys, and for their size also the keys of slow commands and those found large before.

@@ -6,6 +6,7 @@
 mod classes;
 mod hot_keys;
 mod keys;
+mod leases;
 mod monitor;
 mod pace;
 mod prefixes;
@@ -149,6 +150,7 @@ impl Prober {
         let mut contents = match probe {
             Probe::Keys => keys::sample(&mut reader, &mut bookmark.pass).await,
             Probe::Queues => queues::sample(&mut reader, &mut bookmark.search).await,
+            Probe::Locks => leases::sample(&mut reader).await,
             Probe::Values => values::sample(&mut reader).await,
             Probe::Streams => streams::sample(&mut reader).await,
             Probe::HotKeys => hot_keys::sample(&mut reader, &self.dialer, &self.gate).await,
@@ -179,7 +181,7 @@ fn planned(probe: Probe, target: &Target) -> u64 {
         Probe::Keys | Probe::Queues => usize::MAX,
         Probe::Values => values::MOST_NAMES,
         Probe::Streams => streams::MOST_KEYS,
-        Probe::HotKeys | Probe::Callers => return 1,
+        Probe::HotKeys | Probe::Callers | Probe::Locks => return 1,
     };
     most.min(target.info.keyspace_total("keys") as usize) as u64
 }

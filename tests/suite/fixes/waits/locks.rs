@@ -74,6 +74,9 @@ fn a_holder_that_has_ended_is_found_in_another_process_on_an_older_redisson() {
     let lease: u64 =
         Offered::in_report(&alone, "stuck-lock/read-lease").paste().trim().parse().unwrap();
     assert!((1..=30_000).contains(&lease));
+    let with_keys =
+        check("5s", &[&server.address(), "--pid", &waiting.pid(), "--allow", "attach,scan"]);
+    assert_leads(&with_keys, "stuck-lock/held", &["On the server its key expires in"]);
 
     let pids = ["--pid", &waiting.pid(), "--pid", &holding.pid(), "--allow", "attach"];
     let both = check("5s", &[&[server.address().as_str()], &pids[..]].concat());

@@ -2,16 +2,20 @@
 
 use itertools::Itertools;
 
-use super::{Holder, Lock, UnitKey, Watched};
+use super::{Holder, Lease, Lock, UnitKey, Watched};
 use crate::analysis::history::History;
 use crate::analysis::history::process::ProcessHistory;
 use crate::analysis::signals::pools::application::label;
 use crate::analysis::signals::pools::groups::HolderIndex;
 use crate::base::clock::Timestamp;
+use crate::evidence::keyspace::Probe;
 use crate::evidence::process::ThreadGroup;
+use crate::evidence::server_output::key_name::escape;
 use crate::evidence::waits::{Resource, ResourceKind};
 
 const RECENT_SAMPLES: usize = 5;
+/// The keys are read again a little sooner than this.
+const LEASE_SECONDS_VALID: f64 = 40.0;
 
 pub fn locks(history: &History, watched: Watched) -> Vec<Lock> {
     let mut locks = Vec::new();
@@ -25,6 +29,7 @@ pub fn locks(history: &History, watched: Watched) -> Vec<Lock> {
             lock.unserved_seconds = resource.unserved_ms as f64 / 1000.0;
             lock.turns = recent_turns(resource, watched.process);
             add_holder_from_any_process(&mut lock, resource, history, watched);
+            lock.lease = lease_of(resource, history).filter(|_| lock.holder.is_none());
             locks.push(lock);
         }
     }
@@ -47,6 +52,18 @@ fn waiting_in_all(lock: &Resource, history: &History) -> u64 {
     let same =
         live.flat_map(ProcessHistory::latest_resources).filter(|it| it.is_same_lock_as(lock));
     same.map(|it| it.queued).fold(0, u64::saturating_add).max(lock.queued)
+}
+
+fn lease_of(lock: &Resource, history: &History) -> Option<Lease> {
+    let sample = history.samples.current(Probe::Locks, history.now)?;
+    let key = escape(lock.key.as_ref()?.as_bytes());
+    let mut leases = sample.value.nodes.iter().flat_map(|node| &node.leases);
+    let lease = leases.find(|it| it.key == key && it.database == lock.database.unwrap_or(0))?;
+    let age = history.now.seconds_since(sample.at);
+    let seconds_left = lease.left_ms.map(|ms| ms as f64 / 1000.0 - age);
+    let is_current = age <= LEASE_SECONDS_VALID && seconds_left.is_none_or(|left| left > 0.0);
+    is_current
+        .then_some(Lease { seconds_left, untouched_seconds: lease.untouched_ms as f64 / 1000.0 })
 }
 
 fn recent_turns(lock: &Resource, process: &ProcessHistory) -> usize {

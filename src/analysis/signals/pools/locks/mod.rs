@@ -57,12 +57,22 @@ pub struct Lock {
     pub still_seconds: f64,
     /// The longest gap between two of them in which the waiters were not even woken.
     pub unwoken_seconds: f64,
+    /// What the server says of its key, where no holder is in view and keys may be read.
+    pub lease: Option<Lease>,
     /// The threads that wait.
     #[serde(skip)]
     pub threads: Vec<ThreadGroup>,
     /// The waiters whose wait nothing else can end.
     #[serde(skip)]
     pub endless_waiters: Vec<UnitKey>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Lease {
+    /// None if the key never expires.
+    pub seconds_left: Option<f64>,
+    /// For how long it was seen to be neither renewed nor taken anew.
+    pub untouched_seconds: f64,
 }
 
 /// One thread among those of all watched processes.
