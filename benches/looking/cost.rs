@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::pty::Console;
 use crate::servers::{OwnedChild, Server, wait_until};
 
-/// Long enough for a crowded node to be asked for its clients twice.
+/// Long enough for a crowded node to be asked for its clients.
 const SECONDS: u32 = 180;
 const CROWD: usize = 10_000;
 const MOST_SHARE: f64 = 0.001;

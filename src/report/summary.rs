@@ -129,13 +129,10 @@ fn how_sure(lead: &ReportedFinding) -> String {
 }
 
 fn advice(report: &Report, lead: &ReportedFinding) -> String {
-    let titles = lead.finding.fixes.iter().map(|fix| fix.title.trim_end_matches('.'));
-    let fixes = match titles.collect_vec()[..] {
-        [] => next_step(report).unwrap_or_else(|| "Read the evidence below.".to_owned()),
-        [only] => format!("{only}."),
-        [first, ref rest @ ..] => {
-            format!("{first} (or {} below).", counted(rest.len(), "other fix"))
-        }
+    let fixes = match (lead.finding.first_step(), lead.finding.fixes.len()) {
+        (None, _) => next_step(report).unwrap_or_else(|| "Read the report's evidence.".to_owned()),
+        (Some(only), 1) => format!("{only}."),
+        (Some(first), all) => format!("{first}. The report has {}.", counted(all - 1, "other fix")),
     };
     match &report.comparison {
         Some(it) if it.verdict == Verdict::Fixed => format!("Keep watching. {}", it.sentence()),

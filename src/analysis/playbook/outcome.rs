@@ -8,6 +8,7 @@ use super::need::Need;
 use crate::analysis::history::History;
 use crate::analysis::signals::processes::application_name;
 use crate::base::moments::Moment;
+use crate::base::text::listed;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Walk {
@@ -254,6 +255,23 @@ impl Finding {
             ("Disproved by", &self.disproved_by),
         ];
         parts.into_iter().filter_map(|(label, text)| Some((label, text.as_deref()?)))
+    }
+
+    /// The first fix's title, with the place if that names none, so that it can stand alone in a chat.
+    pub fn first_step(&self) -> Option<String> {
+        let title = self.fixes.first()?.title.trim_end_matches('.');
+        let applications = self.processes.iter().map(|it| &it.application).unique().collect_vec();
+        let nodes = self.nodes.iter().collect_vec();
+        let is_named = applications.iter().chain(&nodes).any(|place| title.contains(*place));
+        let places = if self.side == Side::Client && !applications.is_empty() {
+            applications
+        } else {
+            nodes
+        };
+        Some(match is_named || places.is_empty() {
+            true => title.to_owned(),
+            false => format!("{title} (this is about {})", listed(&places, 2)),
+        })
     }
 
     pub fn weight(&self) -> (Severity, Certainty) {

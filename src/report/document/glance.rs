@@ -46,7 +46,7 @@ impl Document<'_> {
 
     pub(super) fn callers(&mut self) {
         let callers = &self.report.callers;
-        if callers.is_empty() {
+        if callers.iter().all(|caller| caller.per_second.is_none()) {
             return;
         }
         let most = if self.detail == Detail::Brief { 5 } else { 15 };

@@ -25,9 +25,9 @@ const CREDIT_SECONDS: f64 = 5.0 * BUDGET_FOR_CLIENTS;
 const BYTES_PER_CLIENT: f64 = 500.0;
 /// Until it has been measured.
 const SECONDS_PER_CLIENT: f64 = 2e-6;
-/// Past this many, a list outgrows the processor's caches, and each further client takes longer.
+/// Past this many, each further client takes longer, above all in a node's first list.
 const CROWD: f64 = 2500.0;
-const SECONDS_PER_CLIENT_IN_CROWD: f64 = 6e-6;
+const SECONDS_PER_CLIENT_IN_CROWD: f64 = 9e-6;
 
 /// A node that is short of memory or CPU waits this many times as long for the dear questions.
 const STRETCH_WHEN_SHORT: f64 = 3.0;
@@ -333,7 +333,7 @@ mod tests {
     #[test]
     fn a_crowded_node_is_asked_for_its_clients_later_and_less_often() {
         assert_eq!(times(Question::Clients, "connected_clients:1000", 0)[..2], [0, 4]);
-        assert_eq!(times(Question::Clients, "connected_clients:10000", 0)[..2], [79, 163]);
+        assert_eq!(times(Question::Clients, "connected_clients:10000", 0)[..2], [116, 237]);
     }
 
     #[test]

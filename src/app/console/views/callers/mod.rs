@@ -165,7 +165,7 @@ fn how_to_list(scene: Scene) -> &'static str {
 fn ask_to_list() -> Question {
     Question {
         title: "List the clients now?".to_owned(),
-        text: "CLIENT LIST holds a node up for about 50 ms for each 10,000 clients.".to_owned(),
+        text: "CLIENT LIST holds a node up for 50 to 100 ms for each 10,000 clients.".to_owned(),
         choices: vec![
             ("No".to_owned(), None),
             ("Yes, once".to_owned(), Some(Effect::Collect(Need::Clients))),
