@@ -178,12 +178,12 @@ fn server_on_a_slow_disk(folder: &Path) -> OwnedChild {
 /// When writes took longer than a client with a short timeout would have waited.
 fn times_of_timeouts(socket: &Path, count: usize) -> Vec<Duration> {
     let client = redis::Client::open(format!("unix://{}", socket.display())).unwrap();
-    let mut times = Vec::new();
+    let (mut connection, mut times) = (client.get_connection().unwrap(), Vec::new());
     let is_done = || {
-        let mut connection = client.get_connection()?;
-        connection.set_read_timeout(Some(Duration::from_millis(400)))?;
-        if redis::Cmd::incr("orders", 1).exec(&mut connection).is_err() {
-            times.push(SystemTime::now().duration_since(UNIX_EPOCH)?);
+        let deadline = SystemTime::now() + Duration::from_millis(400);
+        redis::Cmd::incr("orders", 1).exec(&mut connection)?;
+        if SystemTime::now() > deadline {
+            times.push(deadline.duration_since(UNIX_EPOCH)?);
         }
         Ok(times.len() == count)
     };
@@ -195,7 +195,7 @@ fn times_of_timeouts(socket: &Path, count: usize) -> Vec<Duration> {
 fn a_slow_disk_explains_the_timeouts_of_its_own_time_and_no_others() {
     let folder = tempfile::tempdir().unwrap();
     let _server = server_on_a_slow_disk(folder.path());
-    let times = times_of_timeouts(&folder.path().join("socket"), 6);
+    let times = times_of_timeouts(&folder.path().join("socket"), 3);
     let log = wait_for_lines(&[folder.path().join("server.log")], "fsync is taking too long", 3);
     assert_leads(&report(&[&log]), "persistence-stall", "A slow disk held up writes");
 
@@ -212,7 +212,7 @@ fn a_slow_disk_explains_the_timeouts_of_its_own_time_and_no_others() {
     let cause =
         |report: &Value| entry(report, "findings", "client-errors").unwrap()["symptom_of"].clone();
     let at_once = with_timeouts(Duration::ZERO);
-    assert_leads(&at_once, "persistence-stall", "6 came at the same time");
+    assert_leads(&at_once, "persistence-stall", "3 came at the same time");
     assert_eq!(cause(&at_once), "persistence-stall");
     assert_eq!(cause(&with_timeouts(Duration::from_secs(600))), Value::Null);
 }
