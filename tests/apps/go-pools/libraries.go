@@ -50,6 +50,14 @@ var libraries = map[string]func(address string, waitLimit time.Duration) cache{
 		}
 		return redigoPool{&redigo.Pool{Dial: dial, MaxActive: poolSize, Wait: true}}
 	},
+	"redigo-in-a-field": func(address string, _ time.Duration) cache {
+		dial := func() (redigo.Conn, error) { return redigo.Dial("tcp", address) }
+		store := &struct {
+			name [64]byte
+			pool redigo.Pool
+		}{pool: redigo.Pool{Dial: dial, MaxActive: poolSize, Wait: true}}
+		return redigoPool{&store.pool}
+	},
 	"redigo": func(address string, _ time.Duration) cache {
 		dial := func() (redigo.Conn, error) { return redigo.Dial("tcp", address) }
 		return redigoPool{&redigo.Pool{Dial: dial, MaxActive: poolSize, MaxIdle: poolSize, Wait: true}}

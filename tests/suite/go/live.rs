@@ -100,7 +100,7 @@ fn goroutines_that_are_stuck_inside_watch_are_not_called_a_leak() {
 #[test]
 fn a_connection_that_was_never_closed_is_a_leak() {
     let server = Fleet::standalone(0, &[]).unwrap();
-    for library in ["go-redis-8", "go-redis-9", "redigo"] {
+    for library in ["go-redis-8", "go-redis-9", "redigo", "redigo-in-a-field"] {
         let app = GoApp::start("leak", &server.seed(), library);
         let report = app.diagnosed(|report| leads_with(report, "pool-leak", "likely"));
         app.assert_matches(&report);
@@ -111,11 +111,14 @@ fn a_connection_that_was_never_closed_is_a_leak() {
 #[test]
 fn blocking_commands_that_hold_the_pool_are_named() {
     let server = Fleet::standalone(0, &[]).unwrap();
-    let app = GoApp::start("listen", &server.seed(), "go-redis-9");
-    let report = app.diagnosed(|report| entry(report, "findings", "pool-exhausted").is_some());
-    app.assert_matches(&report);
-    let cause = entry(&report, "findings", "pool-exhausted").unwrap()["cause"].to_string();
-    assert!(cause.contains("blocking commands") && cause.contains("main.goRedis9.pop:"), "{cause}");
+    for (library, site) in [("go-redis-9", "main.goRedis9.pop:"), ("redigo", "main.redigoPool.do:")]
+    {
+        let app = GoApp::start("listen", &server.seed(), library);
+        let report = app.diagnosed(|report| entry(report, "findings", "pool-exhausted").is_some());
+        app.assert_matches(&report);
+        let cause = entry(&report, "findings", "pool-exhausted").unwrap()["cause"].to_string();
+        assert!(cause.contains("such as BLPOP") && cause.contains(site), "{cause}");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The goroutines, their stacks, and the pointers that are live on each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -154,6 +154,21 @@ impl Goroutine {
     pub fn state(&self, frames: &[String]) -> &'static str {
         if self.is_parked && !frames.is_empty() { stack::state_of(frames) } else { "RUNNABLE" }
     }
+}
+
+/// Those whose own stacks show them waiting for a pool.
+pub fn waiting_for_pools<'a>(all: &'a [Goroutine], functions: &Functions) -> Vec<&'a Goroutine> {
+    let mut verdicts = HashMap::new();
+    let mut waiters = Vec::new();
+    for goroutine in all {
+        let is_waiting = verdicts.entry(goroutine.key()).or_insert_with(|| {
+            goroutine.is_parked && stack::is_waiting_for_a_pool(&goroutine.frames(functions))
+        });
+        if *is_waiting {
+            waiters.push(goroutine);
+        }
+    }
+    waiters
 }
 
 struct StackCopy {

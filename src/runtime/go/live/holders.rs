@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::goroutines::Goroutine;
+use super::goroutines::{self, Goroutine};
 use super::pools::{FoundPool, Loan, Reading};
 use super::program::Program;
 use super::reach::Walk;
 use crate::evidence::process::{Holders, PoolHolders, Thread};
-use crate::runtime::go::stack::{is_borrowing, is_nested, is_waiting_for_a_pool};
+use crate::runtime::go::stack::{is_borrowing, is_nested, note_blocking_command};
 
 const LOOKS_THAT_MUST_AGREE: usize = 3;
 const GAP_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
@@ -23,6 +23,8 @@ const GAP_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 struct Look {
     goroutines: Vec<Goroutine>,
     pools: Vec<PoolLook>,
+    /// The ids of the goroutines that hold a connection whose last command was one that blocks.
+    blocking: HashSet<u64>,
     incomplete: Option<String>,
 }
 
@@ -80,6 +82,7 @@ impl Look {
 
         let afterwards = program.look();
         let mut looks = Vec::new();
+        let mut blocking = HashSet::new();
         for (pool, (mut reading, lent)) in pools.iter_mut().zip(before) {
             let unlisted = found.unlisted.remove(&pool.address).unwrap_or_default();
             if pool.node.is_none() {
@@ -89,8 +92,14 @@ impl Look {
             }
             let count = loan_count(&reading, &lent);
             let loans = lent.iter().flatten().map(|loan| loan.address).chain(unlisted);
-            let owners = loans.filter_map(|loan| found.of_connection.get(&loan)).take(count);
-            let held: Vec<Vec<u64>> = owners.map(|ids| ids.iter().copied().collect()).collect();
+            let owned = loans.filter_map(|loan| Some((loan, found.of_connection.get(&loan)?)));
+            let mut held: Vec<Vec<u64>> = Vec::new();
+            for (loan, ids) in owned.take(count) {
+                held.push(ids.iter().copied().collect());
+                if pool.has_sent_blocking_command(program, &pages, loan) {
+                    blocking.extend(ids);
+                }
+            }
             let unheld = lent.map(|lent| {
                 lent.into_iter()
                     .filter(|it| !found.of_connection.contains_key(&it.address))
@@ -105,11 +114,14 @@ impl Look {
                 unheld,
             });
         }
-        Ok(Self { goroutines, pools: looks, incomplete })
+        Ok(Self { goroutines, pools: looks, blocking, incomplete })
     }
 
     fn into_message(self, program: &Program) -> Holders {
-        let ids = waiters(&self.goroutines, program);
+        // A queue was read at another moment than a stack, and alone would make a goroutine that
+        // has just been served hold and wait.
+        let waiters = goroutines::waiting_for_pools(&self.goroutines, &program.functions);
+        let ids: HashMap<u64, u64> = waiters.iter().map(|it| (it.address, it.id)).collect();
         let mut holders = Holders { incomplete: self.incomplete, ..Holders::default() };
         let mut mentioned = BTreeSet::<u64>::new();
         let holding: HashSet<u64> =
@@ -132,8 +144,13 @@ impl Look {
         }
         let mut places = HashMap::new();
         for goroutine in self.goroutines.iter().filter(|it| mentioned.contains(&it.id)) {
-            let place = *places.entry(goroutine.key()).or_insert_with(|| {
-                holders.stacks.push(goroutine.frames(&program.functions));
+            let is_blocking = self.blocking.contains(&goroutine.id);
+            let place = *places.entry((goroutine.key(), is_blocking)).or_insert_with(|| {
+                let mut frames = goroutine.frames(&program.functions);
+                if is_blocking {
+                    note_blocking_command(&mut frames);
+                }
+                holders.stacks.push(frames);
                 holders.stacks.len() - 1
             });
             let name = goroutine.name();
@@ -170,22 +187,6 @@ fn hidden_holders(goroutines: &[Goroutine], program: &Program) -> usize {
         count += usize::from(*is_hidden);
     }
     count
-}
-
-/// The ids, by address, of the goroutines whose own stacks show them waiting for a pool. A queue was
-/// read at another moment than a stack, and would make one that has just been served hold and wait.
-fn waiters(goroutines: &[Goroutine], program: &Program) -> HashMap<u64, u64> {
-    let mut verdicts = HashMap::new();
-    let mut ids = HashMap::new();
-    for goroutine in goroutines {
-        let is_waiting = verdicts.entry(goroutine.key()).or_insert_with(|| {
-            goroutine.is_parked && is_waiting_for_a_pool(&goroutine.frames(&program.functions))
-        });
-        if *is_waiting {
-            ids.insert(goroutine.address, goroutine.id);
-        }
-    }
-    ids
 }
 
 fn loan_count(reading: &Reading, lent: &Option<Vec<Loan>>) -> usize {

@@ -9,6 +9,8 @@ mod pages;
 mod pools;
 mod program;
 mod reach;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod types;
 mod value;
 

@@ -97,7 +97,7 @@ impl Value<'_> {
 }
 
 /// As `internal/runtime/maps` lays them out.
-fn swiss_map_values(pages: &Pages, map: u64) -> Result<Vec<u64>> {
+pub fn swiss_map_values(pages: &Pages, map: u64) -> Result<Vec<u64>> {
     const GROUP_SIZE: u64 = WORD + GROUP * 2 * WORD;
     let directory = Slice::at(pages, map + 2 * WORD)?;
     let mut groups = Vec::new();
@@ -122,7 +122,7 @@ fn swiss_map_values(pages: &Pages, map: u64) -> Result<Vec<u64>> {
 }
 
 /// As `runtime/map.go` laid them out. While a map grows, it has its old buckets too.
-fn bucket_map_values(pages: &Pages, map: u64) -> Result<Vec<u64>> {
+pub fn bucket_map_values(pages: &Pages, map: u64) -> Result<Vec<u64>> {
     const VALUES: u64 = WORD + GROUP * WORD;
     const OVERFLOW: u64 = VALUES + GROUP * WORD;
     const LOWEST_FILLED_STATE: u8 = 5;

@@ -32,6 +32,9 @@ const BLOCKING_COMMANDS: [&str; 11] = [
     "XReadStreams",
 ];
 
+/// Written as the innermost frame, where only the connection shows it.
+const IN_BLOCKING_COMMAND: &str = "<in a blocking command>";
+
 /// The client library that a package or a module belongs to.
 pub fn client(path: &str) -> Option<&'static str> {
     let path = path.rsplit("/vendor/").next().unwrap_or(path);
@@ -57,7 +60,9 @@ impl StackRules for GoRules {
     }
 
     fn frame<'a>(&self, text: &'a str) -> Frame<'a> {
-        frame::parse(text).unwrap_or_else(|| Frame::plain(text))
+        let author =
+            if text == IN_BLOCKING_COMMAND { Author::Runtime } else { Author::Application };
+        frame::parse(text).unwrap_or_else(|| Frame { author, ..Frame::plain(text) })
     }
 
     fn activity(&self, stack: &[Frame]) -> Activity {
@@ -80,7 +85,8 @@ impl StackRules for GoRules {
         if callers.iter().any(is_receiving_messages) {
             return Activity::Listening { is_subscribed: true };
         }
-        if is_on_network && callers.iter().any(is_blocking_command) {
+        let is_noted = stack[0].function == IN_BLOCKING_COMMAND;
+        if is_on_network && (is_noted || callers.iter().any(is_blocking_command)) {
             return Activity::Listening { is_subscribed: false };
         }
         if is_on_network || calls(callers, "(*ConnPool).queuedNewConn") {
@@ -121,6 +127,14 @@ pub fn state_of(frames: &[String]) -> &'static str {
 pub fn is_waiting_for_a_pool(frames: &[String]) -> bool {
     let stack: Vec<Frame> = frames.iter().map(|text| GoRules.frame(text)).collect();
     matches!(GoRules.activity(&stack), Activity::Waiting { .. })
+}
+
+/// For a goroutine whose connection last sent a blocking command, and which may still await it.
+pub fn note_blocking_command(frames: &mut Vec<String>) {
+    let stack: Vec<Frame> = frames.iter().map(|text| GoRules.frame(text)).collect();
+    if GoRules.activity(&stack) == Activity::OnNetwork {
+        frames.insert(0, IN_BLOCKING_COMMAND.to_owned());
+    }
 }
 
 /// It waits for a connection inside a transaction, which has one.

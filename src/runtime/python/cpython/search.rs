@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Kind;
 use super::binary::Binary;
@@ -37,8 +37,8 @@ pub struct Matches {
 
 impl Interpreter {
     pub fn open(process: &Arc<Process>, binary: &Binary) -> Result<Self> {
-        let symbols = binary.symbols(process)?;
-        let layout = symbols.layout()?;
+        let symbols = binary.symbols(process).map_err(with_other_way)?;
+        let layout = symbols.layout().map_err(with_other_way)?;
         let memory = Memory::open(process)?;
         ensure!(
             memory.u32(symbols.version_address).ok() == Some(symbols.version),
@@ -84,6 +84,13 @@ impl Interpreter {
         };
         Ok(Matches { objects, doubt })
     }
+}
+
+fn with_other_way(error: anyhow::Error) -> anyhow::Error {
+    anyhow!(
+        "{error:#}; to see where its threads wait, save what `py-spy dump` or faulthandler prints, \
+         and give that to `rediag report`"
+    )
 }
 
 /// It comes after the head of the list. Finding `sys` in it shows that the layout is right.

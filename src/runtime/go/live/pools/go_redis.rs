@@ -138,6 +138,10 @@ impl PoolKind for GoRedis {
             .or_else(|| self.configured_address(pool))
     }
 
+    fn write_buffer<'a>(&self, pool: &Value<'a>, loan: u64) -> Result<Value<'a>> {
+        pool.other(loan, Rc::clone(&self.connection)).get("bw.buf")
+    }
+
     fn lent(&self, pool: &Value, in_use: u64) -> Result<Option<Vec<Loan>>> {
         let idle: HashSet<u64> = pool.get("idleConns")?.pointers()?.into_iter().collect();
         let mut busy = pool.get("conns")?.pointers()?;

@@ -1,15 +1,18 @@
 //! Finding the pools of go-redis and redigo, and reading each.
 
 mod channel;
+mod command;
 mod go_redis;
 mod peer;
 mod redigo;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::goroutines;
 use super::heap::Heap;
 use super::pages::{Pages, WORD};
 use super::program::Program;
@@ -35,6 +38,14 @@ pub trait PoolKind {
 
     /// The connections in use. None if the pool keeps no list of them.
     fn lent(&self, pool: &Value, in_use: u64) -> Result<Option<Vec<Loan>>>;
+
+    /// The buffer through which a borrowed connection writes.
+    fn write_buffer<'a>(&self, pool: &Value<'a>, loan: u64) -> Result<Value<'a>>;
+
+    /// Whether an application may have the pool as a field, and not as an object of its own.
+    fn can_be_a_field(&self) -> bool {
+        false
+    }
 
     /// For a pool with no such list: which pool the object would be a borrowed connection of.
     fn lender_of(&self, _object: &[u8]) -> Option<u64> {
@@ -84,6 +95,11 @@ impl FoundPool {
         reading.pool.waiters = reading.waiting.len() as u64;
         reading.pool.unlisted_alike = self.unlisted_alike;
         Ok(reading)
+    }
+
+    pub fn has_sent_blocking_command(&self, program: &Program, pages: &Pages, loan: u64) -> bool {
+        let buffer = self.kind.write_buffer(&self.value(program, pages), loan);
+        buffer.is_ok_and(|buffer| command::is_blocking(&buffer))
     }
 }
 
@@ -145,5 +161,20 @@ fn candidates(
             }
         }
     }
+    if kind.can_be_a_field() {
+        let may_be =
+            |&address: &u64| pages.bytes(address, size).is_ok_and(|it| kind.may_be(&it, heap));
+        found.extend(pointers_of_waiters(program, pages)?.into_iter().filter(may_be));
+    }
+    found.sort_unstable();
+    found.dedup();
     Ok(found)
+}
+
+/// Whoever waits for a pool points to it, wherever it lies.
+fn pointers_of_waiters(program: &Program, pages: &Pages) -> Result<HashSet<u64>> {
+    let goroutines = program.goroutines.read(&program.functions, pages)?;
+    let waiters = goroutines::waiting_for_pools(&goroutines, &program.functions);
+    let stacks = waiters.into_iter().flat_map(|waiter| &waiter.stack);
+    Ok(stacks.flat_map(|stack| &stack.roots).copied().collect())
 }

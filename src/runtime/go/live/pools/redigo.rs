@@ -130,6 +130,14 @@ impl PoolKind for Redigo {
         Ok(None)
     }
 
+    fn write_buffer<'a>(&self, pool: &Value<'a>, loan: u64) -> Result<Value<'a>> {
+        pool.other(loan, Rc::clone(&self.loan)).get("pc.c.bw.buf")
+    }
+
+    fn can_be_a_field(&self) -> bool {
+        true
+    }
+
     fn lender_of(&self, object: &[u8]) -> Option<u64> {
         let is_open = object.len() as u64 == self.loan.size && self.loan_connection.of(object) != 0;
         is_open.then(|| self.loan_pool.of(object))
