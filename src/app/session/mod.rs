@@ -210,11 +210,21 @@ impl Session {
 
     /// For when no more will be waited for, so that an agent that hangs is not left out in silence.
     pub fn give_up_on_silent_agents(&mut self) {
+        self.catch_up();
         let sources: Vec<String> =
             self.agents.iter().filter_map(AgentHandle::source_if_silent).collect();
         for source in sources {
             let message = Message::Lost { reason: SILENT_AGENT.to_owned() };
             self.store(Record::now(Evidence::Process { source, message }));
+        }
+    }
+
+    /// On a busy host the diagnosis falls behind, and what has already arrived must not be lost.
+    fn catch_up(&mut self) {
+        for _ in 0..self.records.len() {
+            if let Ok(record) = self.records.try_recv() {
+                self.store(record);
+            }
         }
     }
 
