@@ -124,7 +124,7 @@ fn blocking_commands_that_hold_the_pool_are_named() {
 #[test]
 fn a_pool_that_is_only_busy_is_no_leak_and_no_deadlock() {
     let server = Fleet::standalone(0, &[]).unwrap();
-    for library in ["go-redis-9", "redigo", "redigo-slow-dial"] {
+    for library in ["go-redis-8", "go-redis-9", "redigo", "redigo-slow-dial"] {
         let app = GoApp::start("busy", &server.seed(), library);
         app.diagnosed(|report| {
             entry(report, "findings", "pool-exhausted").is_some()

@@ -163,9 +163,11 @@ impl Look {
 impl PoolLook {
     fn keep_what_agrees_with(&mut self, earlier: &Self) {
         self.unheld_count = self.unheld_count.min(earlier.unheld_count);
+        let has_lent = self.moved || self.reading.progress != earlier.reading.progress;
         match (&mut self.unheld, &earlier.unheld) {
             (Some(now), Some(before)) => {
                 now.retain(|loan| before.contains(loan));
+                now.retain(|loan| !(has_lent && loan.may_have_been_used_unseen()));
                 self.unheld_count = self.unheld_count.min(now.len());
             }
             // With only counts to go by, a pool that others wait for must also have stood still.

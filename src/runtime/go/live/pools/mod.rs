@@ -8,7 +8,7 @@ mod redigo;
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 
@@ -22,6 +22,7 @@ use crate::evidence::process::Pool;
 use crate::runtime::memory::crowd;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
+const RECENT_SECONDS: u64 = 3;
 const LARGEST_POOL: u64 = 10_000_000;
 
 /// One version of one library.
@@ -81,6 +82,13 @@ pub struct FoundPool {
     /// The last that was known, since a pool may have no connection to tell it by.
     pub node: Option<String>,
     unlisted_alike: u64,
+}
+
+impl Loan {
+    /// Older versions of go-redis keep that time in whole seconds, so a use may not have changed it.
+    pub fn may_have_been_used_unseen(&self) -> bool {
+        UNIX_EPOCH.elapsed().is_ok_and(|now| now.as_secs().abs_diff(self.used_at) <= RECENT_SECONDS)
+    }
 }
 
 impl FoundPool {
