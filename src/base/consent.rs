@@ -45,8 +45,9 @@ impl Consent {
                  removed once it has been read."
             }
             Self::Scan => {
-                "Reads the names, types, sizes and TTLs of a bounded sample of keys, in small \
-                 throttled batches. Key names go into the recording; values are not read."
+                "Reads the names, types, sizes and TTLs of all keys, in small throttled batches \
+                 that take at most a fifth of a node's time. Key names go into the recording; \
+                 values are not read."
             }
             Self::Values => {
                 "Samples keys in small throttled batches and reads the first bytes of their \

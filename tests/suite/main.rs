@@ -15,6 +15,7 @@ mod go;
 mod hosts;
 mod import_dumps;
 mod import_text;
+mod keys;
 mod keyspace;
 mod lab;
 mod lettuce;

@@ -76,6 +76,8 @@ scenarios! {
     big_key,
     hot_key,
     stream_backlog,
+    queue_backlog,
+    recent_past,
     refused_commands,
     lost_keys,
     blocked_connection,

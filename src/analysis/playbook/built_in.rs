@@ -23,6 +23,7 @@ pub const BUILT_IN: &[(&str, &str)] = embedded![
     "cached-errors",
     "out-of-memory",
     "eviction",
+    "queue-backlog",
     "big-key",
     "hot-key",
     "stream-backlog",
@@ -45,6 +46,7 @@ pub const BUILT_IN: &[(&str, &str)] = embedded![
     "stuck-calls",
     "stopped-traffic",
     "client-errors",
+    "recent-past",
     "past-trouble",
     "hygiene",
 ];

@@ -14,6 +14,7 @@ use crate::app::replay::Player;
 use crate::app::session::Session;
 use crate::base::clock::Timestamp;
 use crate::base::text;
+use crate::evidence::keyspace::Probe;
 use crate::evidence::{Evidence, Mark, Record};
 use crate::report::Report;
 
@@ -186,7 +187,9 @@ impl Source {
             .recording()
             .and_then(|status| status.failure)
             .map(|failure| (format!("Not recording: {failure}."), BAD));
-        let sampling = session.sampling().map(|progress| {
+        // Queues are followed every few seconds, and a notice would keep coming and going.
+        let running = session.sampling().filter(|progress| progress.what != Probe::Queues);
+        let sampling = running.map(|progress| {
             let bar = graph::bar(
                 crate::analysis::signals::ratio(progress.done as f64, progress.total as f64),
                 12,

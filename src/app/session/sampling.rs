@@ -9,11 +9,12 @@ use tokio::sync::Mutex;
 
 use super::listening;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::analysis::history::History;
-use crate::analysis::history::node::Role;
+use crate::analysis::history::node::{NodeHistory, Role};
+use crate::analysis::history::{History, WINDOW};
 use crate::analysis::playbook::need::Need;
 use crate::analysis::playbook::outcome::{Answer, Severity};
 use crate::analysis::signals::node::Node;
+use crate::analysis::signals::ratio;
 use crate::base::clock::Timestamp;
 use crate::base::consent::Consent;
 use crate::evidence::keyspace::{Probe, Sample};
@@ -228,7 +229,7 @@ fn targets(probe: Probe, diagnosis: &Diagnosis) -> Vec<Target> {
                 Probe::Locks => locks_with_no_holder_in_view(diagnosis),
                 _ => suspects(probe, &node.address, history),
             },
-            eviction_rate: node.usage.rate("evicted_keys"),
+            eviction_rate: steady_evictions(&history.nodes[&node.address], history.now),
             cpu_share: node.usage.rate("used_cpu_user") + node.usage.rate("used_cpu_sys"),
             clients: history.nodes[&node.address].client_lists.back().map(|it| it.value.clone()),
             bookmark: Arc::default(),
@@ -236,6 +237,12 @@ fn targets(probe: Probe, diagnosis: &Diagnosis) -> Vec<Target> {
         })
     };
     chosen.into_iter().filter_map(target).collect()
+}
+
+/// The least of the last seconds, since rediag's own connection can have caused a burst.
+fn steady_evictions(node: &NodeHistory, now: Timestamp) -> f64 {
+    let rates = node.within(WINDOW, now).map(|it| ratio(it.change("evicted_keys"), it.seconds));
+    rates.reduce(f64::min).unwrap_or(0.0)
 }
 
 /// None until there are rates, without which MONITOR's cost is not known.

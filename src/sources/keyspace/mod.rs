@@ -16,6 +16,7 @@ mod senders;
 mod streams;
 mod values;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, StreamExt};
@@ -74,6 +75,8 @@ pub struct Target {
 pub struct Bookmark {
     pass: Option<keys::Pass>,
     search: Option<queues::Search>,
+    /// The keys of queues that rediag has read so often that the node takes them for hot.
+    touched: HashSet<(u32, Vec<u8>)>,
 }
 
 #[derive(Clone)]
@@ -148,8 +151,8 @@ impl Prober {
         let mut bookmark = target.bookmark.clone().lock_owned().await;
         let mut reader = Reader::new(link, target, progress);
         let mut contents = match probe {
-            Probe::Keys => keys::sample(&mut reader, &mut bookmark.pass).await,
-            Probe::Queues => queues::sample(&mut reader, &mut bookmark.search).await,
+            Probe::Keys => keys::sample(&mut reader, &mut bookmark).await,
+            Probe::Queues => queues::sample(&mut reader, &mut bookmark).await,
             Probe::Locks => leases::sample(&mut reader).await,
             Probe::Values => values::sample(&mut reader).await,
             Probe::Streams => streams::sample(&mut reader).await,

@@ -51,6 +51,18 @@ pub fn python_tool(name: &str) -> Command {
     command
 }
 
+/// `program` is `mail.py`, for Celery and RQ, or `mail.js`, for BullMQ.
+pub fn queues(program: &str, scene: &str, address: &str) -> Command {
+    let install = "npm install --no-package-lock --no-audit && python3 -m venv env && \
+                   env/bin/pip install -r requirements.txt";
+    let folder = installed("queues", install);
+    let interpreter =
+        if program.ends_with(".py") { folder.join("env/bin/python") } else { "node".into() };
+    let mut command = Command::new(interpreter);
+    command.arg(folder.join(program)).args([scene, address]);
+    command
+}
+
 pub fn go(scene: &str, address: &str) -> Command {
     let folder = installed("go", "go build -buildvcs=false -o shop .");
     let mut command = Command::new(folder.join("shop"));

@@ -152,6 +152,12 @@ fn outflow(queue: &evidence::Queue, node: &evidence::Queues) -> Option<f64> {
     if pops == 0.0 && !node.calls.is_empty() {
         return Some(fallen);
     }
+    // These workers block for their jobs, and would wake at once if they listened to this queue.
+    let are_all_blocked = node.poppers.is_some_and(|it| it.count > 0 && it.blocked == it.count);
+    let always_blocks = matches!(queue.kind, QueueKind::Celery | QueueKind::Sidekiq);
+    if always_blocks && are_all_blocked && least >= LEAST_WAITING && fallen == 0.0 {
+        return Some(0.0);
+    }
     if node.calls.is_empty() || !is_the_only_one_in_use(queue, node) {
         return seen.or((fallen > 0.0 && least >= LEAST_WAITING).then_some(fallen));
     }

@@ -5,6 +5,7 @@ mod command;
 mod findings;
 mod help;
 mod instances;
+mod keys;
 mod matrix;
 mod mix;
 mod more;
@@ -30,6 +31,7 @@ pub fn tabs() -> Vec<(&'static str, Box<dyn View>)> {
         ("Findings", Box::<findings::Findings>::default()),
         ("Nodes", Box::<nodes::Nodes>::default()),
         ("Callers", Box::<callers::Callers>::default()),
+        ("Keys", Box::<keys::Keys>::default()),
         ("Commands", Box::<matrix::Matrix>::default()),
         ("Pools", Box::<pools::Pools>::default()),
         ("Waits", Box::<pools::Waits>::default()),

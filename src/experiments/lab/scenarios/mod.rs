@@ -12,6 +12,8 @@ mod hygiene;
 mod memory;
 mod persistence;
 mod pools;
+mod queue_backlog;
+mod recent_past;
 mod refusals;
 mod skew;
 mod stream_backlog;
@@ -48,6 +50,8 @@ pub const SCENARIOS: &[Scenario] = &[
     skew::BIG_KEY,
     skew::HOT_KEY,
     stream_backlog::SCENARIO,
+    queue_backlog::SCENARIO,
+    recent_past::SCENARIO,
     refusals::REFUSED_COMMANDS,
     refusals::LOST_KEYS,
     hangs::BLOCKED_CONNECTION,

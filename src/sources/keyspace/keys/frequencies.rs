@@ -1,6 +1,7 @@
 //! The counters of use that a node keeps for each key under an LFU policy.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::Measured;
 use crate::evidence::keyspace::{HotKey, LFU_COUNTERS, Traffic};
@@ -18,6 +19,8 @@ pub struct Frequencies {
     /// Highest first.
     hottest: Vec<(u64, Measured)>,
     all_uses: u64,
+    /// Keys whose counters rediag itself has raised, by database.
+    pub passed_over: HashSet<(u32, Vec<u8>)>,
 }
 
 impl Frequencies {
@@ -28,6 +31,9 @@ impl Frequencies {
         let least = self.hottest.get(MOST_KEPT - 1).map_or(0, |(counter, _)| *counter);
         for (key, reply) in keys.iter().zip(replies) {
             let counter = amount(&reply).unwrap_or(0).min(u8::MAX.into());
+            if counter > least && self.passed_over.contains(&(key.database, key.name.clone())) {
+                continue;
+            }
             self.all_uses += uses(counter);
             let is_it =
                 |(_, it): &(u64, Measured)| (it.database, &it.name) == (key.database, &key.name);

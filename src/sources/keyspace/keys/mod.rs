@@ -13,6 +13,7 @@ use itertools::{Itertools, izip};
 use redis::Value;
 use tokio::time::Instant;
 
+use super::Bookmark;
 use super::reader::{Outcome, Page, Place, Reader, amount, is_withheld};
 use crate::evidence::keyspace::NodeContents;
 use crate::sources::servers::link::text;
@@ -46,10 +47,13 @@ struct Measured {
     ttl_ms: Option<u64>,
 }
 
-/// `kept` is the node's pass so far, or its last one.
-pub async fn sample(reader: &mut Reader, kept: &mut Option<Pass>) -> Outcome<NodeContents> {
+pub async fn sample(reader: &mut Reader, bookmark: &mut Bookmark) -> Outcome<NodeContents> {
+    let Bookmark { pass: kept, touched, .. } = bookmark;
     kept.take_if(|pass| pass.is_outdated(reader));
     let pass = kept.get_or_insert_with(|| Pass::new(reader));
+    if let Some(frequencies) = &mut pass.frequencies {
+        frequencies.passed_over.clone_from(touched);
+    }
     reader.place = pass.place.clone();
     reader.advance(pass.place.keys_passed);
     if pass.ended.is_none() || !reader.target.is_resuming {

@@ -1,5 +1,8 @@
 //! Where each library keeps the jobs of a queue.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
 use crate::base::clock::Timestamp;
 use crate::evidence::keyspace::queues::QueueKind;
 use crate::evidence::server_output::info::Info;
@@ -130,6 +133,13 @@ impl Layout {
     pub fn is_beside(&self, key: &[u8]) -> bool {
         crate::client::slot_of(key) == crate::client::slot_of(&self.key)
     }
+
+    /// BullMQ's workers name their connections after their queue.
+    pub fn is_named_by(&self, client_name: &str) -> bool {
+        let prefix = &self.start[..self.start.len() - self.name.len() - 1];
+        let own = format!("{prefix}{}", BASE64_STANDARD.encode(&self.name));
+        client_name.strip_prefix(&own).is_some_and(|it| it.is_empty() || it.starts_with(":w:"))
+    }
 }
 
 /// It is BullMQ's workers that start its delayed jobs, so one that is a minute late is waiting for
@@ -178,5 +188,12 @@ mod tests {
             let layout = Layout::guess(list);
             assert_eq!((layout.kind, &*layout.name, &*layout.key), (kind, name, key.as_bytes()));
         }
+    }
+
+    #[test]
+    fn only_a_queues_own_workers_count_for_it() {
+        let layout = Layout::guess("bull:mail:wait");
+        let names = ["bull:bWFpbA==", "bull:bWFpbA==:w:one", "bull:bWFpbA==:qe", "bull:c21z"];
+        assert_eq!(names.map(|name| layout.is_named_by(name)), [true, true, false, false]);
     }
 }

@@ -13,6 +13,7 @@ use itertools::Itertools;
 use redis::Value;
 use tokio::time::{Instant, sleep};
 
+use super::Bookmark;
 use super::reader::{Outcome, Reader, about, amount, bytes, is_withheld, words};
 use crate::evidence::keyspace::NodeContents;
 use crate::evidence::keyspace::queues::{
@@ -27,6 +28,7 @@ use layout::{Layout, Part};
 pub use search::Search;
 
 const MOST_FOLLOWED: usize = 16;
+const MOST_TOUCHED: usize = 10_000;
 const READINGS_APART: Duration = Duration::from_millis(10);
 /// Long enough for a list that is in use to show it.
 const GLANCE: Duration = Duration::from_millis(500);
@@ -44,9 +46,9 @@ struct Followed {
     is_withheld: bool,
 }
 
-/// `kept` is the node's last search.
-pub async fn sample(reader: &mut Reader, kept: &mut Option<Search>) -> Outcome<NodeContents> {
-    reader.leave_no_trace().await;
+pub async fn sample(reader: &mut Reader, bookmark: &mut Bookmark) -> Outcome<NodeContents> {
+    let Bookmark { search: kept, touched, .. } = bookmark;
+    let leaves_traces = !reader.leave_no_trace().await;
     let search = match kept.take() {
         Some(search) if search.good_until > Instant::now() => search,
         earlier => search::run(reader, earlier.map(|it| it.followed).unwrap_or_default()).await?,
@@ -58,6 +60,12 @@ pub async fn sample(reader: &mut Reader, kept: &mut Option<Search>) -> Outcome<N
     let mut followed = all.collect_vec();
     let left_out = choose(reader, &mut followed).await?;
     search.followed = followed.iter().map(|it| (it.queue.database, it.layout.clone())).collect();
+    if leaves_traces && touched.len() < MOST_TOUCHED {
+        for long in followed.iter().filter(|it| it.is_long()) {
+            let keys = long.asked(Some(Part::Waiting)).map(|(_, words)| words[1].clone());
+            touched.extend(keys.map(|key| (long.queue.database, key)));
+        }
+    }
     let mut queues = Queues { left_out, ..follow(reader, followed).await? };
     for (&database, &count) in &search.lasting_results {
         add_results(&mut queues.followed, database, count);
@@ -198,6 +206,12 @@ impl Followed {
         let replies = reader.ask_all(queue.database, questions.into()).await?;
         queue.bytes = amount(&replies[0]).unwrap_or(0);
         queue.has_ttl = amount(&replies[1]).is_some();
+        if let Some(clients) =
+            reader.target.clients.as_ref().filter(|_| queue.kind == QueueKind::BullMq)
+        {
+            let workers = clients.iter().filter(|group| layout.is_named_by(&group.name));
+            queue.consumers = Some(workers.map(|group| group.count).sum());
+        }
         Ok(queue)
     }
 }
