@@ -17,7 +17,7 @@ mod sandbox;
 #[path = "../src/experiments/lab/servers/mod.rs"]
 mod servers;
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -50,7 +50,9 @@ fn measure(state: &str) -> Result<()> {
     command.args(["application", state]).args(cluster.primaries().iter().map(|it| it.address()));
     let mut applications = Vec::new();
     for host in hosts.iter().cycle().take(HOSTS * PROCESSES_ON_EACH) {
-        applications.push(OwnedChild::spawn(host.inside(&command))?);
+        let mut inside = host.inside(&command);
+        inside.stdin(Stdio::piped());
+        applications.push(OwnedChild::spawn(inside)?);
     }
 
     let started = Instant::now();
@@ -74,6 +76,9 @@ fn measure(state: &str) -> Result<()> {
     keys.measure_for(console.press("i"), WATCH);
     println!("{}", keys.summary());
     ensure!(console.shows(&all), "some were lost:\n{}", console.screen());
+    // Ended by their input, they remove their sockets.
+    applications.iter_mut().for_each(|application| drop(application.stdin.take()));
+    applications.iter_mut().try_for_each(|application| application.wait().map(drop))?;
     ensure!(share.max(share_of_findings) < TARGET_SHARE, "the target is missed");
     Ok(())
 }
@@ -84,7 +89,7 @@ fn share_of_a_core(console: &Console) -> f64 {
     (gauges::cpu(console) - before).div_duration_f64(WATCH)
 }
 
-/// It sends each node a command every second, until it is killed.
+/// It sends each node a command every second, until its input ends.
 fn application(is_sick: bool, nodes: &[String]) -> Result<()> {
     let reporter = Reporter::start()?;
     let callers: Vec<_> =
@@ -95,11 +100,13 @@ fn application(is_sick: bool, nodes: &[String]) -> Result<()> {
         queue.extend(callers[1..].iter().filter(|_| is_sick).map(|caller| pool.wait(caller)));
         links.push((pool, redis::Client::open(format!("redis://{node}"))?.get_connection()?));
     }
-    loop {
+    let input = std::thread::spawn(|| std::io::read_to_string(std::io::stdin()));
+    while !input.is_finished() {
         for (pool, connection) in &mut links {
             let _loan = pool.wait(&callers[0]).borrowed();
             redis::cmd("PING").exec(connection)?;
             std::thread::sleep(Duration::from_secs(1) / nodes.len() as u32);
         }
     }
+    Ok(())
 }

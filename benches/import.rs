@@ -1,6 +1,7 @@
 //! `rediag report` on a 2 GB heap dump, beside two other readers of heap dumps, and on logs.
 //!
-//! The peers must be on PATH: `cargo install --locked hprof-slurp hprof-analyzer`.
+//! The peers must be on PATH: `cargo install --locked hprof-slurp hprof-analyzer`. With the
+//! argument `logs` it reads only the logs, and needs neither.
 
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
@@ -9,6 +10,8 @@
 mod built;
 #[path = "../tests/suite/support/java.rs"]
 mod java;
+#[path = "import/log_kinds.rs"]
+mod log_kinds;
 #[path = "../tests/suite/support/pool_app.rs"]
 mod pool_app;
 #[path = "../src/experiments/lab/servers/mod.rs"]
@@ -28,7 +31,9 @@ const LOG_BYTES: usize = 400_000_000;
 fn main() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     logs(&folder.path().join("app.log"));
-    heap_dump(&folder.path().join("heap.hprof"));
+    if !std::env::args().any(|argument| argument == "logs") {
+        heap_dump(&folder.path().join("heap.hprof"));
+    }
 }
 
 fn heap_dump(path: &Path) {
@@ -59,40 +64,21 @@ fn heap_dump(path: &Path) {
 }
 
 fn logs(path: &Path) {
-    let frame = "\tat redis.clients.jedis.Connection.connect(Connection.java:204)\n";
-    let trace = format!(
-        "TIME ERROR [rpc-7] c.s.Cache - read failed\nredis.clients.jedis.exceptions.\
-         JedisConnectionException: Failed to connect to 10.0.0.NODE:7001.\n{}\
-         Caused by: java.net.ConnectException: Connection refused\n",
-        frame.repeat(20)
+    println!(
+        "logs of {} MB, and how many times as long they take as a tenth of that",
+        LOG_BYTES / 1_000_000
     );
-    let kinds = [
-        (
-            "requests",
-            "TIME INFO  [http-nio-8080-exec-7] c.s.Orders - GET /orders/NODE 200 in 12 ms\n",
-        ),
-        (
-            "JSON",
-            "{\"level\":\"info\",\"time\":\"TIME\",\"msg\":\"served\",\"path\":\"/orders/NODE\"}\n",
-        ),
-        ("stack traces", &trace),
-        (
-            "only errors",
-            "TIME ERROR redis get: dial tcp 10.0.0.NODE:6379: connect: connection refused\n",
-        ),
-    ];
-    println!("logs of {} MB", LOG_BYTES / 1_000_000);
-    for (name, entry) in kinds {
-        let at = |second: usize| {
-            let time = format!("2026-03-01 03:{:02}:{:02}.250", second / 60, second % 60);
-            entry.replace("TIME", &time).replace("NODE", &(second % 12).to_string())
+    for kind in log_kinds::all() {
+        let timed = |bytes: usize| {
+            let log = kind.log(bytes);
+            fs::write(path, &log).unwrap();
+            (log.len(), median((0..RUNS).map(|_| measure(&[REDIAG, "report"], path))))
         };
-        let repeats = LOG_BYTES / 3600 / at(0).len();
-        let log: String = (0..3600).map(|second| at(second).repeat(repeats)).collect();
-        fs::write(path, &log).unwrap();
-        let (time, megabytes) = median((0..RUNS).map(|_| measure(&[REDIAG, "report"], path)));
-        let speed = log.len() as f64 / 1e6 / time.as_secs_f64();
-        println!("  {name:16}{speed:>5.0} MB/s{megabytes:>5} MB");
+        let (_, (of_a_tenth, _)) = timed(LOG_BYTES / 10);
+        let (length, (time, megabytes)) = timed(LOG_BYTES);
+        let speed = length as f64 / 1e6 / time.as_secs_f64();
+        let growth = time.div_duration_f64(of_a_tenth);
+        println!("  {:28}{speed:>5.0} MB/s{megabytes:>5} MB{growth:>6.1}", kind.name);
     }
 }
 

@@ -12,4 +12,8 @@ pub struct ImportedFile {
     pub contents: Option<String>,
     /// Why it was not understood, or what limits its use, such as having been cut short.
     pub problem: Option<String>,
+    /// The lines that were not understood, in a file that otherwise was.
+    pub skipped: Option<String>,
+    /// What had to be guessed of its times, worded to follow its name.
+    pub time_guess: Option<String>,
 }

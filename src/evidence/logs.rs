@@ -1,4 +1,7 @@
-//! The errors in an application's log. Nothing of a line is kept but kind, type, node and time.
+//! The errors in an application's log. Nothing of a line is kept but kind, type, node, time and the
+//! client's own measurements.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +23,27 @@ pub struct LogErrors {
     pub over_time: Vec<(Timestamp, u64)>,
     /// One of [`interval_lengths`].
     pub interval_seconds: i64,
+    /// Its kind if `node` is a Redis server, which its own words do not show. Other files may.
+    #[serde(skip)]
+    pub kind_if_redis: Option<ErrorKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guess: Option<TimeGuess>,
+    /// By name, the measurements that the library wrote into some of these errors.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub figures: BTreeMap<String, Vec<f64>>,
+}
+
+/// What the log did not say of its times. The later ones can be further out.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TimeGuess {
+    Zone,
+    Year,
+    DayAndMonth,
+    Date,
 }
 
 /// In seconds. Each divides the next, so counts can be moved into longer intervals exactly.
@@ -54,6 +78,16 @@ pub enum ErrorKind {
     UnknownNode,
     /// What answered spoke HTTP.
     NotRedis,
+    /// The two sides did not agree on TLS, or on a certificate.
+    Tls,
+    /// The server lacks the command, or has it turned off.
+    UnknownCommand,
+    /// An ordinary command was sent on a connection that had subscribed.
+    Subscribed,
+    /// The application used a client or a pool after closing it, or before connecting.
+    ClientClosed,
+    /// The application's host had no port or file descriptor left for a connection.
+    OutOfSockets,
     /// A reply did not fit its command, or began in the middle of another.
     OutOfStep,
     BlockedEventLoop,
@@ -71,6 +105,10 @@ pub enum ErrorKind {
     GaveUp,
     /// A pool gave no connection, and the log does not say whether it was full or could not connect.
     NoConnection,
+    /// A worker did not renew its claim on a job in time.
+    LostJob,
+    /// A queue's own warning that the server may evict its jobs, and not a failure.
+    EvictableJobs,
     /// It is about Redis, but no rule knows it.
     Unrecognised,
     /// Nothing shows that it is about Redis.

@@ -28,9 +28,10 @@ pub fn labelled(report: &Report) -> Vec<(String, String)> {
 pub fn when(report: &Report, reported: &ReportedFinding) -> String {
     let (first, last) = (reported.first_seen, report.about.short(reported.last_seen));
     if report.about.target.is_none() || !reported.finding.moments.is_empty() {
+        let guess = time_guess(report);
         return match reported.last_seen.0.seconds_since(first.0) < 1.0 {
-            true => format!("As of {first}, by the files."),
-            false => format!("From {first} to {}, by the files.", reported.last_seen),
+            true => format!("As of {first}, by the files.{guess}"),
+            false => format!("From {first} to {}, by the files.{guess}", reported.last_seen),
         };
     }
     let length = duration(reported.last_seen.0.seconds_since(first.0).round().max(1.0));
@@ -72,6 +73,18 @@ pub fn when(report: &Report, reported: &ReportedFinding) -> String {
         Status::Ended if report.comparison.is_some() => format!("{start}; last seen at {last}."),
         Status::Ended => format!("{start}; ended at {last}, after {length}."),
         Status::OutOfSight => format!("{start}; could not be checked after {last}."),
+    }
+}
+
+/// ` Guessed: app.log has no time zone, so UTC is assumed.`, or nothing.
+fn time_guess(report: &Report) -> String {
+    let mut guesses =
+        report.files.iter().filter_map(|it| Some((&it.name, it.time_guess.as_ref()?)));
+    let Some((path, guess)) = guesses.next() else { return String::new() };
+    let name = path.rsplit('/').next().unwrap_or(path);
+    match guesses.count() {
+        0 => format!(" Guessed: {name} {guess}."),
+        others => format!(" Guessed, for {}: {name} {guess}.", counted(others + 1, "file")),
     }
 }
 
@@ -149,7 +162,7 @@ fn all_quiet(report: &Report) -> [String; 5] {
     let about = &report.about;
     let when = match about.target {
         Some(_) => format!("{} to {}.", about.from, about.short(about.to)),
-        None => format!("As of {}.", about.to),
+        None => format!("As of {}.{}", about.to, time_guess(report)),
     };
     let unchecked = report.not_checked.iter().map(|it| &it.playbook).filter(|&id| id != "*");
     let (ruled_out, unchecked) = (report.ruled_out.len(), unchecked.unique().count());

@@ -104,7 +104,10 @@ impl History {
                 }
             }
             Evidence::File(file) => self.files.push(file),
-            Evidence::Log(errors) => self.log_errors.get_or_insert_default().extend(errors),
+            Evidence::Log(errors) => {
+                self.timeline.add_logged(&errors);
+                self.log_errors.get_or_insert_default().extend(errors);
+            }
             Evidence::ServerLog(log) => {
                 server_logs::add_to_timeline(&log, &mut self.timeline);
                 self.server_logs.push(log);

@@ -1,8 +1,11 @@
 //! What happened, in order.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::base::clock::Timestamp;
+use crate::base::text::number;
+use crate::evidence::logs::LogErrors;
 
 /// A flapping node must not grow a long watch without bound.
 const MOST_EVENTS: usize = 2000;
@@ -33,6 +36,24 @@ pub enum EventKind {
 }
 
 impl Timeline {
+    /// The first and the last error of each kind in one application's log.
+    pub fn add_logged(&mut self, errors: &[LogErrors]) {
+        let by_kind = errors.iter().into_group_map_by(|series| series.kind).into_iter();
+        for (kind, series) in by_kind.sorted_by_key(|(kind, _)| *kind) {
+            let ends = series.iter().filter_map(|it| it.span).flat_map(<[Timestamp; 2]>::from);
+            let Some((first, last)) = ends.minmax().into_option() else { continue };
+            let count = number(series.iter().map(|it| it.count as f64).sum());
+            let logged =
+                format!("Logged by the application: {}", kind.to_string().replace('_', " "));
+            if first.rfc3339() == last.rfc3339() {
+                self.add(first, EventKind::Process, format!("{logged} ({count} in all)"));
+            } else {
+                self.add(first, EventKind::Process, format!("{logged} (the first of {count})"));
+                self.add(last, EventKind::Process, format!("{logged} (the last of {count})"));
+            }
+        }
+    }
+
     pub fn add(&mut self, at: Timestamp, kind: EventKind, text: String) {
         if kind != EventKind::Note {
             tracing::info!(?kind, "{text}");

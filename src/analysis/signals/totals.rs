@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,6 +18,8 @@ pub struct Totals {
     pub kind: String,
     /// False for evidence from files.
     pub is_live: bool,
+    /// What the files were taken for, such as `application log`, `CLIENT LIST` or `thread dump`.
+    pub file_kinds: Vec<String>,
     /// Whether rediag was let in without a password; none where that is not known.
     pub is_open: Option<bool>,
     /// Answering or not.
@@ -42,6 +45,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Totals {
     Totals {
         kind: history.kind.to_string(),
         is_live: history.start.is_some(),
+        file_kinds: file_kinds(history),
         is_open: (!history.sent.is_empty()).then(|| !history.sent.contains_key("auth")),
         node_count: history.nodes.len(),
         answering_count: history.nodes.values().filter(|node| node.is_answering()).count(),
@@ -51,4 +55,9 @@ pub fn of(history: &History, nodes: &[Node]) -> Totals {
         on_all_nodes,
         on_primaries,
     }
+}
+
+fn file_kinds(history: &History) -> Vec<String> {
+    let kinds = history.files.iter().filter_map(|file| file.kind.as_deref());
+    kinds.flat_map(|kinds| kinds.split(", ")).unique().map(str::to_owned).collect()
 }

@@ -12,6 +12,7 @@ use super::playbooks::PlaybookArgs;
 use crate::app::console::{self, Look, Options, Source};
 use crate::app::replay::Player;
 use crate::evidence::recording::Destination;
+use crate::sources::files;
 
 #[derive(clap::Args)]
 pub struct ScreenArgs {
@@ -28,6 +29,9 @@ pub struct ReplayArgs {
     /// A recording, or dumps, logs and pasted output
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Add your own phrases for the errors in logs; may be repeated
+    #[arg(long, value_name = "FILE")]
+    log_phrases: Vec<PathBuf>,
     #[command(flatten)]
     screen: ScreenArgs,
     #[command(flatten)]
@@ -69,6 +73,7 @@ pub async fn live(live: LiveArgs, screen: ScreenArgs) -> Outcome {
 pub async fn replay(args: ReplayArgs) -> Outcome {
     let (playbook_set, answers) = args.playbooks.load()?;
     args.screen.look()?;
+    files::add_phrases(&args.log_phrases).map_err(|error| usage(format!("{error:#}")))?;
     let mut player = Player::open(&args.files, playbook_set)?;
     for answer in answers {
         player.mark(answer);

@@ -13,6 +13,7 @@ use crate::app::replay::{self, ReplayInput};
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
 use crate::evidence::recording::{Recording, is_recording};
+use crate::sources::files;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const ONE_OR_TWO: &str = "name one recording, or two by themselves as BEFORE and AFTER";
@@ -32,6 +33,9 @@ pub struct Args {
     /// Compare what came before this time with what came after
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     fix_deployed: Option<String>,
+    /// Add your own phrases for the errors in logs; may be repeated
+    #[arg(long, value_name = "FILE")]
+    log_phrases: Vec<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -41,6 +45,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     args.output.check()?;
     let (playbook_set, answers) = args.playbooks.load()?;
+    files::add_phrases(&args.log_phrases).map_err(|error| usage(format!("{error:#}")))?;
     let mut inputs = inputs_of(&args.files)?;
     for input in &mut inputs {
         for answer in &answers {

@@ -39,7 +39,7 @@ pub fn holds(parent: &str, field: &str) -> Option<Holds> {
         }
         (_, "holder") => Holds::Name(Kind::Thread),
         (_, "deployment") => Holds::Name(Kind::Address),
-        (_, "purpose" | "why") => Holds::OurWords,
+        (_, "purpose" | "why" | "guess" | "time_guess" | "skipped" | "figures") => Holds::OurWords,
         (_, "resource" | "event_loop") => Holds::Technical,
         (_, "note" | "notice" | "detail" | "reason" | "problem" | "incomplete" | "unanswered")
         | (_, "summary" | "notes" | "on" | "socket_problem") => Holds::Prose,

@@ -93,6 +93,7 @@ fn process_line(process: &ReportedProcess) -> String {
 }
 
 fn file_line(file: &ImportedFile) -> String {
-    let parts = [&file.kind, &file.contents, &file.problem];
+    let guess = file.time_guess.as_ref().map(|guess| format!("it {guess}"));
+    let parts = [&file.kind, &file.contents, &guess, &file.problem, &file.skipped];
     format!("File {}: {}", file.name, parts.into_iter().flatten().join("; "))
 }

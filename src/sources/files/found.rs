@@ -19,6 +19,10 @@ pub struct Found {
     pub kinds: Vec<&'static str>,
     pub contents: Vec<String>,
     pub problems: Vec<String>,
+    /// Which lines were not understood.
+    pub skipped: Vec<String>,
+    /// What had to be guessed of its times, worded to follow its name.
+    pub time_guess: Option<String>,
     pub memory_dump: Option<MemoryDump>,
     pub thread_dumps: Vec<(Option<Timestamp>, DumpedProcess)>,
     pub log_errors: Option<Vec<LogErrors>>,
@@ -50,6 +54,11 @@ impl Found {
         self.contents.push(contents);
     }
 
+    /// The first guess is the one that is told.
+    pub fn guess_time(&mut self, words: Option<&str>) {
+        self.time_guess = self.time_guess.take().or(words.map(str::to_owned));
+    }
+
     pub fn summary(&self) -> ImportedFile {
         let some = |text: String| Some(text).filter(|text| !text.is_empty());
         ImportedFile {
@@ -57,6 +66,8 @@ impl Found {
             kind: some(self.kinds.join(", ")),
             contents: some(self.contents.join("; ")),
             problem: some(self.problems.iter().unique().join("; ")),
+            skipped: some(self.skipped.join("; ")),
+            time_guess: self.time_guess.clone(),
         }
     }
 }

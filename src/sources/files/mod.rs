@@ -25,6 +25,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use found::Found;
 use input::{Input, STANDARD_INPUT};
 use itertools::Itertools;
+pub use logs::add_phrases;
 use text::TextImporter;
 
 use crate::evidence::{Evidence, Record};
@@ -47,17 +48,18 @@ pub fn read(paths: &[PathBuf]) -> Vec<Record> {
     let mut evidence = processes::evidence(&mut files);
     evidence.extend(nodes::evidence(&mut files));
     evidence.extend(server_logs::evidence(&mut files));
-    for errors in files.iter_mut().filter_map(|file| file.log_errors.take()) {
-        let last = errors.iter().filter_map(|series| series.span).map(|(_, last)| last).max();
-        evidence.push((last, Evidence::Log(errors)));
-    }
+    evidence.extend(logs::evidence(&mut files, &evidence));
     for result in files.iter_mut().flat_map(|file| file.verifications.drain(..)) {
         evidence.push((Some(result.verified_at), Evidence::Verification(Box::new(result))));
     }
     // What has no time of its own is taken to go with the latest of what has.
     let times = evidence.iter().filter_map(|(at, _)| *at);
     let changed = files.iter().map(|file| file.file_time).max().unwrap_or_default();
-    let (first, last) = times.minmax().into_option().unwrap_or((changed, changed));
+    let span = times.minmax().into_option();
+    for file in files.iter_mut().filter(|file| span.is_none() && !file.kinds.is_empty()) {
+        file.time_guess = Some("has no time, so that of its last change is used".to_owned());
+    }
+    let (first, last) = span.unwrap_or((changed, changed));
     let summaries = files.iter().map(|file| (Some(first), Evidence::File(file.summary())));
     let timed =
         summaries.chain(evidence).map(|(at, evidence)| Record { at: at.unwrap_or(last), evidence });

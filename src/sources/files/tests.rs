@@ -288,7 +288,10 @@ proptest! {
         let text = if has_mark || is_utf16 { format!("\u{feff}{text}") } else { text };
         let bytes = if is_utf16 { text.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { text.into_bytes() };
         let bytes = if is_packed { gzipped(&bytes) } else { bytes };
-        prop_assert_eq!(imported(&[&bytes]), imported(&[clean.as_bytes()]));
+        let (mut files, evidence) = imported(&[&bytes]);
+        // The words around a fence are told as skipped, unless they are part of a log.
+        prop_assert!(files[0].skipped.take().is_none() || is_fenced);
+        prop_assert_eq!((files, evidence), imported(&[clean.as_bytes()]));
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Thread dumps of any runtime, alone or in the middle of a log.
 
 use super::found::Found;
-use super::text::{Line, TextImporter, time};
-use crate::base::clock::Timestamp;
+use super::text::time::{self, WrittenTime};
+use super::text::{Line, TextImporter};
 use crate::base::text::counted;
 use crate::runtime::RUNTIMES;
 use crate::runtime::dumps::TextDumpReader;
@@ -18,15 +18,15 @@ pub fn importers() -> Vec<Box<dyn TextImporter>> {
 
 struct DumpImporter {
     reader: Box<dyn TextDumpReader>,
-    latest_time: Option<Timestamp>,
+    latest_time: Option<WrittenTime>,
     /// The time that was written last before each dump began.
-    times: Vec<Option<Timestamp>>,
+    times: Vec<Option<WrittenTime>>,
 }
 
 impl TextImporter for DumpImporter {
     fn take(&mut self, line: &Line) -> bool {
         if let Some(time) = line.time.filter(|_| self.reader.accepts_time_of(line.text)) {
-            self.latest_time = Some(time.at);
+            self.latest_time = Some(time);
         }
         let is_taken = self.reader.take(line.text);
         self.times.resize(self.reader.begun(), self.latest_time);
@@ -44,9 +44,10 @@ impl TextImporter for DumpImporter {
         for (dump, time_before) in dumps.into_iter().zip(self.times) {
             let written =
                 dump.written_time.as_ref().and_then(|it| time::leading(it, found.file_time));
-            let at = written.map(|(time, _)| time.at).or(time_before);
+            let time = written.map(|(time, _)| time).or(time_before);
+            found.guess_time(time.and_then(|time| time.lacks.guess()));
             found.problems.extend(dump.problem);
-            found.thread_dumps.push((at, dump.of));
+            found.thread_dumps.push((time.map(|time| time.at), dump.of));
         }
     }
 }

@@ -118,6 +118,19 @@ const scenes = {
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60_000);
     }, 100);
   },
+
+  async 'logs-errors'() {
+    const hasty = new Redis(url, { commandTimeout: 1000 });
+    await hasty.blpop('nothing', 0).catch(console.error);
+    const closed = await ioredis();
+    await closed.call('NOSUCHCOMMAND').catch(console.error);
+    closed.disconnect();
+    await closed.get('cart').catch(console.error);
+    await createClient({ url }).get('cart').catch(console.error);
+    const client = await nodeRedis();
+    await client.set('cart', 'secret-item');
+    await client.incr('cart').catch(console.error);
+  },
 };
 
 await scenes[scene]();

@@ -1,5 +1,6 @@
 //! CLIENT LIST read as a pattern: how each caller uses its connections to each node.
 
+mod blocked;
 mod caller;
 mod growth;
 pub mod listing;
@@ -22,6 +23,8 @@ pub struct Connections {
     pub queues: Vec<queues::Queue>,
     /// The callers with several connections, all of which are in a blocking command; most first.
     pub all_blocked: Vec<standstills::AllBlocked>,
+    /// The callers with several connections in a blocking command, and perhaps others; most first.
+    pub blocked: Vec<blocked::Blocked>,
     /// The callers with idle connections that have an open transaction, or with several
     /// connections that are all idle; most first.
     pub idle: Vec<standstills::Idle>,
@@ -42,11 +45,13 @@ pub fn of(history: &History) -> Connections {
         let others = by_name.iter().filter(|caller| !caller.is_covered_by(&watched));
         for caller in watched.iter().chain(others) {
             all.all_blocked.extend(standstills::all_blocked(caller));
+            all.blocked.extend(blocked::of(caller));
             all.idle.extend(standstills::idle(caller));
         }
     }
     keep_largest(&mut all.queues, |it| it.bytes);
     keep_largest(&mut all.all_blocked, |it| it.connections);
+    keep_largest(&mut all.blocked, |it| it.connections);
     keep_largest(&mut all.idle, |it| it.connections);
     keep_largest(&mut all.disposable, |it| it.connections);
     all

@@ -88,7 +88,7 @@ impl TextReader {
             return true;
         }
         self.note_preamble(line);
-        false
+        self.current.is_some() && is_about_the_vm(line)
     }
 
     /// How many dumps have begun.
@@ -256,6 +256,14 @@ impl Unfinished {
         self.after_blank = false;
         true
     }
+}
+
+/// What HotSpot writes of its own threads and lists. It is part of a dump, and tells nothing.
+fn is_about_the_vm(line: &str) -> bool {
+    let starts =
+        ["Threads class SMR", "_java_thread_list=", "0x0", "Compiling: ", "No compile task"];
+    starts.iter().any(|start| line.starts_with(start))
+        || (line.starts_with('"') && line.contains(" tid=0x"))
 }
 
 /// The number in `cpu=12.50ms`. HotSpot writes it with the locale's decimal mark.

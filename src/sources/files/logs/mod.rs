@@ -1,205 +1,189 @@
 //! Application logs: their errors, counted by kind, node and time.
 
+mod dating;
 mod entry;
+mod joining;
 mod layout;
+mod line_ranges;
 mod phrases;
+mod search;
+mod series;
 mod words;
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
+use dating::Dating;
 use entry::Entry;
+pub use joining::evidence;
 use layout::{Layout, Place};
-use regex::Regex;
+use line_ranges::LineRanges;
+use phrases::Level;
+pub use phrases::add_files as add_phrases;
+use series::Counts;
 
 use super::found::Found;
-use super::text::time::{self, Lacks, WrittenTime};
-use super::text::{Line, TextImporter};
+use super::text::time::{self, WrittenTime};
+use super::text::{Form, Line, TextImporter};
 use crate::base::clock::Timestamp;
-use crate::base::text::counted;
-use crate::evidence::logs::{ErrorKind, LogErrors, interval_lengths};
 
-/// These two keep memory constant. Past them nodes and types go unnamed, and intervals get longer.
-const MOST_SERIES: usize = 2048;
-const MOST_INTERVALS: usize = 256;
-/// So many lines are searched for a time, to tell a log without errors from any other text.
-const SAMPLED_LINES: u64 = 200;
-
-/// `4242:M 01 Mar 2026 03:12:40.250 * Ready to accept connections`
-static SERVER_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("^[0-9]+:[MSCX] [0-9]{2} [A-Z]").expect("the pattern is valid"));
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct SeriesKey {
-    kind: ErrorKind,
-    library: Option<&'static str>,
-    class: Option<String>,
-    node: Option<String>,
-}
+const KIND: &str = "application log";
+/// So many entries are searched for a time, to tell a log without errors from any other text.
+const SAMPLED_ENTRIES: u64 = 200;
+const LONGEST_HEADING: usize = 256;
 
 #[derive(Default)]
 pub struct LogImporter {
     layout: Layout,
     entry: Entry,
-    entry_time: Option<WrittenTime>,
-    /// The start of the entry's first line. Few entries are errors, so its time is read later.
-    heading: String,
-    series: BTreeMap<SeriesKey, Series>,
-    lacks: Lacks,
-    lines: u64,
-    sampled_with_time: u64,
-    has_stack_trace: bool,
-    has_error_levels: bool,
-    is_servers_own: bool,
+    start: EntryStart,
+    counts: Counts,
+    dating: Dating,
+    sample: Sample,
+    /// Every line that has words, in case the file is no log.
+    all_lines: LineRanges,
+    untimed_lines: LineRanges,
+    damaged_lines: LineRanges,
+    file_time: Timestamp,
 }
 
 #[derive(Default)]
-struct Series {
-    count: u64,
-    interval_seconds: i64,
-    span: Option<(Timestamp, Timestamp)>,
-    /// Counts by the second at which each interval starts.
-    intervals: BTreeMap<i64, u64>,
+struct EntryStart {
+    line: u64,
+    time: Option<WrittenTime>,
+    /// The start of its first line, if no time stood in front of that. Few entries are errors, so
+    /// it is searched for a time only later.
+    heading: String,
+}
+
+/// What tells a log from other text.
+#[derive(Default)]
+struct Sample {
+    entries: u64,
+    with_time: u64,
+    with_time_in_front: u64,
+    has_stack_trace: bool,
+    gravest_level: Option<Level>,
 }
 
 impl TextImporter for LogImporter {
     fn take(&mut self, line: &Line) -> bool {
-        let time_inside = |text| time::inside(text, line.file_time);
-        match self.layout.place(line.text, line.time.is_some()) {
-            place @ (Place::Filler | Place::TopFrame) => {
-                self.has_stack_trace |= line.text.starts_with("at ") && line.text.ends_with(')');
-                if matches!(place, Place::TopFrame) {
-                    self.entry.read_top_frame(line.text);
-                }
-                return true;
+        self.note_line(line);
+        match self.layout.place(line) {
+            Place::Filler => {}
+            Place::TopFrame => {
+                self.sample.has_stack_trace |= line.text.ends_with([')', '\'']);
+                self.entry.read_top_frame(line.text);
             }
-            Place::Continuation => self.entry_time = self.entry_time.or(line.time),
+            Place::Continuation => {
+                self.start.time = self.start.time.or(line.time);
+                self.entry.read(line.text);
+            }
             Place::NextEntry => {
                 self.count_entry();
-                self.entry_time = line.time;
-                self.heading.clear();
-                if line.time.is_none() || line.text.starts_with('{') {
-                    self.heading.push_str(&line.text[..line.text.floor_char_boundary(512)]);
-                }
-                self.lines += 1;
-                let is_sampled = self.lines <= SAMPLED_LINES;
-                let has_time = is_sampled && line.time.or_else(|| time_inside(line.text)).is_some();
-                self.sampled_with_time += u64::from(has_time);
-                self.is_servers_own |= is_sampled && SERVER_LINE.is_match(line.text);
+                self.untimed_lines.pass_all(self.start.line, line.number);
+                self.begin_entry(line);
             }
-        }
-        if self.entry.read(line.text) && !self.heading.is_empty() {
-            let own = time_inside(&self.heading).or_else(|| time_inside(line.text));
-            self.entry_time = own.or(self.entry_time);
         }
         true
     }
 
     fn finish(mut self: Box<Self>, found: &mut Found) {
         self.count_entry();
-        if !self.series.keys().any(|key| key.kind.is_known()) {
-            if !self.is_like_a_log(found) {
-                return;
-            }
-            if self.is_servers_own {
-                let problem = "it is a server's own log, and only applications' are read";
-                return found.problems.push(problem.to_owned());
-            }
+        if !self.counts.keys().any(|key| key.kind.is_known()) && !self.is_like_a_log(found) {
+            let lines = self.all_lines.words().filter(|_| !found.kinds.is_empty());
+            return found.skipped.extend(lines.map(|it| format!("skipped {it}, of no known kind")));
         }
-        let assumed = match self.lacks {
-            Lacks::Nothing => "",
-            Lacks::Zone => ", its times taken as UTC",
-            Lacks::Year => ", its times taken as UTC in the file's year",
-            Lacks::Date => ", its times taken as UTC on the file's date",
-        };
-        found.recognise("application log", format!("{}{assumed}", self.totals()));
-        found.log_errors = Some(self.series.into_iter().map(summarised).collect());
+        found.skipped.extend(self.what_was_not_understood());
+        let mut errors = self.counts.summarised(self.dating.is_unusual_order(self.file_time));
+        if let Some((guess, words)) = self.dating.guess(self.file_time) {
+            errors.iter_mut().for_each(|series| series.guess = Some(guess));
+            found.time_guess = Some(words);
+        }
+        found.recognise(KIND, joining::totals(&errors));
+        found.log_errors = Some(errors);
     }
 }
 
 impl LogImporter {
-    /// Any prose can have the word "failed", so that alone does not make a log.
-    fn is_like_a_log(&self, found: &Found) -> bool {
-        let is_timed = self.sampled_with_time * 2 > self.lines.min(SAMPLED_LINES);
-        if !found.kinds.is_empty() {
-            return is_timed && !self.series.is_empty();
+    fn note_line(&mut self, line: &Line) {
+        if let Some(time) = line.time {
+            self.dating.note_order(time);
         }
-        let has_exceptions = self.series.keys().any(|key| key.class.is_some());
-        is_timed || self.has_stack_trace || has_exceptions || self.has_error_levels
+        if line.form == Form::Damaged {
+            self.damaged_lines.add(line.number);
+        }
+        if layout::is_decoration(line.text) {
+            self.all_lines.pass(line.number);
+        } else {
+            self.all_lines.add(line.number);
+        }
     }
 
-    fn totals(&self) -> String {
-        let (mut of_redis, mut others) = (0, 0);
-        for (key, series) in &self.series {
-            let total = if key.kind == ErrorKind::Other { &mut others } else { &mut of_redis };
-            *total += series.count as usize;
+    fn begin_entry(&mut self, line: &Line) {
+        self.file_time = line.file_time;
+        (self.start.line, self.start.time) = (line.number, line.time);
+        self.start.heading.clear();
+        if line.time.is_none() && !layout::is_decoration(line.text) {
+            self.start
+                .heading
+                .push_str(&line.text[..line.text.floor_char_boundary(LONGEST_HEADING)]);
         }
-        let of_redis = counted(of_redis, "Redis client error");
-        match others {
-            0 => of_redis,
-            _ => format!("{of_redis} and {}", counted(others, "other error")),
+        if line.form == Form::Record {
+            self.entry.set_level(line.label);
+        }
+        self.entry.read(line.text);
+        if line.form != Form::Record && !line.label.is_empty() {
+            self.entry.read_label(line.label);
+        }
+        self.sample.entries += 1;
+        if self.sample.entries <= SAMPLED_ENTRIES {
+            let time = self.time_of_entry();
+            self.sample.with_time += u64::from(time.is_some());
+            self.sample.with_time_in_front += u64::from(line.time.is_some());
+            time.into_iter().for_each(|time| self.dating.note_order(time));
         }
     }
 
     fn count_entry(&mut self) {
-        let entry = std::mem::take(&mut self.entry);
-        let Some(kind) = entry.kind() else { return };
-        self.has_error_levels |= entry.has_error_level();
-        let mut key = SeriesKey {
-            kind,
-            library: entry.library(),
-            class: if kind.is_known() { None } else { entry.error_type() },
-            // Any other error's address would be some other server's.
-            node: entry.node.filter(|_| kind != ErrorKind::Other),
-        };
-        if self.series.len() >= MOST_SERIES && !self.series.contains_key(&key) {
-            key.node = None;
-            key.class = None;
+        self.sample.gravest_level = self.sample.gravest_level.max(self.entry.level());
+        if let Some(kind) = self.entry.kind() {
+            let time = self.time_of_entry();
+            time.into_iter().for_each(|time| self.dating.note_error(time));
+            self.counts.add(kind, &self.entry, time);
+        } else if !self.start.heading.is_empty() && self.entry.level().is_none() {
+            self.untimed_lines.add(self.start.line);
         }
-        let series = self.series.entry(key).or_default();
-        series.count += 1;
-        if let Some(WrittenTime { at, lacks }) = self.entry_time {
-            series.add(at);
-            self.lacks = self.lacks.max(lacks);
+        self.entry.clear();
+    }
+
+    fn time_of_entry(&self) -> Option<WrittenTime> {
+        self.start.time.or_else(|| time::inside(&self.start.heading, self.file_time))
+    }
+
+    /// Any prose can have the word "failed", so that alone does not make a log.
+    fn is_like_a_log(&self, found: &Found) -> bool {
+        let Sample { with_time, has_stack_trace, gravest_level, .. } = self.sample;
+        let has_errors = self.counts.keys().next().is_some();
+        if !found.kinds.is_empty() {
+            return self.sample.is_most(with_time) && (has_errors || gravest_level.is_some());
         }
+        self.sample.is_most(with_time)
+            || has_stack_trace
+            || gravest_level == Some(Level::Error)
+            || self.counts.keys().any(|key| !key.class.is_empty() || !key.node.is_empty())
+    }
+
+    fn what_was_not_understood(&self) -> Vec<String> {
+        let is_timed = self.sample.is_most(self.sample.with_time_in_front);
+        let untimed = self.untimed_lines.words().filter(|_| is_timed);
+        let untimed = untimed.map(|lines| format!("skipped {lines}, with no time and no error"));
+        let damaged = self.damaged_lines.words();
+        let damaged = damaged.map(|lines| format!("damaged JSON at {lines}, read as plain text"));
+        damaged.into_iter().chain(untimed).collect()
     }
 }
 
-impl Series {
-    fn add(&mut self, at: Timestamp) {
-        let (first, last) = self.span.unwrap_or((at, at));
-        self.span = Some((first.min(at), last.max(at)));
-        self.interval_seconds = self.interval_seconds.max(1);
-        self.count_at(at.0 / 1000, 1);
-        while self.intervals.len() > MOST_INTERVALS
-            && let Some(longer) = interval_lengths().find(|&it| it > self.interval_seconds)
-        {
-            self.interval_seconds = longer;
-            for (start, count) in std::mem::take(&mut self.intervals) {
-                self.count_at(start, count);
-            }
-        }
-    }
-
-    fn count_at(&mut self, second: i64, count: u64) {
-        *self.intervals.entry(second - second % self.interval_seconds).or_default() += count;
-    }
-}
-
-fn summarised((key, series): (SeriesKey, Series)) -> LogErrors {
-    let SeriesKey { kind, library, class, node } = key;
-    let Series { count, span, interval_seconds, intervals } = series;
-    let timed = |(start, count): (i64, u64)| (Timestamp(start * 1000), count);
-    let over_time = intervals.into_iter().map(timed).collect();
-    LogErrors {
-        kind,
-        library: library.map(str::to_owned),
-        class,
-        node,
-        count,
-        span,
-        over_time,
-        interval_seconds,
+impl Sample {
+    fn is_most(&self, count: u64) -> bool {
+        count * 2 > self.entries.min(SAMPLED_ENTRIES)
     }
 }
 

@@ -1,8 +1,11 @@
 use proptest::prelude::*;
+use serde_json::json;
 
+use super::series::{MOST_INTERVALS, Times};
 use super::*;
 use crate::base::seeded::seeded;
 use crate::evidence::logs::ErrorKind::*;
+use crate::evidence::logs::{ErrorKind, LogErrors, TimeGuess};
 use crate::sources::files::tests::found_in;
 
 const JEDIS_WAIT: &str = "\
@@ -62,7 +65,9 @@ fn types(log: &str) -> Vec<(ErrorKind, String, u64)> {
 
 #[test]
 fn the_same_words_about_other_systems_are_not_laid_to_redis() {
-    assert_eq!(types(OTHER_SYSTEMS), [(Other, "java.net.SocketTimeoutException".into(), 1)]);
+    let expected =
+        [(Other, "java.net.SocketTimeoutException".into(), 1), (Other, String::new(), 1)];
+    assert_eq!(types(OTHER_SYSTEMS), expected);
 }
 
 #[test]
@@ -173,10 +178,101 @@ fn each_library_gives_its_kind_and_its_node() {
             ConnectFailed, "Predis", "cache:7001"),
         ("StackExchange.Redis.RedisTimeoutException: Timeout performing GET (5000ms), serverEndpoint: cache:7001, mc: 1",
             Timeout, "StackExchange.Redis", "cache:7001"),
+        ("get: redigo: connection pool exhausted", PoolWait, "redigo", ""),
+        ("redigo: unexpected response line (possible server error or unsupported concurrent read by application)",
+            OutOfStep, "redigo", ""),
+        ("ERROR cache: An error was signalled by the server - Moved: 7 10.0.0.1:7001", Redirected, "redis-rs", ""),
+        ("ERROR redis: Connection refused (os error 111)", ConnectFailed, "", ""),
+        ("ERROR redis: Timed out in bb8", PoolWait, "", ""),
+        ("ClientClosedError: The client is closed", ClientClosed, "node-redis", ""),
+        ("Error: Redis connection to cache:7001 failed - connect ECONNREFUSED", ConnectFailed, "node-redis", "cache:7001"),
+        ("Error: Connection in subscriber mode, only subscriber commands may be used", Subscribed, "", ""),
+        ("ReplyError: ERR unknown command 'CONFIG'", UnknownCommand, "", ""),
+        ("redis.exceptions.ConnectionError: Error 99 connecting to cache:7001. Cannot assign requested address.",
+            OutOfSockets, "redis-py", "cache:7001"),
+        ("redis ping: tls: first record does not look like a TLS handshake", Tls, "", ""),
+        ("Error: Missing lock for job 7. moveToFinished", LostJob, "BullMQ", ""),
+        ("IMPORTANT! Eviction policy is allkeys-lru. It should be \"noeviction\"", EvictableJobs, "BullMQ", ""),
+        ("[ERROR/MainProcess] consumer: Cannot connect to redis://cache:7001/0: Error 111 connecting to cache:7001.",
+            ConnectFailed, "Celery", "cache:7001"),
+        ("Worker w: Redis connection timeout, quitting...", Timeout, "RQ", ""),
+        ("ERROR: Dequeue error: UNKNOWN: redis eval error: dial tcp 10.0.0.1:7001: i/o timeout",
+            ConnectFailed, "asynq", "10.0.0.1:7001"),
+        ("ERROR boom\n/gems/redis-client-0.22.2/lib/redis_client.rb:7:in 'call'", Unrecognised, "redis-rb", ""),
     ];
     for (line, kind, library, node) in cases {
         assert_eq!(only_error(line), (kind, library.into(), node.into()), "{line}");
     }
+}
+
+#[test]
+fn a_records_trace_is_read_as_a_plain_one_is() {
+    let (_, trace) = JEDIS_WAIT.split_once('\n').unwrap();
+    let logback =
+        json!({"message": "INFO is no level here", "level": "ERROR", "stack_trace": trace});
+    let log4j = json!({"instant": {"epochSecond": 1_772_334_760}, "level": "ERROR", "message": "failed", "thrown": {
+        "name": "java.lang.ClassCastException", "message": "java.lang.Long cannot be cast to [B",
+        "extendedStackTrace": [{"class": "redis.clients.jedis.Connection", "method": "getBulkReply"}]}});
+    let calm = json!({"msg": "ERROR handler added; failed: none yet", "level": "info"});
+    let found = types(&format!("{logback}\n{calm}\n{log4j:#}\n{log4j:#}\n"));
+    assert_eq!(found, [(OutOfStep, String::new(), 2), (PoolWait, String::new(), 1)]);
+}
+
+#[test]
+fn a_level_in_a_prefix_serves_a_line_that_has_none() {
+    let log = "W | ERROR | a | boom\nW | ERROR | a | \tat a.B.c(B.java:1)\nW | ERROR | a | \tat a.B.d(B.java:2)\n\
+        W | ERROR | a | INFO fine\nW | INFO | a | ERROR again\n";
+    assert_eq!(types(log), [(Other, String::new(), 2)]);
+}
+
+/// The days of the first and the last error, and what was guessed.
+fn dated(dates: &[&str]) -> (String, Option<TimeGuess>) {
+    let log: String = dates.iter().flat_map(|date| [date, " 09:00:00Z NOSCRIPT x\n"]).collect();
+    let [errors] = &errors(&log)[..] else { panic!("{log}") };
+    let days =
+        <[Timestamp; 2]>::from(errors.span.unwrap()).map(|at| at.rfc3339()[5..10].to_owned());
+    (days.join(" to "), errors.guess)
+}
+
+#[test]
+fn a_later_date_settles_day_and_month_and_otherwise_the_guess_is_told() {
+    assert_eq!(dated(&["12/03/2025", "13/03/2025"]), ("03-12 to 03-13".into(), None));
+    assert_eq!(dated(&["03/12/2025", "03/13/2025"]), ("03-12 to 03-13".into(), None));
+    let guess = Some(TimeGuess::DayAndMonth);
+    assert_eq!(dated(&["04/03/2025", "05/03/2025"]), ("03-04 to 03-05".into(), guess));
+    assert_eq!(dated(&["04.03.2025"]), ("03-04 to 03-04".into(), guess));
+    let words = found_in(b"03/04/2025 09:00:00 NOSCRIPT x\n").time_guess.unwrap();
+    assert!(words.contains("read as 2025-03-04 and not 2025-04-03, in UTC"), "{words}");
+}
+
+#[test]
+fn what_is_skipped_is_told_with_its_lines() {
+    let log = format!("{JEDIS_WAIT}some banner\n\nof two lines\n{OTHER_SYSTEMS}");
+    assert_eq!(
+        found_in(log.as_bytes()).skipped,
+        ["skipped lines 7 to 9, with no time and no error"]
+    );
+    let ticket = "It is slow.\n```\nused_memory:1\nmaxmemory:2\n```\nAny ideas?\nThanks\n";
+    assert_eq!(
+        found_in(ticket.as_bytes()).skipped,
+        ["skipped lines 1 and 6 to 7, of no known kind"]
+    );
+    let cut = "{\"level\":\"error\",\"msg\":\"a\"}\n{\"level\":\"error\",\"ms";
+    assert_eq!(found_in(cut.as_bytes()).skipped, ["damaged JSON at line 2, read as plain text"]);
+}
+
+#[test]
+fn a_clients_own_figures_are_sampled_from_the_whole_log_and_a_wrapped_message() {
+    let timeout = |busy: usize| {
+        format!(
+            "RedisTimeoutException: Timeout awaiting response\n(5016ms elapsed), inst: 0, qu: 0, qs: 9,\n\
+             WORKER: (Busy={busy},Free=1,Min=4,Max=9)\n"
+        )
+    };
+    let [errors] = &errors(&(0..1000).map(timeout).collect::<String>())[..] else { panic!() };
+    let busy = &errors.figures["busy_workers"];
+    assert_eq!((errors.kind, errors.count, errors.figures["unanswered"][0]), (Timeout, 1000, 9.0));
+    assert!(busy.len() <= 16 && busy[0] == 0.0 && busy[busy.len() - 1] > 800.0, "{busy:?}");
 }
 
 proptest! {
@@ -199,7 +295,7 @@ proptest! {
 
     #[test]
     fn intervals_stay_few_and_lose_no_error(times in prop::collection::vec(0..4_000_000_000_000_i64, 1..900)) {
-        let mut series = Series::default();
+        let mut series = Times::default();
         times.iter().for_each(|&at| series.add(Timestamp(at)));
         prop_assert!(series.intervals.len() <= MOST_INTERVALS);
         prop_assert_eq!(series.intervals.values().sum::<u64>(), times.len() as u64);

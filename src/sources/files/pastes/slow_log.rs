@@ -62,7 +62,8 @@ impl Block for SlowLogBlock {
             self.close_entry();
         }
         // What follows the client may be any other text.
-        let is_taken = self.in_entry && !self.has_client;
+        let follows_client = self.items.iter().nth_back(1).is_some_and(|it| is_client(it));
+        let is_taken = self.in_entry && (!self.has_client || follows_client && !item.contains(' '));
         self.has_client |= self.in_entry && is_client(item);
         if is_taken { Taken::Yes } else { Taken::No }
     }

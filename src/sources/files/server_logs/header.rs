@@ -94,7 +94,7 @@ fn written_time(text: &str, file_time: Timestamp) -> Option<(WrittenTime, &str)>
         2 => day_first(text, file_time),
         13 => {
             let at = Timestamp(text[..13].parse().ok()?);
-            Some((WrittenTime { at, lacks: Lacks::Nothing }, &text[13..]))
+            Some((WrittenTime::new(at, Lacks::Nothing), &text[13..]))
         }
         _ => time::leading(text, file_time),
     }
@@ -116,7 +116,7 @@ fn day_first(text: &str, file_time: Timestamp) -> Option<(WrittenTime, &str)> {
     let seconds = (number(clock, 0, 2)? * 60 + number(clock, 3, 2)?) * 60 + number(clock, 6, 2)?;
     let millis = number(clock, 9, 3);
     let at = Timestamp(midnight.0 + seconds * 1000 + millis.unwrap_or(0));
-    Some((WrittenTime { at, lacks }, &clock[if millis.is_some() { 12 } else { 8 }..]))
+    Some((WrittenTime::new(at, lacks), &clock[if millis.is_some() { 12 } else { 8 }..]))
 }
 
 fn number(text: &str, start: usize, length: usize) -> Option<i64> {

@@ -53,7 +53,7 @@ impl TextImporter for ServerLogImporter {
         }
         let at = self.time_of(time, line);
         let is_start = matches!(meaning, Some((Meaning::Is(Event::Started, _), _)));
-        if let Some(run) = self.run_of("", pid, writer, is_start, at) {
+        if let Some(run) = self.run_of(&line.sender(), pid, writer, is_start, at) {
             run.is_sentinel |= writer == Writer::Sentinel;
             run.first = run.first.min(at);
             run.last = run.last.max(at);
@@ -79,7 +79,8 @@ impl TextImporter for ServerLogImporter {
             .minmax()
             .into_option()
             .unwrap_or_default();
-        let span = format!("from {} to {}{}", first.rfc3339(), last.rfc3339(), assumed(self.lacks));
+        let span = format!("from {} to {}", first.rfc3339(), last.rfc3339());
+        found.guess_time(self.lacks.guess());
         found.recognise(kind, count.into_iter().chain(products).chain([span]).join(", "));
         if self.has_too_many_nodes {
             found
@@ -121,7 +122,7 @@ impl ServerLogImporter {
                 (Some(time), None) => time,
                 (Some(time), Some(run)) if run.pid.is_none() => time,
                 (_, Some(run)) => return run.last,
-                (None, None) => WrittenTime { at: line.file_time, lacks: Lacks::Date },
+                (None, None) => WrittenTime::new(line.file_time, Lacks::Date),
             },
         };
         self.lacks = self.lacks.max(time.lacks);
@@ -174,7 +175,7 @@ fn with_zone_of(own: WrittenTime, collected: WrittenTime) -> WrittenTime {
     let offset = (ahead + ZONE_STEP_MS / 2).div_euclid(ZONE_STEP_MS) * ZONE_STEP_MS;
     let fits = (ahead - offset).abs() <= LATEST_COLLECTION_MS && offset.abs() <= 14 * 3_600_000;
     match own.lacks != Lacks::Nothing && collected.lacks == Lacks::Nothing && fits {
-        true => WrittenTime { at: Timestamp(own.at.0 - offset), lacks: Lacks::Nothing },
+        true => WrittenTime::new(Timestamp(own.at.0 - offset), Lacks::Nothing),
         false => own,
     }
 }
@@ -209,15 +210,6 @@ fn labels(nodes: &[Run]) -> Vec<String> {
         _ => String::new(),
     };
     nodes.iter().map(label).collect()
-}
-
-fn assumed(lacks: Lacks) -> &'static str {
-    match lacks {
-        Lacks::Nothing => "",
-        Lacks::Zone => ", its times taken as UTC",
-        Lacks::Year => ", its times taken as UTC in the file's year",
-        _ => ", its times guessed from the file's",
-    }
 }
 
 /// Names each log after its file, by as little of the path as tells it from the others.

@@ -60,7 +60,8 @@ impl Run {
             }
             Meaning::Because(kind, why) => {
                 self.count_unreported_failure();
-                self.reason = why.or_else(|| phrases::reason_in(message)).map(|why| (kind, why, at));
+                self.reason =
+                    why.or_else(|| phrases::reason_in(message)).map(|why| (kind, why, at));
             }
             Meaning::Version => self.product = product_in(message, rest),
             Meaning::Port => {

@@ -52,7 +52,7 @@ fn every_form_of_a_line_gives_the_same_event() {
 fn a_line_without_a_year_is_not_in_its_files_future() {
     for line in ["7:M 01 Mar 03:12:40.250 * x", "[7] 01 Mar 03:12:40.250 * x"] {
         let time = header::read(line, Timestamp::midnight(2027, 1, 5).unwrap()).unwrap().time;
-        assert_eq!(time, Some(WrittenTime { at: AT, lacks: Lacks::Year }));
+        assert_eq!(time, Some(WrittenTime::new(AT, Lacks::Year)));
     }
 }
 

@@ -1,15 +1,37 @@
-//! What collectors, terminals and tickets put in front of a line.
+//! What can be told from one line to be in front of its text: a time, a quote, a sender's name.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::time::{self, Lacks, WrittenTime};
 use crate::base::clock::Timestamp;
 
-/// The line's own text, and the time nearest to it.
-pub fn strip(line: &str, file_time: Timestamp) -> (&str, Option<WrittenTime>) {
-    let (mut text, mut time) = (line.trim(), None);
-    // Stack frames are most of a failing application's log.
-    while !text.starts_with("at ") {
+/// rsyslog writes a tab, a line feed and a carriage return by their octal numbers.
+const SYSLOG_ESCAPES: [(&str, &str); 3] = [("#011", "\t"), ("#012", "\n"), ("#015", "")];
+/// An order's number, such as `#0123`, is none of them.
+static SYSLOG_ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?m-u)#01[125](?:[ -/:-~]|$)").expect("the pattern is valid"));
+
+pub fn has_syslog_escapes(text: &str) -> bool {
+    SYSLOG_ESCAPE.is_match(text)
+}
+
+pub fn without_syslog_escapes(text: &str) -> String {
+    SYSLOG_ESCAPES.iter().fold(text.to_owned(), |text, (escape, plain)| text.replace(escape, plain))
+}
+
+/// The line's own text, and its time. `time` is that of whatever the line came in.
+pub fn strip(
+    line: &str,
+    mut time: Option<WrittenTime>,
+    file_time: Timestamp,
+) -> (&str, Option<WrittenTime>) {
+    let mut text = line.trim();
+    // Stack frames and JSON are most of what is read.
+    while !text.starts_with("at ") && !text.starts_with(['"', '{']) {
         let rest = if let Some((written, rest)) = after_time(text, file_time) {
-            time = Some(written);
+            time = time::surer(time, Some(written));
             after_sender(rest, written.lacks == Lacks::Year).unwrap_or(rest)
         } else if let Some(rest) = after_label(text) {
             rest
@@ -49,7 +71,7 @@ fn after_label(text: &str) -> Option<&str> {
 
 fn word(text: &str) -> Option<(&str, &str)> {
     const LONGEST: usize = 160;
-    match text.bytes().take(LONGEST).position(|byte| byte == b' ') {
+    match memchr::memchr(b' ', &text.as_bytes()[..text.len().min(LONGEST)]) {
         Some(end) => Some((&text[..end], &text[end + 1..])),
         None => (text.len() <= LONGEST).then_some((text, "")),
     }

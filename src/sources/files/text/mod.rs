@@ -1,27 +1,32 @@
 //! Text files, a line at a time and in constant memory. One file may hold several kinds of thing.
+//!
+//! Importers see each line as its program wrote it. Whatever a terminal, a ticket or a collector
+//! has put around it is taken off here.
 
+mod batch;
+mod blocks;
+mod json;
 mod margin;
+mod prefix;
 pub mod time;
+mod unwrapper;
 
-use std::borrow::Cow;
-use std::io::{BufRead, BufReader, Read};
-use std::sync::LazyLock;
+use std::io::Read;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 
-use anyhow::{Result, ensure};
-use regex::Regex;
-use serde::Deserialize;
+use anyhow::Result;
+use batch::Batch;
+use blocks::{Block, Blocks};
 use time::WrittenTime;
+use unwrapper::Unwrapper;
 
 use super::found::Found;
 use crate::base::clock::Timestamp;
 
-/// The JSON thread dump of a very large application can be one line.
-const LONGEST_LINE: u64 = 64 << 20;
+const BLOCKS_AHEAD: usize = 4;
 
-/// Colours, and the other sequences that a terminal's log has.
-static ESCAPES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid"));
-
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     /// Without its margin, and trimmed.
     pub text: &'a str,
@@ -31,6 +36,23 @@ pub struct Line<'a> {
     pub file_time: Timestamp,
     /// The file ends without a line break, so this last line may have been cut.
     pub is_unfinished: bool,
+    /// Counted from 1. What a JSON record holds has the number of the record's first line.
+    pub number: u64,
+    pub form: Form,
+    /// What may give the level of a line that has none: a collector's prefix, or a record's field.
+    pub label: &'a str,
+    margin: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Plain,
+    /// A program's own JSON record, on one line.
+    Record,
+    /// A line of a stack trace that the record before it held.
+    RestOfRecord,
+    /// It should have been a JSON record.
+    Damaged,
 }
 
 pub trait TextImporter {
@@ -39,60 +61,61 @@ pub trait TextImporter {
     fn finish(self: Box<Self>, found: &mut Found);
 }
 
+impl Line<'_> {
+    /// Who wrote it, in the words of its margin, such as a pod's name. It is often empty.
+    pub fn sender(&self) -> String {
+        prefix::names_in(self.margin, self.file_time).join(" ")
+    }
+}
+
 /// After an error, the importers still have the lines before it.
+///
+/// Unwrapping the lines takes about as long as importing them, so another thread does it meanwhile.
 pub fn read(
     input: impl Read,
     file_time: Timestamp,
     importers: &mut [Box<dyn TextImporter>],
 ) -> Result<()> {
-    let mut input = BufReader::with_capacity(1 << 16, input);
-    let mut bytes = Vec::new();
-    loop {
-        bytes.clear();
-        let length = input.by_ref().take(LONGEST_LINE + 1).read_until(b'\n', &mut bytes)?;
-        ensure!(
-            length as u64 <= LONGEST_LINE,
-            "it has a line of over 64 MB, where reading stopped"
-        );
-        if length == 0 {
-            return Ok(());
+    let mut import = |batch: Batch| {
+        for line in batch.lines(file_time) {
+            importers.iter_mut().any(|importer| importer.take(&line));
         }
-        let text =
-            str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::from);
-        // A carriage return also ends a line, as it does on the screen.
-        let mut rest = text.trim_end_matches(['\r', '\n']);
-        while let Some(end) = memchr::memchr(b'\r', rest.as_bytes()) {
-            offer(&rest[..end], false, file_time, importers);
-            rest = &rest[end + 1..];
+    };
+    thread::scope(|scope| {
+        let (block_sender, block_receiver) = mpsc::channel();
+        let (batch_sender, batches) = mpsc::channel();
+        let unwrapping = move || unwrap_each(block_receiver, batch_sender, file_time);
+        let unwrapping = thread::Builder::new().spawn_scoped(scope, unwrapping)?;
+        let mut outcome = Ok(());
+        for (index, block) in Blocks::new(input).enumerate() {
+            match block.map(|block| block_sender.send(block)) {
+                Ok(Ok(())) if index < BLOCKS_AHEAD => {}
+                Ok(Ok(())) => batches.recv().into_iter().for_each(&mut import),
+                Ok(Err(_)) => break,
+                Err(error) => outcome = Err(error),
+            }
         }
-        offer(rest, !text.ends_with(['\r', '\n']), file_time, importers);
-    }
+        drop(block_sender);
+        batches.into_iter().for_each(import);
+        unwrapping.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(outcome?)
+    })
 }
 
-fn offer(
-    text: &str,
-    is_unfinished: bool,
+/// Gives a batch for each block, and one more.
+fn unwrap_each(
+    blocks: Receiver<Block>,
+    batches: Sender<Batch>,
     file_time: Timestamp,
-    importers: &mut [Box<dyn TextImporter>],
-) {
-    let text = unwrapped(text).map_or(Cow::from(text), Cow::from);
-    let is_coloured = memchr::memchr(0x1b, text.as_bytes()).is_some();
-    let text = if is_coloured { ESCAPES.replace_all(&text, "") } else { Cow::from(&*text) };
-    // Text copied from a web page has no-break spaces.
-    let text = if text.is_ascii() { text } else { text.replace('\u{a0}', " ").into() };
-    let (text, time) = margin::strip(&text, file_time);
-    let line = Line { text, time, file_time, is_unfinished };
-    importers.iter_mut().any(|importer| importer.take(&line));
+) -> Result<()> {
+    let mut unwrapper = Unwrapper::new(file_time);
+    let outcome = blocks.into_iter().try_for_each(|block| {
+        _ = batches.send(unwrapper.lines_of(&block)?);
+        Ok(())
+    });
+    _ = batches.send(unwrapper.last_lines());
+    outcome
 }
 
-/// Docker's own log files keep each line in JSON.
-fn unwrapped(line: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Wrapped {
-        log: String,
-        time: String,
-    }
-    let wrapped: Wrapped =
-        line.starts_with("{\"log\":").then(|| serde_json::from_str(line).ok())??;
-    Some(format!("{} {}", wrapped.time, wrapped.log))
-}
+#[cfg(test)]
+mod tests;
