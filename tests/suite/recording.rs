@@ -135,5 +135,6 @@ fn automatic_recordings_are_pruned_oldest_first_and_no_other_file_is() {
     let left: Vec<bool> = names.iter().map(|name| folder.join(name).exists()).collect();
     assert_eq!(left, [true, true, false, false, true]);
     let listing = run_there(&["recordings"]).output;
-    assert!(listing.lines().last().unwrap().contains(&server.address()), "{listing}");
+    let (older, newest) = listing.rsplit_once(".rediag").unwrap();
+    assert!(newest.contains(&server.address()) && !older.contains("No warning"), "{listing}");
 }

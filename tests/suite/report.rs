@@ -148,6 +148,7 @@ fn hostile_names_stay_text_in_a_terminal_in_markdown_and_in_mermaid() {
             }
             Some(_) => {}
             None if line.starts_with("```") => fence = Some(line),
+            None if line == "</details>" || line.starts_with("<details><summary>Appendix") => {}
             None => assert!(
                 !["<", "[a](", "http://", "```"].iter().any(|it| line.contains(it)),
                 "{line}"

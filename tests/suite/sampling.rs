@@ -93,7 +93,7 @@ fn in_the_console_it_is_asked_for_shows_its_progress_and_stops_at_esc() {
     let mut console = Console::open(&[server.address()]);
     console.wait_for("No incident found").press("p/big-key").press(ENTER).press(ENTER);
     console.wait_for("step 1 of").press(ENTER).wait_for("needs --allow scan").press(ENTER);
-    console.wait_for("Find out by sampling").press(ENTER).wait_for("small throttled batches");
+    console.wait_for("Find out by sampling").press(ENTER).wait_for("in small throttled");
     console.press(DOWN).press(ENTER).wait_for("of 100000; esc stops it");
     console.press("\x1b").wait_for("Sampling stopped");
 

@@ -17,6 +17,7 @@ use crate::base::text;
 use crate::evidence::keyspace::Probe;
 use crate::evidence::{Evidence, Mark, Record};
 use crate::report::Report;
+use crate::sources::keyspace::Progress;
 
 pub enum Source {
     /// Sampling and recording go on whatever is shown.
@@ -134,7 +135,7 @@ impl Source {
     /// Returns whether there was any to stop.
     pub fn stop_sampling(&mut self) -> bool {
         let Self::Live(session, _) = self else { return false };
-        session.sampling().map(|_| session.stop_sampling()).is_some()
+        shown_sampling(session).map(|_| session.stop_sampling()).is_some()
     }
 
     /// Returns whether there was one to stop.
@@ -187,9 +188,7 @@ impl Source {
             .recording()
             .and_then(|status| status.failure)
             .map(|failure| (format!("Not recording: {failure}."), BAD));
-        // Queues are followed every few seconds, and a notice would keep coming and going.
-        let running = session.sampling().filter(|progress| progress.what != Probe::Queues);
-        let sampling = running.map(|progress| {
+        let sampling = shown_sampling(session).map(|progress| {
             let bar = graph::bar(
                 crate::analysis::signals::ratio(progress.done as f64, progress.total as f64),
                 12,
@@ -232,4 +231,9 @@ impl Source {
             ),
         })
     }
+}
+
+/// Queues are followed every few seconds. That must neither flash a notice nor keep taking Esc.
+fn shown_sampling(session: &Session) -> Option<Progress> {
+    session.sampling().filter(|progress| progress.what != Probe::Queues)
 }

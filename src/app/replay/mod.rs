@@ -53,6 +53,7 @@ pub fn comparison(
 /// From a quick look at the times when something was found live. None if it cannot be read.
 pub fn leading_finding(path: &Path, playbook_set: PlaybookSet) -> Option<String> {
     let input = ReplayInput::open(&[path.to_owned()]).ok()?;
+    input.recording.as_ref()?;
     let glance = Thoroughness::Glance;
     let diagnosis =
         whole_recording::diagnose_recording(&input, playbook_set, input.span(), glance, Some);

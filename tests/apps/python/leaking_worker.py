@@ -3,7 +3,6 @@
 import sys
 
 import celery
-
 import threaded
 
 URL = f"redis://{sys.argv[1]}"

@@ -137,7 +137,11 @@ async fn a_sentinels_failover_is_followed() {
         .await;
     eventually("writes reach the new primary", async || {
         let _ = client.run(&Command::new("INCRBYFLOAT").key("a").arg("1")).await;
-        counter(fleet.replicas(), "cmdstat_incrbyfloat:calls=") > 0
+        // Sentinel closes every client's connection to the node that it promotes.
+        let info = fleet.replicas()[0].query::<String>("INFO commandstats");
+        info.is_ok_and(|info| {
+            info.contains("cmdstat_incrbyfloat:") && !info.contains("cmdstat_incrbyfloat:calls=0")
+        })
     })
     .await;
 }

@@ -54,6 +54,10 @@ fn a_promotion_is_told_and_plain_replication_is_not() {
     new.run("REPLICAOF NO ONE").unwrap();
     old.run(&format!("REPLICAOF 127.0.0.1 {}", new.port())).unwrap();
     old.wait_for("INFO replication", "master_link_status:up").unwrap();
+    // Ages are whole seconds, so a newer link could be from the watch itself.
+    let link_age = regex::Regex::new(r" age=([2-9]|\d\d+) idle=\d+ flags=S").unwrap();
+    let is_past = || Ok(link_age.is_match(&new.query::<String>("CLIENT LIST")?));
+    crate::support::servers::wait_until("the promotion is in the past", is_past).unwrap();
     let report = check("1s", &[new.address()]);
     finding(&report, "recent-past", &format!("{} was promoted to primary", new.address()));
     place(&report, "no later than this");

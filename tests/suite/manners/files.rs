@@ -88,9 +88,14 @@ fn a_recording_that_was_cut_before_its_first_sample_says_so() {
 }
 
 #[test]
-fn a_note_in_a_replay_is_not_promised_to_the_recording() {
-    let mut console = Console::open(&["replay", crate::recording::KEPT]);
-    console.wait_for("quit").press("n").wait_for("A replay does not add it").press(ENTER);
+fn a_note_in_a_replay_that_cannot_be_kept_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = folder.path().join("kept.rediag");
+    std::fs::copy(crate::recording::KEPT, &recording).unwrap();
+    let mut console = Console::open(&["replay", recording.to_str().unwrap()]);
+    console.wait_for("quit");
+    std::fs::create_dir(folder.path().join("kept.rediag.marks")).unwrap();
+    console.press("n").press("paged").press(ENTER).wait_for("could not be kept");
 }
 
 #[test]

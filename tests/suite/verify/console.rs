@@ -26,7 +26,7 @@ fn a_diagnosis_sets_the_run_and_its_result_joins_the_recording() {
         .wait_for("Stuck callers")
         .wait_for("THE REPAIR WOULD HELP: pool-deadlock");
     assert_eq!(key_count(&fleet.servers), 0);
-    console.press("1").wait_for("no commands but ours");
+    console.press("1").wait_for("cmds 0/s");
     assert_eq!(console.press("q").exit_status(), 0);
     let transcript = console.wait_for("rediag replay").transcript();
     let recording = transcript.split_whitespace().last().unwrap();

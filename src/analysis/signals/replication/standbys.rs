@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -66,13 +67,16 @@ fn standby(history: &History, address: &str, node: &NodeHistory) -> Option<(Stri
     Some((primary, standby))
 }
 
-/// The longest that a peer, or rediag itself, has been waiting for the node.
+/// For how long most of its peers, or else rediag itself, have been waiting for the node. One peer
+/// that lost it earlier must not make a replica that was cut off then look current.
 fn seconds_gone(history: &History, address: &str) -> Option<f64> {
     let watched = history.nodes.get(address);
     let seen_to_go = watched.filter(|node| node.info.is_some() && !node.is_answering());
     let by_us = seen_to_go.map(|node| history.now.seconds_since(node.state_since));
     let by_peers = history.answering().filter_map(|(_, peer)| waited_by(history, peer, address));
-    by_peers.chain(by_us).reduce(f64::max)
+    let by_peers = by_peers.sorted_by(f64::total_cmp).collect_vec();
+    let by_most = by_peers.get(by_peers.len().saturating_sub(1) / 2).copied();
+    by_most.into_iter().chain(by_us).reduce(f64::max)
 }
 
 fn waited_by(history: &History, peer: &NodeHistory, address: &str) -> Option<f64> {

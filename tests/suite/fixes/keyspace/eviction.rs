@@ -128,13 +128,18 @@ fn a_queue_on_an_evicting_node_is_an_alarm_only_if_the_policy_can_evict_it() {
     let _producer = Traffic::start(&server, &["SELECT 1", "LPUSH queue:default {}"]);
     fill(&server, "page:", 4500, Some(900));
     let _writer = turn_over(&server, "page:");
-    assert!(alarms(&check_allowing("scan", "2s", &server)).is_empty());
+    assert!(alarms_beside_the_backlog(&check_allowing("scan", "2s", &server)).is_empty());
 
     server.run("CONFIG SET maxmemory-policy allkeys-lru").unwrap();
     let report = check_allowing("scan", "2s", &server);
-    assert_eq!(alarms(&report), ["eviction"]);
+    assert_eq!(alarms_beside_the_backlog(&report), ["eviction"]);
     assert!(Offered::in_report(&report, "eviction/separate").words.contains("Move the jobs"));
     assert_nothing_removes_data(&report);
+}
+
+/// Nobody takes from the queue, which is a finding of its own.
+fn alarms_beside_the_backlog(report: &serde_json::Value) -> Vec<&str> {
+    alarms(report).into_iter().filter(|playbook| *playbook != "queue-backlog").collect()
 }
 
 /// A shop's cache tags have no TTL, so its sessions bear all of the eviction.

@@ -53,7 +53,12 @@ fn a_replica_that_never_synced_is_not_promoted() {
 
 #[test]
 fn in_a_cluster_only_a_current_replica_is_promoted() {
-    let settings = ["cluster-node-timeout 3000", "cluster-replica-no-failover yes"];
+    let settings = [
+        "cluster-node-timeout 3000",
+        "cluster-replica-no-failover yes",
+        // Or the spare replica could move to the second primary.
+        "cluster-migration-barrier 9",
+    ];
     let mut cluster = Fleet::cluster(3, 4, &settings).unwrap();
     // The first primary has two replicas, and the one that its peers list first falls behind.
     let is_first = id(&cluster.servers[3]) < id(&cluster.servers[6]);

@@ -89,7 +89,8 @@ impl Documents {
                     self.depth += 1;
                 }
                 b'}' | b']' => {
-                    if self.close() {
+                    let is_record_whole = self.close();
+                    if is_record_whole {
                         self.record.push_str(&text[kept_from..=position]);
                         kept_from = position + 1;
                         self.hold_record();
