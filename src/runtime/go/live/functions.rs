@@ -85,7 +85,7 @@ impl Functions {
     fn read_site(&self, pc: u64) -> Result<Site> {
         let function = self.find(pc)?;
         // A return address is just after the call.
-        let call = if pc == function.entry { pc } else { pc - 1 };
+        let call = if pc == function.entry { pc } else { pc.saturating_sub(1) };
         let frame_size = self.value(function, FRAME_SIZES, pc)?.context("a frame has no size")?;
         // The locals end below the saved frame pointer, and the arguments follow the return address.
         let locals_end = frame_size.saturating_sub(WORD);
@@ -222,7 +222,7 @@ impl Functions {
                 return Ok(None);
             }
             value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
-            end += length;
+            end = end.saturating_add(length);
         }
         Ok(u64::try_from(value).ok())
     }

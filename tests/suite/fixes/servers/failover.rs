@@ -20,7 +20,8 @@ fn id(server: &Server) -> String {
 }
 
 fn kill_in_cluster(cluster: &mut Fleet, victim: usize, witness: usize) {
-    let line = Regex::new(&format!("(?m)^{} .*fail", id(&cluster.servers[victim]))).unwrap();
+    // `nofailover` is a flag too.
+    let line = Regex::new(&format!(r"(?m)^{} .*\bfail\b", id(&cluster.servers[victim]))).unwrap();
     cluster.servers[victim].kill().unwrap();
     let view = || cluster.servers[witness].query::<String>("CLUSTER NODES");
     wait_until("it is flagged", || Ok(line.is_match(&view()?))).unwrap();
@@ -53,12 +54,7 @@ fn a_replica_that_never_synced_is_not_promoted() {
 
 #[test]
 fn in_a_cluster_only_a_current_replica_is_promoted() {
-    let settings = [
-        "cluster-node-timeout 3000",
-        "cluster-replica-no-failover yes",
-        // Or the spare replica could move to the second primary.
-        "cluster-migration-barrier 9",
-    ];
+    let settings = ["cluster-node-timeout 3000", "cluster-replica-no-failover yes"];
     let mut cluster = Fleet::cluster(3, 4, &settings).unwrap();
     // The first primary has two replicas, and the one that its peers list first falls behind.
     let is_first = id(&cluster.servers[3]) < id(&cluster.servers[6]);
