@@ -1,7 +1,7 @@
 //! What a recording costs on disk, and how fast a long one opens, seeks and reports.
 //!
 //! A real cluster of 12 nodes in a topology storm is recorded for a minute. That minute is then
-//! repeated, with its counters running on, to make one hour and ten.
+//! repeated, with its counters running on, to make one hour and a day.
 
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
@@ -32,7 +32,7 @@ fn main() {
     record_a_minute(&minute);
     println!("a real minute: {:.0} bytes a node-second", bytes_per_node_second(&minute, 60));
     let records = read(&minute).unwrap();
-    for hours in [1, 10] {
+    for hours in [1, 24] {
         let long = folder.path().join(format!("{hours}h"));
         write(&long, repeated(&records, hours * 60)).unwrap();
         let size = bytes_per_node_second(&long, hours * 3600);

@@ -209,7 +209,7 @@ fn is_most(part: usize, whole: usize) -> bool {
 
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let sorted = values.sorted_by(f64::total_cmp).collect_vec();
-    sorted.get(sorted.len() / 2).copied()
+    sorted.get(sorted.len().saturating_sub(1) / 2).copied()
 }
 
 fn roughly(seconds: f64) -> String {
