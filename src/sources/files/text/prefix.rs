@@ -107,6 +107,8 @@ impl<'a> Parted<'a> {
             return Self::checked(front, text);
         }
         let front = front.strip_suffix("#011").unwrap_or(front);
+        // A javacore's tags are its own, and not a collector's.
+        let front = front.trim_end().strip_suffix("4XESTACKTRACE").unwrap_or(front);
         // A frame is indented, unlike the same words in a sentence.
         let is_in_sentence = text.starts_with("at ") && front.len() == position && {
             let before = front.strip_suffix(' ').unwrap_or(front);

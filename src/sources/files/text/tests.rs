@@ -181,6 +181,14 @@ fn a_programs_own_record_keeps_its_fields_and_gives_its_trace_as_lines() {
 }
 
 #[test]
+fn the_tags_of_a_javacore_are_no_prefix() {
+    let javacore = "3XMTHREADINFO3     Java callstack:\n\
+        4XESTACKTRACE          at shop/Cache.get(Cache.java:20)\n\
+        4XESTACKTRACE          at shop/Cart.show(Cart.java:7)";
+    assert_eq!(texts_in(javacore), trimmed(javacore));
+}
+
+#[test]
 fn json_that_is_no_log_is_left_as_it_is() {
     let dump = json!({"threads": [{"threadName": "message", "stackTrace": [{"line": 1}]}]});
     let slow_log = json!([[1, 1_772_334_760, 9, ["SET", "message"]]]);
