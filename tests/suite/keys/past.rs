@@ -23,8 +23,7 @@ fn slow_commands_a_fork_and_a_peak_that_are_over_are_told() {
     server.run("DEL report").unwrap();
     server.run("BGSAVE").unwrap();
     server.wait_for("INFO persistence", "rdb_bgsave_in_progress:0").unwrap();
-    let spin = "local function now() local t = redis.call('TIME') return t[1] * 1e6 + t[2] end \
-                local stop = now() + 60000 while now() < stop do end";
+    let spin = "for turn = 1, 3e7 do end";
     server.run("SLOWLOG RESET").unwrap();
     for_each_number(&server, 3, &["EVAL", spin, "0"]);
     let now = || server.query::<(u64, u64)>("TIME").unwrap().0;

@@ -18,9 +18,9 @@ fn found_by_redis_cli(server: &Server, search: &str) -> Vec<String> {
     let port = server.port().to_string();
     let output = Command::new("redis-cli").args(["-p", &port, search]).output().unwrap();
     let output = String::from_utf8(output.stdout).unwrap();
-    let summary = output.split("-- summary --").nth(1).unwrap();
+    let summary = Regex::new("-- [Ss]ummary --").unwrap().split(&output).nth(1).unwrap().to_owned();
     let key = Regex::new(r#"(?:Biggest +\w+ found|keyname:) '?"?([^"'\s]+)"#).unwrap();
-    key.captures_iter(summary).map(|found| found[1].to_owned()).collect()
+    key.captures_iter(&summary).map(|found| found[1].to_owned()).collect()
 }
 
 /// Records for as long as the scan takes on this machine.

@@ -42,6 +42,7 @@ fn a_replica_that_never_synced_is_not_promoted() {
     wait_until("it follows", || Ok(replica.run(&follow).is_ok())).unwrap();
     cluster.servers.iter().for_each(|server| wait_for(server, "CLUSTER NODES", "slave"));
     wait_for(&cluster.servers[0], "INFO replication", "wait_bgsave");
+    wait_for(&replica, "CLUSTER INFO", "cluster_state:ok");
     let wait = Offered::in_report(&look_at(&replica), "node-down/wait");
     assert!(wait.paste().contains("master_link_status:down"));
 
