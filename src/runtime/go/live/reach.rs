@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::goroutines::Goroutine;
 use super::heap::Heap;
@@ -19,6 +20,7 @@ const MOST_STEPS: usize = 8;
 const MOST_SHARERS: usize = 4;
 /// Of a large array only the start is read.
 const MOST_BYTES_OF_OBJECT: u64 = 4096;
+const LARGEST_FEW: usize = 200;
 const LONGEST_WALK: Duration = Duration::from_secs(5);
 
 /// The ids of the goroutines, by an object's address.
@@ -42,7 +44,22 @@ pub struct Holders {
 }
 
 impl Walk<'_> {
+    /// Most of a large heap hangs from crowds of goroutines with one stack, so those are followed
+    /// only if the others do not account for every connection.
     pub fn run(&self, goroutines: &[Goroutine]) -> Result<Holders> {
+        let sizes = goroutines.iter().map(Goroutine::key).counts();
+        let is_few = |it: &&Goroutine| sizes[&it.key()] <= LARGEST_FEW.max(self.wanted);
+        let few = goroutines.iter().filter(is_few).collect_vec();
+        if few.len() < goroutines.len() {
+            let holders = self.starting_from(&few, goroutines)?;
+            if holders.of_connection.len() >= self.wanted {
+                return Ok(holders);
+            }
+        }
+        self.starting_from(&goroutines.iter().collect_vec(), goroutines)
+    }
+
+    fn starting_from(&self, followed: &[&Goroutine], goroutines: &[Goroutine]) -> Result<Holders> {
         let deadline = Instant::now() + LONGEST_WALK;
         let pools: HashMap<u64, &FoundPool> =
             self.pools.iter().map(|it| (it.address, it)).collect();
@@ -52,7 +69,7 @@ impl Walk<'_> {
             self.listed.iter().filter_map(|&it| Some((self.start_of(it)?, it))).collect();
 
         let mut step = Reached::new();
-        for goroutine in goroutines {
+        for goroutine in followed {
             let roots = goroutine.stack.iter().flat_map(|stack| &stack.roots);
             for start in roots.filter_map(|&root| self.start_of(root)) {
                 step.entry(start).or_default().insert(goroutine.id);
