@@ -44,7 +44,7 @@ pub struct Traffic {
     /// The longest silence that was seen to end.
     #[serde(skip_serializing_if = "is_default")]
     pub longest_rest_ms: u64,
-    /// The lowest smoothed time to an acknowledgement, among the connections that have just sent.
+    /// The lowest mean time to an acknowledgement, among the connections that have just sent.
     /// It includes the server's time, since the acknowledgement travels with the reply.
     #[serde(skip_serializing_if = "is_default")]
     pub round_trip_us: Option<u64>,

@@ -71,6 +71,7 @@ impl Look {
 
         let listed = before.iter().flat_map(|(_, lent)| lent.iter().flatten());
         let walk = Walk {
+            program,
             heap: &program.spans.read(&pages)?,
             pages: &pages,
             pools,

@@ -1,8 +1,8 @@
 //! Which goroutines are nearest to each borrowed connection.
 //!
 //! The pointers of all goroutines are followed together, a step at a time, and an object belongs
-//! to those that reach it first. The walk never passes through a pool, a goroutine, or an object
-//! that many of them share, since everything can be reached that way.
+//! to those that reach it first. The walk never passes through a pool, a goroutine, one of the
+//! scheduler's processors, or an object that many share, since everything can be reached that way.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -14,6 +14,7 @@ use super::goroutines::Goroutine;
 use super::heap::Heap;
 use super::pages::{Pages, words};
 use super::pools::FoundPool;
+use super::program::Program;
 
 /// The connection of a transaction is five steps away, and the application may wrap that.
 const MOST_STEPS: usize = 8;
@@ -27,6 +28,7 @@ const LONGEST_WALK: Duration = Duration::from_secs(5);
 type Reached = HashMap<u64, BTreeSet<u64>>;
 
 pub struct Walk<'a> {
+    pub program: &'a Program,
     pub heap: &'a Heap,
     pub pages: &'a Pages,
     pub pools: &'a [FoundPool],
@@ -96,7 +98,7 @@ impl Walk<'_> {
                 if let Some(pool) = lender(&bytes, &pools) {
                     holders.unlisted.entry(pool).or_default().push(start);
                     holders.of_connection.insert(start, owners);
-                } else if owners.len() <= MOST_SHARERS {
+                } else if owners.len() <= MOST_SHARERS && !self.is_processor(&bytes) {
                     let targets = words(&bytes).filter_map(|word| self.start_of(word));
                     for target in targets.filter(|target| !seen.contains(target)) {
                         next.entry(target).or_default().extend(&owners);
@@ -106,6 +108,15 @@ impl Walk<'_> {
             step = next;
         }
         Ok(holders)
+    }
+
+    /// Every timer points to one, so a goroutine that waits with a time limit reaches it. It is
+    /// large enough to begin with the address of its type.
+    fn is_processor(&self, object: &[u8]) -> bool {
+        let Program { module, types, .. } = self.program;
+        let header = words(object).next().filter(|it| module.types.contains(it));
+        object.len() as u64 == MOST_BYTES_OF_OBJECT
+            && header.is_some_and(|it| types.at(it).is_ok_and(|found| found.name == "runtime.p"))
     }
 
     fn start_of(&self, pointer: u64) -> Option<u64> {

@@ -175,6 +175,7 @@ fn counters(info: &[u8]) -> Option<Counters> {
         since_received_ms: u32_at(info, 52)?,
         since_acknowledged_ms: u32_at(info, 56)?,
         round_trip_us: u32_at(info, 68)?,
+        unacknowledged_us: array_at(info, 168).map_or(0, u64::from_ne_bytes),
         retransmitted: u32_at(info, 100)?,
         duplicates: u32_at(info, 216).unwrap_or(0),
         bytes_acknowledged: u64::from_ne_bytes(array_at(info, 120)?),

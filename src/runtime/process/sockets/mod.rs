@@ -75,6 +75,8 @@ struct Counters {
     retransmitted: u64,
     duplicates: u64,
     round_trip_us: u64,
+    /// The whole time for which it has had data that was not acknowledged; 0 before Linux 4.10.
+    unacknowledged_us: u64,
     least_round_trip_us: Option<u64>,
     /// The peer has no room for more, which is not the network's doing.
     is_window_shut: bool,

@@ -166,12 +166,17 @@ fn add_growth(traffic: &mut Traffic, now: Counters, before: Option<Counters>, se
         return;
     }
     let before = before.unwrap_or_default();
-    traffic.sent += now.packets_sent.saturating_sub(before.packets_sent);
+    let sent = now.packets_sent.saturating_sub(before.packets_sent);
+    traffic.sent += sent;
     traffic.received += now.packets_received.saturating_sub(before.packets_received);
     traffic.retransmitted += now.retransmitted.saturating_sub(before.retransmitted);
     traffic.duplicates += now.duplicates.saturating_sub(before.duplicates);
     if now.bytes_acknowledged > before.bytes_acknowledged {
-        traffic.round_trip_us = least(traffic.round_trip_us, Some(now.round_trip_us));
+        // The smoothed time forgets a long wait within a few packets, and the mean is too low
+        // where several are on their way at once.
+        let waited = now.unacknowledged_us.saturating_sub(before.unacknowledged_us);
+        let usual = now.round_trip_us.max(waited.checked_div(sent).unwrap_or(0));
+        traffic.round_trip_us = least(traffic.round_trip_us, Some(usual));
     }
 }
 
