@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use crate::analysis::diagnosis::{Diagnosis, Status};
 use crate::analysis::history::process::ProcessHistory;
+use crate::analysis::median::median;
 use crate::analysis::playbook::outcome::{Certainty, Severity};
 use crate::analysis::signals::outliers::{Standing, standings};
 use crate::analysis::signals::pools::Application;
@@ -222,7 +223,7 @@ fn mark_odd_figures(peers: &mut [Instance], measure: Measure) {
         return;
     }
     let values = known.iter().filter_map(|figure| Some(((), figure.value?))).collect_vec();
-    let median = values.iter().map(|it| it.1).sorted_by(f64::total_cmp).nth((values.len() - 1) / 2);
+    let median = median(values.iter().map(|it| it.1));
     for (figure, standing) in known.into_iter().zip(standings(&values, measure.least_difference()))
     {
         figure.unlike = median.filter(|_| standing != Standing::Ordinary);

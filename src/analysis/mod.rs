@@ -5,6 +5,7 @@ pub mod callers;
 pub mod diagnosis;
 pub mod history;
 pub mod instances;
+mod median;
 pub mod playbook;
 pub mod signals;
 pub mod vitals;

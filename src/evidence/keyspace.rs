@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clients::HeardClient;
 use super::is_default;
+use super::server::Shortage;
 use crate::base::consent::{Consent, Consents};
 use queues::Queues;
 
@@ -92,15 +93,6 @@ pub struct Lease {
     pub left_ms: Option<u64>,
     /// For how long it was seen to be neither renewed nor taken anew.
     pub untouched_ms: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-pub enum Shortage {
-    #[strum(to_string = "memory")]
-    Memory,
-    #[strum(to_string = "CPU")]
-    Cpu,
 }
 
 /// Sampled keys that agree in prefix, in type and in having a TTL.

@@ -6,7 +6,8 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::program::{Run, command, report, run, wait_for_samples};
+use crate::support::apps::{self, App};
+use crate::support::program::{REDIAG, Run, command, report, run, wait_for_samples};
 use crate::support::pty::Console;
 use crate::support::servers::{OwnedChild, Server, wait_until};
 
@@ -57,6 +58,24 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     console.press("n").press("the backup ran\r").wait_for("Added to the timeline");
     assert_eq!(console.press("q").exit_status(), 0);
     assert!(run(&["report", &recording]).output.contains("the backup ran"));
+}
+
+#[test]
+fn a_finding_on_the_server_has_the_applications_stacks_taken_at_once() {
+    let server = Server::start(&[]).unwrap();
+    let app = App::start(apps::python("steady", &server.address()));
+    let at = |name: &str| server.folder().join(name).display().to_string();
+    let (asked, recording) = (at("asked"), at("night.rediag"));
+    let agent = format!("tee {asked} | {REDIAG} agent --pid {}", app.pid());
+    let mut record = command(&["record", &server.address(), "-o", &recording, "--agent", &agent]);
+    record.args(["--allow", "memory"]).stdout(Stdio::null()).stderr(Stdio::null());
+    let _recorder = OwnedChild::spawn(record).unwrap();
+    let was_asked = || Ok(std::fs::read_to_string(&asked)?.contains(r#""type":"snapshot""#));
+
+    wait_for_samples(&server, 3);
+    assert!(!was_asked().unwrap());
+    server.run("CONFIG SET maxclients 2").unwrap();
+    wait_until("the agent has been asked for its stacks", was_asked).unwrap();
 }
 
 #[test]

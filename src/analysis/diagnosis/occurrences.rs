@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::companions;
 use crate::analysis::history::History;
+use crate::analysis::median::median;
 use crate::analysis::playbook::outcome::Finding;
 use crate::analysis::signals::stalls::{self, Stall};
 use crate::base::clock::Timestamp;
@@ -205,11 +206,6 @@ fn stalls_behind(finding: &Finding, history: &History) -> Vec<Stall> {
 
 fn is_most(part: usize, whole: usize) -> bool {
     part as f64 >= MOST_OF_THEM * whole as f64
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let sorted = values.sorted_by(f64::total_cmp).collect_vec();
-    sorted.get(sorted.len().saturating_sub(1) / 2).copied()
 }
 
 fn roughly(seconds: f64) -> String {

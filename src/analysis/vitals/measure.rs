@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::analysis::history::interval::Interval;
 use crate::analysis::history::node::NodeHistory;
 use crate::analysis::history::readings::{Levels, Work};
+use crate::analysis::median::median;
 
 /// Of fewer reads than this, the share that hit is chance.
 const LEAST_LOOKUPS: f64 = 5.0;
@@ -131,10 +132,4 @@ fn lag(interval: &Interval, primary: Option<&NodeHistory>) -> Option<f64> {
     let written_between = apart(nearest).max(0.0) * nearest.work.replicated_bytes / nearest.seconds;
     let behind = nearest.levels.offset? - interval.levels.offset? - written_between;
     Some(behind.max(0.0).round()).filter(|_| apart(nearest) < SAME_ROUND_SECONDS)
-}
-
-fn median(figures: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut figures: Vec<f64> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    figures.get(figures.len().saturating_sub(1) / 2).copied()
 }

@@ -10,7 +10,8 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::pace::Pace;
 use super::{Progress, Target};
-use crate::evidence::keyspace::{NodeContents, Shortage};
+use crate::evidence::keyspace::NodeContents;
+use crate::evidence::server::Shortage;
 use crate::evidence::server_output::info;
 use crate::sources::servers::link::{Link, Words, describe, items, text};
 
@@ -111,8 +112,9 @@ impl Reader {
         room < AMPLE_HEADROOM && !(never_evicts && room <= 0.0)
     }
 
+    /// Another client can be kept waiting for one whole batch.
     pub fn batch_size(&self) -> usize {
-        if self.is_short_of_memory() { 50 } else { 250 }
+        if self.is_short_of_memory() { 50 } else { 150 }
     }
 
     pub fn version(&self) -> (u32, u32) {

@@ -51,7 +51,7 @@ pub fn last_loss(steps: &[Step]) -> Option<Timestamp> {
 /// large ones lower the count too.
 pub fn keys_lost_at_once(steps: &[Step]) -> f64 {
     let paces = steps.iter().map(|step| step.fall / step.interval.seconds);
-    let usual_pace = median(paces.collect()).unwrap_or(0.0).max(0.0);
+    let usual_pace = median(paces).unwrap_or(0.0).max(0.0);
     let mut largest = 0.0_f64;
     for first in 0..steps.len() {
         let mut seconds = 0.0;
@@ -71,7 +71,7 @@ pub fn keys_lost_at_once(steps: &[Step]) -> f64 {
 }
 
 pub fn round_trip_after_a_burst(steps: &[Step]) -> f64 {
-    let usual = median(steps.iter().map(|step| step.evicted).collect()).unwrap_or(0.0);
+    let usual = median(steps.iter().map(|step| step.evicted)).unwrap_or(0.0);
     let bursts = steps.iter().filter(|step| step.evicted > (3.0 * usual).max(LEAST_IN_A_STALL));
     bursts.filter_map(|step| step.interval.round_trip_ms).fold(0.0, f64::max)
 }

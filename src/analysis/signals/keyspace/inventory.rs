@@ -10,7 +10,8 @@ use super::queues::{self, Queue};
 use super::{Seen, seconds};
 use crate::analysis::history::History;
 use crate::analysis::signals::ratio;
-use crate::evidence::keyspace::{LargeKey, Probe, Shortage};
+use crate::evidence::keyspace::{LargeKey, Probe};
+use crate::evidence::server::Shortage;
 
 const MOST_LISTED: usize = 50;
 

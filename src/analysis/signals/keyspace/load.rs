@@ -72,7 +72,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Vec<Load> {
     let peers_of = |load: &Load| {
         let others = loads.iter().filter(|it| it.role == load.role && it.address != load.address);
         let usual = |figure: fn(&Load) -> f64| {
-            median(others.clone().take(32).map(|it| -figure(it)).collect()).map(f64::abs)
+            median(others.clone().take(32).map(|it| -figure(it))).map(f64::abs)
         };
         Some(Peers {
             calls_per_second: usual(|it| it.calls_per_second)?,

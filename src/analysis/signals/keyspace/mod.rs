@@ -22,6 +22,7 @@ use serde::Serialize;
 use super::node::Node;
 use super::ratio;
 use crate::analysis::history::History;
+use crate::analysis::median::median;
 use crate::base::text;
 use crate::evidence::keyspace::Probe;
 
@@ -111,9 +112,4 @@ impl Seen {
 
 fn seconds(ms: u64) -> f64 {
     ms as f64 / 1000.0
-}
-
-fn median(mut figures: Vec<f64>) -> Option<f64> {
-    figures.sort_by(f64::total_cmp);
-    figures.get(figures.len().checked_sub(1)? / 2).copied()
 }

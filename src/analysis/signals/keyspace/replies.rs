@@ -83,7 +83,7 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
             Some((interval.at, point.at_least_beside(now)?))
         });
     let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < now.at_most() * STEP).collect();
-    let bytes_before = median(before.iter().map(|(_, bytes)| *bytes).collect());
+    let bytes_before = median(before.iter().map(|(_, bytes)| *bytes));
     Some(Replies {
         address: address.to_owned(),
         hits_per_second: present.iter().map(|point| point.hits).sum::<f64>() / seconds,

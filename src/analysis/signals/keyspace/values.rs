@@ -174,7 +174,7 @@ fn errors(groups: &[Found], all: &[Found], age: f64) -> Option<Errors> {
         hot: each().map(|group| group.hot).sum(),
         is_by_design: each().all(|group| group.is_named_for_errors),
         without_ttl: each().map(|group| group.without_ttl).sum::<u64>() as f64,
-        median_ttl: median(each().filter_map(|it| it.median_ttl_ms).map(from_now).collect()),
+        median_ttl: median(each().filter_map(|it| it.median_ttl_ms).map(from_now)),
         longest_ttl: each().filter_map(|group| group.longest_ttl_ms).max().map(from_now),
         example: key(main),
         places: places.collect(),

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{LEAST_READINGS, Reading, seconds_of};
 use crate::analysis::history::History;
 use crate::analysis::history::node::NodeHistory;
+use crate::analysis::median::median;
 use crate::analysis::signals::connections::listing::{self, Listed};
 use crate::analysis::signals::ratio;
 use crate::base::clock::Timestamp;
@@ -276,6 +277,6 @@ fn total(traffic: &[&Traffic], part: fn(&Traffic) -> u64) -> u64 {
 
 /// None unless it was measured at several readings, since a smoothed figure lags.
 fn median_round_trip_ms(traffic: &[&Traffic]) -> Option<f64> {
-    let times = traffic.iter().filter_map(|it| it.round_trip_us).sorted().collect_vec();
-    (times.len() >= 2).then(|| times[(times.len() - 1) / 2] as f64 / 1000.0)
+    let times = traffic.iter().filter_map(|it| Some(it.round_trip_us? as f64 / 1000.0));
+    median(times.clone()).filter(|_| times.count() >= 2)
 }
