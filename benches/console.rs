@@ -3,8 +3,8 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
-#[path = "looking/gauges.rs"]
-mod gauges;
+#[path = "support/process.rs"]
+mod process;
 #[path = "../tests/suite/support/program.rs"]
 mod program;
 #[path = "../tests/suite/support/pty.rs"]
@@ -49,11 +49,11 @@ fn main() {
 
     let mut console = Console::open(&[fleet.seed()]);
     console.wait_for("Clients flood");
-    let cpu_before = gauges::cpu(&console);
+    let cpu_before = process::cpu(console.pid());
     let bytes_before = console.transcript().len();
     std::thread::sleep(WATCH);
-    let share = (gauges::cpu(&console) - cpu_before).div_duration_f64(WATCH);
-    let megabytes = gauges::megabytes(&console, "VmHWM");
+    let share = (process::cpu(console.pid()) - cpu_before).div_duration_f64(WATCH);
+    let megabytes = process::megabytes(console.pid(), "VmHWM");
     println!(
         "watching and recording 12 nodes: {:.2}% of a core, {megabytes:.1} MB resident",
         share * 100.0

@@ -6,8 +6,10 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
-#[path = "looking/gauges.rs"]
-mod gauges;
+#[path = "support/key_times.rs"]
+mod key_times;
+#[path = "support/process.rs"]
+mod process;
 #[path = "../tests/suite/support/program.rs"]
 mod program;
 #[path = "../tests/suite/support/pty.rs"]
@@ -23,7 +25,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use rediag::reporter::Reporter;
 
-use gauges::KeyTimes;
+use key_times::KeyTimes;
 use pty::Console;
 use sandbox::Sandboxes;
 use servers::{Fleet, OwnedChild};
@@ -70,7 +72,7 @@ fn measure(state: &str) -> Result<()> {
          and {:.0} MB",
         share_of_findings * 100.0,
         share * 100.0,
-        gauges::megabytes(&console, "VmHWM")
+        process::megabytes(console.pid(), "VmHWM")
     );
     let mut keys = KeyTimes::default();
     keys.measure_for(console.press("i"), WATCH);
@@ -84,9 +86,9 @@ fn measure(state: &str) -> Result<()> {
 }
 
 fn share_of_a_core(console: &Console) -> f64 {
-    let before = gauges::cpu(console);
+    let before = process::cpu(console.pid());
     std::thread::sleep(WATCH);
-    (gauges::cpu(console) - before).div_duration_f64(WATCH)
+    (process::cpu(console.pid()) - before).div_duration_f64(WATCH)
 }
 
 /// It sends each node a command every second, until its input ends.

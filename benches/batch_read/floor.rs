@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{TURN, VALUE, owner};
+use super::{VALUE, owner};
 
 struct Exchange {
     socket: TcpStream,
@@ -36,8 +36,8 @@ impl Floor {
     }
 
     /// An empty request or reply makes no system call.
-    pub fn turn(&mut self) -> Result<Vec<Duration>> {
-        let (end, mut latencies) = (Instant::now() + TURN, Vec::new());
+    pub fn turn(&mut self, length: Duration) -> Result<Vec<Duration>> {
+        let (end, mut latencies) = (Instant::now() + length, Vec::new());
         while Instant::now() < end {
             let started = Instant::now();
             for exchange in &mut self.exchanges {

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::gauges::{self, KeyTimes};
+use crate::key_times::KeyTimes;
+use crate::process;
 use crate::pty::Console;
 use crate::relay::Relay;
 use crate::servers::{Fleet, wait_until};
@@ -31,8 +32,10 @@ pub fn soak(span: Duration) {
     while started.elapsed() < span {
         stage.go_through_every_fault();
         stage.console.wait_for("6/6 answer");
-        let (size, open) =
-            (gauges::megabytes(&stage.console, "VmRSS"), gauges::descriptors(&stage.console));
+        let (size, open) = (
+            process::megabytes(stage.console.pid(), "VmRSS"),
+            process::descriptors(stage.console.pid()),
+        );
         println!("{:>6.0?}: {size:.1} MB, {open} descriptors", started.elapsed());
         readings.push((size, open));
     }

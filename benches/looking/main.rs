@@ -6,6 +6,10 @@
 // The benchmark uses only part of what the tests share.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../support/key_times.rs"]
+mod key_times;
+#[path = "../support/process.rs"]
+mod process;
 #[path = "../../tests/suite/support/program.rs"]
 mod program;
 #[path = "../../tests/suite/support/pty.rs"]
@@ -17,7 +21,6 @@ mod servers;
 
 mod cost;
 mod faults;
-mod gauges;
 mod playback;
 mod scale;
 mod scan;

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::gauges::{self, KeyTimes};
+use crate::key_times::KeyTimes;
 use crate::playback;
+use crate::process;
 use crate::pty::Console;
 use crate::servers::Fleet;
 
@@ -29,15 +30,16 @@ fn measure(seed: &str, count: usize, kind: &str) -> Console {
     let until_all_answer = started.elapsed();
     std::thread::sleep(Duration::from_secs(5));
 
-    let cpu_before = gauges::cpu(&console);
+    let cpu_before = process::cpu(console.pid());
     std::thread::sleep(WATCH);
-    let per_sample = (gauges::cpu(&console) - cpu_before) / (count as u32 * WATCH.as_secs() as u32);
+    let per_sample =
+        (process::cpu(console.pid()) - cpu_before) / (count as u32 * WATCH.as_secs() as u32);
     let mut keys = KeyTimes::default();
     keys.measure_for(&mut console, WATCH);
     println!(
         "{count} nodes, {kind}: all answer after {until_all_answer:.1?}; {per_sample:.0?} of CPU \
          per node-sample; {:.0} MB at most; {}",
-        gauges::megabytes(&console, "VmHWM"),
+        process::megabytes(console.pid(), "VmHWM"),
         keys.summary(),
     );
     console

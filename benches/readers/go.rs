@@ -1,11 +1,8 @@
 //! 10,000 goroutines on a heap of 1 GB, beside pprof's `debug=2`.
 
-use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
-use crate::apps::App;
-use crate::built::APPS;
+use crate::apps::{self, App};
 use crate::has_part;
 use crate::measure::{self, RUNS, ask};
 use crate::servers::Server;
@@ -15,14 +12,8 @@ const WORKERS: usize = 12;
 
 pub fn run(server: &Server) {
     let folder = tempfile::tempdir().unwrap();
-    let binary = folder.path().join("pools");
-    let mut go = Command::new("go");
-    go.args(["build", "-buildvcs=false", "-ldflags=-s -w", "-o"]).arg(&binary);
-    assert!(go.current_dir(Path::new(APPS).join("go-pools")).status().unwrap().success());
     let start = |scene: &str, library: &str| {
-        let mut command = Command::new(&binary);
-        command.args([scene, &server.address(), library]).arg(folder.path());
-        App::start(command)
+        App::start(apps::go_pools(scene, &server.address(), library, folder.path()))
     };
 
     if has_part("holders") || has_part("watching") {

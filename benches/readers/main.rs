@@ -13,6 +13,8 @@ mod agent;
 mod apps;
 #[path = "../../tests/suite/support/built.rs"]
 mod built;
+#[path = "../support/process.rs"]
+mod process;
 #[path = "../../src/experiments/lab/servers/mod.rs"]
 mod servers;
 

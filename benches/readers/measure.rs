@@ -89,10 +89,5 @@ fn list<'a>(value: &'a Value, name: &str) -> &'a [Value] {
 }
 
 fn cpu_ms(pid: u32) -> f64 {
-    let mut nanoseconds = 0.0;
-    for task in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten() {
-        let figures = std::fs::read_to_string(task.path().join("schedstat")).unwrap_or_default();
-        nanoseconds += figures.split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0.0);
-    }
-    nanoseconds / 1e6
+    crate::process::cpu(pid).as_secs_f64() * 1000.0
 }

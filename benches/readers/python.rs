@@ -33,9 +33,7 @@ pub fn run(server: &Server) {
 }
 
 fn start(script: &str, scene: &str, server: &Server) -> App {
-    let mut command = apps::python_tool("python");
-    command.args([script, scene, &server.address()]);
-    App::start(command)
+    App::start(apps::python_script(script, scene, &server.address()))
 }
 
 fn py_spy(app: &App) {

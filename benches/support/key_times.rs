@@ -1,4 +1,4 @@
-//! Measuring a running console from outside.
+//! How soon a running console answers a key.
 
 use std::time::{Duration, Instant};
 
@@ -33,24 +33,4 @@ impl KeyTimes {
         let (count, median, most, slowest) = (self.0.len(), at(0.5), at(0.99), at(1.0));
         format!("{count} keys: median {median:.0?}, 99% within {most:.0?}, slowest {slowest:.0?}")
     }
-}
-
-pub fn cpu(console: &Console) -> Duration {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", console.pid())).unwrap().flatten();
-    let of_thread = |thread: std::fs::DirEntry| {
-        let statistics = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
-        statistics.split(' ').next()?.parse::<u64>().ok()
-    };
-    Duration::from_nanos(threads.filter_map(of_thread).sum())
-}
-
-/// `VmRSS` is the resident size, and `VmHWM` its peak.
-pub fn megabytes(console: &Console, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", console.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
-}
-
-pub fn descriptors(console: &Console) -> usize {
-    std::fs::read_dir(format!("/proc/{}/fd", console.pid())).unwrap().count()
 }

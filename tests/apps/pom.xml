@@ -30,6 +30,8 @@
     <module>waits-redisson</module>
     <module>waits-redisson-3.20</module>
     <module>waits-spring</module>
+    <module>cache-jedis</module>
+    <module>batches-lettuce</module>
   </modules>
 
   <properties>

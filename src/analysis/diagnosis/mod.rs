@@ -2,6 +2,7 @@
 //!
 //! Live sources, recordings and files all take this one path, so they reach the same findings.
 
+mod assessment;
 mod companions;
 mod episode;
 mod episodes;
@@ -20,13 +21,14 @@ use std::sync::Arc;
 use crate::analysis::history::History;
 use crate::analysis::history::timeline::{Event, EventKind};
 use crate::analysis::playbook::outcome::Walk;
-use crate::analysis::playbook::{Playbook, PlaybookSet, Walker};
+use crate::analysis::playbook::{Playbook, PlaybookSet};
 use crate::analysis::signals::Signals;
 use crate::base::clock::Timestamp;
 use crate::evidence::process::Message;
 use crate::evidence::{Evidence, Record};
 use episodes::Episodes;
 
+pub use assessment::{Assessed, Assessment};
 pub use episode::{Episode, Status};
 pub use occurrences::Recurrence;
 pub use ranking::Ranked;
@@ -39,7 +41,8 @@ const MOST_PROMPT_ASSESSMENTS_IN_ROUND: usize = 2;
 #[derive(Clone)]
 pub struct Diagnosis {
     pub playbook_set: PlaybookSet,
-    pub history: History,
+    /// Shared only with an assessment that is running.
+    pub history: Arc<History>,
     /// As of the last assessment.
     pub signals: Arc<Signals>,
     /// One for each playbook, or for each process that it judges, as of the last assessment.
@@ -65,7 +68,7 @@ impl Diagnosis {
         Self {
             playbook_set,
             signals: Arc::new(Signals::of(&history)),
-            history,
+            history: Arc::new(history),
             walks: Arc::default(),
             is_skimming: false,
             covers_from: None,
@@ -82,15 +85,30 @@ impl Diagnosis {
 
     /// Returns whether the playbooks were walked again, which happens about once a round.
     pub fn ingest(&mut self, record: Record) -> bool {
-        // Files have no rounds, and are assessed once, when all of them are in.
-        let is_live = self.history.start.is_some();
-        let round = self.history.round_of(record.at);
-        let is_lead_in = self.is_skimming && self.walks.is_empty();
-        self.is_assessed |= is_lead_in;
-        let is_overdue = is_live && round > self.round && !self.is_assessed;
+        let is_overdue = self.is_overdue_at(record.at);
         if is_overdue {
             self.assess();
         }
+        let is_due = self.take_in(record);
+        if is_due {
+            self.assess();
+        }
+        is_overdue || is_due
+    }
+
+    /// Whether a round has ended by then that has not been assessed.
+    pub fn is_overdue_at(&self, at: Timestamp) -> bool {
+        self.is_live()
+            && self.history.round_of(at) > self.round
+            && !self.is_assessed
+            && !self.is_lead_in()
+    }
+
+    /// Returns whether an assessment is due now. One that was overdue must have come first.
+    pub fn take_in(&mut self, record: Record) -> bool {
+        let (is_live, is_lead_in) = (self.is_live(), self.is_lead_in());
+        let round = self.history.round_of(record.at);
+        self.is_assessed |= is_lead_in;
         if round > self.round {
             self.round = round;
             self.samples_in_round = 0;
@@ -118,24 +136,25 @@ impl Diagnosis {
         self.remember(record);
         if is_lead_in {
             // A seek skips a part of the recording, which is no gap in the watch.
-            self.history.forget_gaps();
+            self.history_mut().forget_gaps();
         }
-        if is_due {
-            self.assess();
-        }
-        is_overdue || is_due
+        is_due
+    }
+
+    pub fn history_mut(&mut self) -> &mut History {
+        Arc::make_mut(&mut self.history)
     }
 
     /// What came earlier was only a lead-in.
     pub fn forget_before(&mut self, start: Timestamp) {
-        self.history.timeline.events.retain(|event| event.at >= start);
+        self.history_mut().timeline.events.retain(|event| event.at >= start);
         self.covers_from = Some(start);
         self.trends = Trends::default();
     }
 
     /// After a seek, takes the past that was skipped from a diagnosis of the whole recording.
     pub fn recall(&mut self, whole: &Self) {
-        let (now, timeline) = (self.history.now, &mut self.history.timeline);
+        let (now, timeline) = (self.history.now, &mut Arc::make_mut(&mut self.history).timeline);
         self.episodes.recall(&whole.episodes, now);
         if now <= whole.history.now {
             let is_users =
@@ -149,19 +168,30 @@ impl Diagnosis {
 
     /// Call when no more evidence will come.
     pub fn finish(&mut self) {
-        self.history.is_complete = true;
+        self.history_mut().is_complete = true;
         self.rota.reset();
         self.assess();
     }
 
     pub fn assess(&mut self) {
-        let signals = Signals::of(&self.history);
-        let mut walker = Walker::new(&self.history, &signals);
-        let earlier = Arc::unwrap_or_clone(std::mem::take(&mut self.walks));
-        let mut rota = std::mem::take(&mut self.rota);
-        let walks = rota.walks(&self.history, &mut walker, self.playbooks(), earlier);
+        let assessment = self.next_assessment();
+        // The walks that it keeps then need no copying.
+        self.walks = Arc::default();
+        self.adopt(assessment.run());
+    }
+
+    pub fn next_assessment(&self) -> Assessment {
+        Assessment {
+            history: self.history.clone(),
+            playbook_set: self.playbook_set.clone(),
+            rota: self.rota.clone(),
+            earlier: self.walks.clone(),
+        }
+    }
+
+    pub fn adopt(&mut self, Assessed { signals, walks, rota }: Assessed) {
         self.rota = rota;
-        self.episodes.update(&walks, &mut self.history);
+        self.episodes.update(&walks, Arc::make_mut(&mut self.history));
         self.worst_waits.note(self.history.now, &signals.pools.applications);
         self.signals = Arc::new(signals);
         self.walks = Arc::new(walks);
@@ -170,8 +200,7 @@ impl Diagnosis {
 
     /// Those that apply to this kind of source.
     pub fn playbooks(&self) -> impl Iterator<Item = &Playbook> {
-        let is_live = self.history.start.is_some();
-        self.playbook_set.playbooks().filter(move |it| !(is_live && it.only_for_files))
+        assessment::applicable(&self.playbook_set, &self.history)
     }
 
     /// Most important first, each cause before its symptoms, and those that have ended last.
@@ -202,6 +231,15 @@ impl Diagnosis {
         reach::why_nothing_was_read(&self.history)
     }
 
+    /// Files have no rounds, and are assessed once, when all of them are in.
+    fn is_live(&self) -> bool {
+        self.history.start.is_some()
+    }
+
+    fn is_lead_in(&self) -> bool {
+        self.is_skimming && self.walks.is_empty()
+    }
+
     fn remember(&mut self, record: Record) {
         let (at, mut sampled) = (record.at, None);
         match &record.evidence {
@@ -211,7 +249,7 @@ impl Diagnosis {
             }
             _ => {}
         }
-        self.history.ingest(record);
+        self.history_mut().ingest(record);
         if let Some(address) = sampled {
             self.trends.add_node(at, &address, &self.history);
         }

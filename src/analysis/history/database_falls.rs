@@ -94,7 +94,7 @@ impl Fall {
 impl Reading {
     fn of(at: Timestamp, info: &Info) -> Self {
         let mut databases = BTreeMap::new();
-        for (name, line) in info.fields().filter(|(name, _)| is_database(name)) {
+        for (name, line) in info.fields_starting("db").filter(|(name, _)| is_database(name)) {
             let count = part_number(line, "keys").unwrap_or(0.0);
             let with_ttl = part_number(line, "expires").unwrap_or(0.0);
             databases.insert(name.to_owned(), Keys { count, with_ttl });

@@ -187,8 +187,7 @@ impl AddAssign for CommandUse {
 
 fn check_continuity(before: &Info, after: &Info) -> Result<(), Break> {
     let fell = |field| matches!((before.number(field), after.number(field)), (Some(was), Some(is)) if is < was);
-    let commands =
-        |info: &Info| info.fields().filter(|(name, _)| name.starts_with("cmdstat_")).count();
+    let commands = |info: &Info| info.fields_starting("cmdstat_").count();
     if matches!((before.get("run_id"), after.get("run_id")), (Some(was), Some(is)) if was != is) {
         return Err(Break::Restarted);
     }

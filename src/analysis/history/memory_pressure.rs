@@ -103,7 +103,7 @@ impl MemoryPressure {
 }
 
 fn vanished_keys(before: Reading, after: Reading) -> f64 {
-    let databases = before.info.fields().filter(|(name, _)| is_database(name));
+    let databases = before.info.fields_starting("db").filter(|(name, _)| is_database(name));
     let gone = databases.filter(|(name, _)| after.info.get(name).is_none());
     gone.filter_map(|(_, value)| part_number(value, "keys")).sum()
 }

@@ -259,7 +259,7 @@ impl NodeHistory {
             self.link_outage = Some((since, at));
         }
         let former_role = self.role();
-        let has_percentiles = info.fields().any(|(name, _)| name.starts_with(info::PERCENTILES));
+        let has_percentiles = info.fields_starting(info::PERCENTILES).next().is_some();
         (self.info, self.own) = (Some(Timed { at, value: Arc::new(info) }), own);
         if has_percentiles {
             self.percentiles = self.info.clone();

@@ -32,7 +32,7 @@ pub struct Work {
 impl Levels {
     pub fn of(info: &Info) -> Self {
         let written = info.number("master_repl_offset");
-        let replicas = info.fields().filter(|(name, _)| name.starts_with("slave"));
+        let replicas = info.fields_starting("slave");
         let late = replicas.filter(|(_, line)| {
             info::part(line, "state") == Some("online")
                 && info::part_number(line, "lag") >= Some(SECONDS_TO_ACKNOWLEDGE)

@@ -1,10 +1,12 @@
 //! The playbook file. Users write these, so a key may be added but never renamed or removed.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::dependencies::Dependencies;
 use super::formula::{Command, Expression, Formula, LocatedFormula, Prose};
 use super::need::Need;
 
@@ -46,6 +48,8 @@ pub struct Playbook {
     pub conclusions: Vec<Conclusion>,
     #[serde(default, rename = "fix")]
     pub fixes: Vec<Fix>,
+    #[serde(skip)]
+    dependencies: OnceLock<Dependencies>,
 }
 
 /// The picture that shows the incident, and with which a report on it opens.
@@ -267,40 +271,8 @@ impl Playbook {
         self.steps.iter().any(|step| [&step.yes, &step.no, &step.unknown].into_iter().any(goes_on))
     }
 
-    /// The paths that a formula reads, itself or through definitions.
-    pub fn paths_read_by<'a>(&'a self, formula: &'a Formula) -> impl Iterator<Item = &'a str> {
-        let formulas = self.with_definitions(formula).into_iter();
-        formulas.flat_map(|formula| formula.paths.iter().map(String::as_str))
-    }
-
-    /// Whether the text stands in a formula, or in a definition that it reads.
-    pub fn mentions(&self, located: &impl LocatedFormula, text: &str) -> bool {
-        self.with_definitions(located.formula()).iter().any(|it| it.source.contains(text))
-    }
-
-    /// The paths that a definition reads; none for any other name.
-    pub fn paths_behind<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        let formulas = self.definitions.get(name).into_iter().flat_map(Definition::formulas);
-        formulas.flat_map(|formula| self.paths_read_by(formula))
-    }
-
-    /// The formula, and those of every definition that it reads, directly or not.
-    fn with_definitions<'a>(&'a self, formula: &'a Formula) -> Vec<&'a Formula> {
-        let mut formulas = vec![formula];
-        let mut followed = Vec::new();
-        let mut position = 0;
-        while let Some(&formula) = formulas.get(position) {
-            for name in &formula.roots {
-                if let Some(definition) = self.definitions.get(name.as_str())
-                    && !followed.contains(&name)
-                {
-                    followed.push(name);
-                    formulas.extend(definition.formulas());
-                }
-            }
-            position += 1;
-        }
-        formulas
+    pub fn dependencies(&self) -> &Dependencies {
+        self.dependencies.get_or_init(|| Dependencies::of(self))
     }
 
     pub fn conclusion(&self, id: &str) -> Option<&Conclusion> {
@@ -309,7 +281,7 @@ impl Playbook {
 }
 
 impl Definition {
-    fn formulas(&self) -> impl Iterator<Item = &Formula> {
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         std::iter::once(&self.value).chain(&self.filter).chain(&self.rank).map(|it| it.formula())
     }
 }

@@ -1,7 +1,7 @@
 //! The minijinja pieces of a playbook, checked as the file is read.
 
 use std::collections::BTreeSet;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use itertools::Itertools;
 use minijinja::{Environment, Error, Value};
@@ -19,7 +19,7 @@ pub struct Formula {
     /// The dotted names that it reads, such as `topology.per_second`.
     pub paths: BTreeSet<String>,
     /// The first part of each of `paths`.
-    pub roots: Vec<String>,
+    pub roots: Arc<[String]>,
     kind: Kind,
     /// Compiled code takes about 13 KB, and most formulas are never reached.
     compiled: OnceLock<Compiled>,
@@ -206,7 +206,7 @@ mod tests {
     fn a_name_that_is_only_sliced_is_still_seen() {
         let prose =
             Prose::try_from("{{ topology.nodes[:limit.shown] | listed }}".to_owned()).unwrap();
-        assert_eq!(prose.0.roots, ["limit", "topology"]);
-        assert_eq!(Expression::try_from("nodes[1:]".to_owned()).unwrap().0.roots, ["nodes"]);
+        assert_eq!(*prose.0.roots, ["limit", "topology"]);
+        assert_eq!(*Expression::try_from("nodes[1:]".to_owned()).unwrap().0.roots, ["nodes"]);
     }
 }

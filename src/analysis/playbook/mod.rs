@@ -5,6 +5,7 @@ pub mod blind_spots;
 mod built_in;
 mod check;
 mod conclusion;
+mod dependencies;
 mod filters;
 mod fixes;
 pub mod format;

@@ -153,10 +153,7 @@ impl Need {
             Self::Rates => rates(history),
             Self::Commands => {
                 let has_stats = |node: &NodeHistory| {
-                    node.info
-                        .iter()
-                        .flat_map(|info| info.value.fields())
-                        .any(|(name, _)| name.starts_with("cmdstat_"))
+                    node.info.iter().any(|info| info.value.command_totals().next().is_some())
                 };
                 let coverage = rates(history)?;
                 let stats =

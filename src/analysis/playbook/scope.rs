@@ -1,7 +1,8 @@
 //! The names that one walk of one playbook can read, and the evaluation of its formulas.
 
-use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use minijinja::value::Object;
 use minijinja::{Error, Value};
 
 use super::filters::cli;
@@ -20,28 +21,53 @@ pub struct Scope<'a> {
     signals: Value,
     /// What `it` is, in a conclusion with `each`.
     pub subject: Option<Value>,
-    /// Each is worked out once, when first read.
-    known: HashMap<&'a str, Value>,
-    /// By step id: true, false, or none for one that could not tell or was not taken.
-    steps: BTreeMap<String, Value>,
-    answers: BTreeMap<String, Value>,
+    command_lines: Value,
+    /// Each is worked out once, when first read. They are few, so a list is quicker than a map.
+    known: Vec<(&'a str, Value)>,
+    /// The steps that have been taken, in order.
+    taken: Vec<Taken<'a>>,
+}
+
+struct Taken<'a> {
+    id: &'a str,
+    /// True, false, or none if it could not tell.
+    truth: Value,
+    choice: Value,
+}
+
+/// What one formula is given.
+#[derive(Debug)]
+struct Given {
+    names: Arc<[String]>,
+    values: Vec<Value>,
+    command_lines: Value,
+}
+
+impl Object for Given {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        self.get_value_by_str(name.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
+        if name == cli::SIGNAL {
+            return Some(self.command_lines.clone());
+        }
+        Some(self.values[self.names.iter().position(|own| own == name)?].clone())
+    }
 }
 
 impl<'a> Scope<'a> {
     pub fn new(playbook: &'a Playbook, signals: Value, sight: Sight<'a>) -> Self {
-        let unanswered = || {
-            playbook.steps.iter().map(|step| (step.id.get_ref().clone(), Value::from(()))).collect()
-        };
         Self {
             playbook,
+            command_lines: signals.get_attr(cli::SIGNAL).unwrap_or_default(),
             signals,
             history: sight.history,
             process: sight.process,
             faults: Vec::new(),
             subject: None,
-            known: HashMap::new(),
-            steps: unanswered(),
-            answers: unanswered(),
+            known: Vec::new(),
+            taken: Vec::new(),
         }
     }
 
@@ -49,15 +75,11 @@ impl<'a> Scope<'a> {
         Sight { history: self.history, process: self.process }
     }
 
-    pub fn set_step(&mut self, id: &str, answer: Option<bool>, choice: Option<&str>) {
-        self.steps.insert(id.to_owned(), answer.into());
-        self.answers.insert(id.to_owned(), choice.into());
-        // A definition may have read either.
-        let reads_steps = |name: &str| {
-            let reads = |path: &str| path.starts_with("steps.") || path.starts_with("answers.");
-            name == "steps" || name == "answers" || self.playbook.paths_behind(name).any(reads)
-        };
-        self.known.retain(|name, _| !reads_steps(name));
+    pub fn set_step(&mut self, id: &'a str, truth: Option<bool>, choice: Option<&str>) {
+        self.taken.push(Taken { id, truth: truth.into(), choice: choice.into() });
+        let on_steps = &self.playbook.dependencies().on_steps;
+        self.known
+            .retain(|&(name, _)| !matches!(name, "steps" | "answers") && !on_steps.contains(name));
     }
 
     pub fn value(
@@ -66,17 +88,16 @@ impl<'a> Scope<'a> {
         item: Option<&Value>,
     ) -> Result<Value, Error> {
         let formula = located.formula();
-        let mut names = Vec::with_capacity(formula.roots.len());
-        for root in &formula.roots {
-            let value = match (root.as_str(), item.or(self.subject.as_ref())) {
+        let mut values = Vec::with_capacity(formula.roots.len());
+        for root in formula.roots.iter() {
+            values.push(match (root.as_str(), item.or(self.subject.as_ref())) {
                 ("it", Some(item)) => item.clone(),
                 // A name that cannot be worked out is a fault only if the formula gets as far as it.
                 _ => self.resolve(root).unwrap_or_else(Value::from),
-            };
-            names.push((root.as_str(), value));
+            });
         }
-        names.push((cli::SIGNAL, self.signals.get_attr(cli::SIGNAL)?));
-        formula.evaluate(Value::from_pairs(names))
+        let (names, command_lines) = (formula.roots.clone(), self.command_lines.clone());
+        formula.evaluate(Value::from_object(Given { names, values, command_lines }))
     }
 
     pub fn items(&mut self, list: &'a impl LocatedFormula) -> Result<Vec<Value>, Error> {
@@ -114,7 +135,7 @@ impl<'a> Scope<'a> {
     }
 
     fn resolve(&mut self, name: &'a str) -> Result<Value, Error> {
-        if let Some(value) = self.known.get(name) {
+        if let Some((_, value)) = self.known.iter().find(|(own, _)| *own == name) {
             return Ok(value.clone());
         }
         let value = match (name, self.playbook.definitions.get(name)) {
@@ -122,12 +143,21 @@ impl<'a> Scope<'a> {
             ("limit", _) => Value::from_pairs(
                 self.playbook.limits.iter().map(|(name, limit)| (name.as_str(), limit.value)),
             ),
-            ("steps", _) => Value::from_pairs(self.steps.clone()),
-            ("answers", _) => Value::from_pairs(self.answers.clone()),
+            ("steps", _) => self.by_step(|taken| &taken.truth),
+            ("answers", _) => self.by_step(|taken| &taken.choice),
             _ => self.signals.get_attr(name)?,
         };
-        self.known.insert(name, value.clone());
+        self.known.push((name, value.clone()));
         Ok(value)
+    }
+
+    /// A step that was not taken has none.
+    fn by_step(&self, part: for<'t> fn(&'t Taken) -> &'t Value) -> Value {
+        Value::from_pairs(self.playbook.steps.iter().map(|step| {
+            let id = step.id.get_ref().as_str();
+            let taken = self.taken.iter().rfind(|taken| taken.id == id);
+            (id, taken.map_or(Value::from(()), |taken| part(taken).clone()))
+        }))
     }
 
     fn define(&mut self, definition: &'a Definition) -> Result<Value, Error> {

@@ -7,15 +7,13 @@ use itertools::Itertools;
 use minijinja::Value;
 use minijinja::value::Serde;
 
-use super::blind_spots::need_behind;
 use super::conclusion::{evidence_of, findings_of};
+use super::dependencies::OfCondition;
 use super::format::{Basis, Branch, Playbook, PlaybookScope, Step};
-use super::formula::LocatedFormula;
 use super::narrowing::Narrowing;
 use super::need::{self, Coverage, Need, Sight};
 use super::outcome::{Answer, EvidenceLine, Finding, StepResult, Walk};
 use super::scope::{Scope, fault};
-use super::vocabulary::info_field;
 use crate::analysis::history::History;
 use crate::analysis::signals::Signals;
 
@@ -185,7 +183,7 @@ impl<'a> Walker<'a> {
             let coverage = self.check(need, scope.sight());
             least = least.min(coverage.map_err(|reason| Obstacle { reason, missing: Some(need) })?);
         }
-        for field in paths_read_by(step, scope.playbook).filter_map(info_field) {
+        for field in &read_by(step, scope.playbook).info_fields {
             let coverage =
                 self.fields.entry(field).or_insert_with(|| need::check_field(self.history, field));
             least = least.min(coverage.clone().map_err(Obstacle::new)?);
@@ -208,15 +206,13 @@ impl<'a> Walker<'a> {
         let (playbook, sight) = (scope.playbook, scope.sight());
         // A playbook that declares its needs may well read other signals just in case.
         let declares_needs = taken.iter().any(|step| !step.needs.is_empty());
-        let mut needs = Vec::new();
+        let mut needs = Vec::<Need>::new();
         let mut spots = Vec::new();
         for (step, result) in taken.iter().zip(results) {
             if result.answer != Answer::CannotTell {
                 spots.extend(result.nodes_covered.map(|covered| sight.missing_nodes(covered)));
                 needs.extend(&step.needs);
-                needs.extend(paths_read_by(step, playbook).filter_map(need_behind));
-                let reads_errors = step.when.iter().any(|it| playbook.mentions(it, "errorstat_"));
-                needs.extend(reads_errors.then_some(Need::ErrorCounts));
+                needs.extend(&read_by(step, playbook).needs);
             }
         }
         for need in needs.into_iter().unique() {
@@ -262,8 +258,8 @@ fn verdict_of<'a>(step: &'a Step, scope: &mut Scope<'a>) -> Result<Value, Obstac
     }
 }
 
-fn paths_read_by<'a>(step: &'a Step, playbook: &'a Playbook) -> impl Iterator<Item = &'a str> {
-    step.when.iter().flat_map(|when| playbook.paths_read_by(when.formula()))
+fn read_by<'a>(step: &Step, playbook: &'a Playbook) -> &'a OfCondition {
+    &playbook.dependencies().of_conditions[step.id.get_ref()]
 }
 
 /// In a checklist, the checks that passed are no part of the story of the finding after them.

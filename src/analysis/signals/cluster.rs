@@ -121,7 +121,7 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
 }
 
 fn has_other_databases(node: &NodeHistory) -> bool {
-    let mut fields = node.info.iter().flat_map(|info| info.value.fields());
+    let mut fields = node.info.iter().flat_map(|info| info.value.fields_starting("db"));
     fields.any(|(name, _)| name != "db0" && is_database(name))
 }
 

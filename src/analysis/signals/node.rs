@@ -104,8 +104,9 @@ pub fn answering(history: &History) -> Vec<Node> {
 
 /// A client's last command says nothing of the replies before it, so the whole node is judged.
 pub fn may_have_served_pops(info: &Info) -> bool {
-    let mut commands = info.command_totals().peekable();
-    commands.peek().is_none() || commands.any(|(name, ..)| TAKING.contains(&name))
+    let mut commands = info.fields_starting("cmdstat_").peekable();
+    commands.peek().is_none()
+        || commands.any(|(name, _)| TAKING.contains(&&name["cmdstat_".len()..]))
 }
 
 pub fn silent(history: &History) -> Vec<SilentNode> {

@@ -205,34 +205,47 @@ fn present(history: &History, node: &NodeHistory) -> Option<Timestamp> {
     info.value.get("server_time_usec").map(|_| info.at)
 }
 
-fn grouped(history: &History, address: &str, entries: &Entries, is_recent: bool) -> Vec<Logged> {
+fn grouped<'a>(
+    history: &History,
+    address: &str,
+    entries: &Entries<'a>,
+    is_recent: bool,
+) -> Vec<Logged> {
     let node = &history.nodes[address];
-    let groups = entries.iter().into_group_map_by(|Timed { value, .. }| {
+    let by_caller = |Timed { value, .. }: &&'a Timed<SlowEntry>| {
         (&value.command, &value.client_host, &value.client_name)
-    });
-    let is_among_quick = groups.keys().any(|(command, ..)| kind_of(command) == Kind::Quick);
+    };
+    let sorted = entries.iter().copied().sorted_by_key(by_caller).collect_vec();
+    let commands = sorted.chunk_by(|one, next| one.value.command == next.value.command);
+    let is_among_quick = commands.clone().any(|it| kind_of(&it[0].value.command) == Kind::Quick);
+    let now = present(history, node);
     let mut logged = Vec::new();
-    for ((command, host, name), group) in groups.into_iter().sorted_by_key(|(key, _)| *key) {
-        let slowest = group.iter().max_by_key(|entry| entry.value.duration_us);
-        let newest = group.iter().map(|entry| entry.at).max();
-        let (Some(slowest), Some(newest)) = (slowest, newest) else { continue };
+    for of_command in commands {
+        let command = &of_command[0].value.command;
         let is_frequent = is_recent && is_frequent(history, node, command);
-        let second_worst_ms = second_worst_ms(entries, command);
-        logged.push(Logged {
-            address: address.to_owned(),
-            command: command_name(command),
-            kind: kind_of(command),
-            caller: if name.is_empty() { host.clone() } else { format!("{host} ({name})") },
-            key: slowest.value.key.clone(),
-            count: group.len(),
-            total_ms: group.iter().map(|entry| ms(entry)).sum(),
-            worst_ms: ms(slowest),
-            age_seconds: present(history, node).map(|now| now.seconds_since(newest).max(0.0)),
-            is_among_quick,
-            is_lone: is_frequent && second_worst_ms.is_none(),
-            is_frequent,
-            second_worst_ms: second_worst_ms.unwrap_or(0.0),
-        });
+        let times = of_command.iter().map(|entry| ms(entry));
+        let second_worst_ms = times.k_largest_by(2, f64::total_cmp).nth(1);
+        for group in of_command.chunk_by(|one, next| by_caller(one) == by_caller(next)) {
+            let (_, host, name) = by_caller(&group[0]);
+            let slowest = group.iter().max_by_key(|entry| entry.value.duration_us);
+            let newest = group.iter().map(|entry| entry.at).max();
+            let (Some(slowest), Some(newest)) = (slowest, newest) else { continue };
+            logged.push(Logged {
+                address: address.to_owned(),
+                command: command_name(command),
+                kind: kind_of(command),
+                caller: if name.is_empty() { host.clone() } else { format!("{host} ({name})") },
+                key: slowest.value.key.clone(),
+                count: group.len(),
+                total_ms: group.iter().map(|entry| ms(entry)).sum(),
+                worst_ms: ms(slowest),
+                age_seconds: now.map(|now| now.seconds_since(newest).max(0.0)),
+                is_among_quick,
+                is_lone: is_frequent && second_worst_ms.is_none(),
+                is_frequent,
+                second_worst_ms: second_worst_ms.unwrap_or(0.0),
+            });
+        }
     }
     logged
 }
@@ -240,11 +253,6 @@ fn grouped(history: &History, address: &str, entries: &Entries, is_recent: bool)
 fn is_frequent(history: &History, node: &NodeHistory, command: &str) -> bool {
     let mut intervals = node.within(FRESH, history.now);
     intervals.any(|interval| series::calls_per_second(interval, &[command]) >= FREQUENT)
-}
-
-fn second_worst_ms(entries: &Entries, command: &str) -> Option<f64> {
-    let of_command = entries.iter().filter(|entry| entry.value.command == command);
-    of_command.map(|entry| ms(entry)).sorted_by(|left, right| right.total_cmp(left)).nth(1)
 }
 
 fn ms(entry: &Timed<SlowEntry>) -> f64 {

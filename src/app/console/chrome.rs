@@ -138,7 +138,7 @@ fn nodes_up(diagnosis: &Diagnosis) -> Option<(String, Style)> {
 }
 
 fn applications(diagnosis: &Diagnosis) -> Option<(String, Style)> {
-    let History { processes, hosts, .. } = &diagnosis.history;
+    let History { processes, hosts, .. } = &*diagnosis.history;
     let failed = hosts.iter().filter(|(_, host)| host.status.state == HostState::Failed).count();
     if failed > 0 {
         return Some((format!("{} FAILED", text::counted(failed, "host")), BAD));

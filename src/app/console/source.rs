@@ -66,7 +66,7 @@ impl Source {
     /// Waits for live evidence. Returns whether the playbooks were walked again.
     pub async fn advance(&mut self) -> bool {
         match self {
-            Self::Live(session, _) => session.advance().await,
+            Self::Live(session, _) => session.advance_aside().await,
             Self::Replay(_) => std::future::pending().await,
         }
     }

@@ -47,7 +47,7 @@ pub fn diagnose_recording(
             let records = match batch {
                 Batch::Records(records) => records,
                 Batch::SkipTowards(start) => {
-                    diagnosis.history.pass_over(start - LEAD_IN);
+                    diagnosis.history_mut().pass_over(start - LEAD_IN);
                     assessed_from = start;
                     continue;
                 }

@@ -1,5 +1,6 @@
 //! A live session: it starts the sources, and feeds what they read to one diagnosis.
 
+mod aside;
 mod hosts;
 mod listening;
 mod record;
@@ -52,6 +53,9 @@ pub struct Session {
     servers: watch::Sender<Vec<String>>,
     turns: Turns,
     recorder: Option<Recorder>,
+    /// Of the timeline, as of the last record that was written.
+    events_recorded: usize,
+    aside: aside::Aside,
     trial: Option<Trial>,
     sink: Sink,
     records: mpsc::Receiver<Record>,
@@ -82,6 +86,8 @@ impl Session {
             servers: watch::Sender::new(dialer.options().seeds.clone()),
             turns: Turns::default(),
             recorder: None,
+            events_recorded: 0,
+            aside: Default::default(),
             trial: None,
             consents: granted,
             dialer,
@@ -98,16 +104,31 @@ impl Session {
     /// Waits for evidence and takes it in. Returns whether the playbooks were walked again.
     /// It can be cancelled without losing anything.
     pub async fn advance(&mut self) -> bool {
-        tokio::select! {
-            record = self.records.recv() => record.is_some_and(|record| self.take(record)),
-            progress = Trial::progress(&mut self.trial) => self.follow_trial(progress),
-        }
+        self.next_record().await.is_some_and(|record| self.take(record))
     }
 
     /// Takes in a record, from a source or from the user.
     pub fn take(&mut self, record: Record) -> bool {
+        self.learn_from(&record);
+        let is_assessed = self.store(record);
+        if is_assessed {
+            self.aside.abandon();
+            self.act_on_assessment();
+        }
+        is_assessed
+    }
+
+    /// None if only a trial has made progress.
+    async fn next_record(&mut self) -> Option<Record> {
+        tokio::select! {
+            record = self.records.recv() => record,
+            progress = Trial::progress(&mut self.trial) => self.follow_trial(progress),
+        }
+    }
+
+    fn learn_from(&mut self, record: &Record) {
         if self.dialer.options().seeds.is_empty() {
-            seeds::named_by(&record, &self.diagnosis.history)
+            seeds::named_by(record, &self.diagnosis.history)
                 .into_iter()
                 .for_each(|seed| self.watch.add_seed(seed));
         }
@@ -118,13 +139,12 @@ impl Session {
         if let Evidence::Sampled(sample) = &record.evidence {
             self.sampling.note_result(record.at, sample);
         }
-        let is_assessed = self.store(record);
-        if is_assessed {
-            self.brief_hosts();
-            self.sampling.tend(&self.diagnosis);
-            self.store(Record::now(Evidence::Sent(self.gate.sent())));
-        }
-        is_assessed
+    }
+
+    fn act_on_assessment(&mut self) {
+        self.brief_hosts();
+        self.sampling.tend(&self.diagnosis);
+        self.store(Record::now(Evidence::Sent(self.gate.sent())));
     }
 
     pub fn mark(&mut self, mark: Mark) {
@@ -221,6 +241,9 @@ impl Session {
 
     /// On a busy host the diagnosis falls behind, and what has already arrived must not be lost.
     fn catch_up(&mut self) {
+        if let Some(record) = self.aside.waiting.take() {
+            self.store(record);
+        }
         for _ in 0..self.records.len() {
             if let Ok(record) = self.records.try_recv() {
                 self.store(record);

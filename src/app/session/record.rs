@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Session;
+use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::history::History;
 use crate::app::replay::{self, ReplayInput};
 use crate::evidence::process::Message;
@@ -52,21 +53,30 @@ impl Session {
         replay::report(&input, self.diagnosis.playbook_set.clone(), input.span(), true)
     }
 
-    pub(super) fn store(&mut self, mut record: Record) -> bool {
+    pub(super) fn store(&mut self, record: Record) -> bool {
+        self.store_by(record, Diagnosis::ingest)
+    }
+
+    pub(super) fn store_by(
+        &mut self,
+        mut record: Record,
+        ingest: fn(&mut Diagnosis, Record) -> bool,
+    ) -> bool {
         drop_passwords(&mut record.evidence);
         log(&record.evidence);
         if self.recorder.as_ref().is_some_and(Recorder::is_full) {
             self.record_to(Destination::Automatic);
         }
-        let Some(recorder) = &self.recorder else { return self.diagnosis.ingest(record) };
-        let events = |history: &History| history.timeline.events.len() + history.timeline.left_out;
-        let (mut line, events_before) = (Line::of(&record), events(&self.diagnosis.history));
-        let is_assessed = self.diagnosis.ingest(record);
-        if events(&self.diagnosis.history) > events_before {
+        let Some(recorder) = &self.recorder else { return ingest(&mut self.diagnosis, record) };
+        let mut line = Line::of(&record);
+        let answer = ingest(&mut self.diagnosis, record);
+        let timeline = &self.diagnosis.history.timeline;
+        let events = timeline.events.len() + timeline.left_out;
+        if events > std::mem::replace(&mut self.events_recorded, events) {
             line.mark_eventful();
         }
         recorder.write(line);
-        is_assessed
+        answer
     }
 }
 

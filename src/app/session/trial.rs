@@ -67,13 +67,15 @@ impl Session {
     pub fn end_trial(&mut self) -> Option<String> {
         let outcome = self.trial.as_mut()?.run.take()?.stop();
         let halt = outcome.as_ref().err().map(|halt| format!("Verification {halt}."));
-        self.follow_trial(Progress::Finished(outcome));
+        if let Some(record) = self.follow_trial(Progress::Finished(outcome)) {
+            self.take(record);
+        }
         halt
     }
 
-    /// Returns whether the playbooks were walked again.
-    pub(super) fn follow_trial(&mut self, progress: Progress) -> bool {
-        let Some(trial) = &mut self.trial else { return false };
+    /// Returns the record of its outcome, once it has one.
+    pub(super) fn follow_trial(&mut self, progress: Progress) -> Option<Record> {
+        let trial = self.trial.as_mut()?;
         match progress {
             Progress::Step(doing, done) => (trial.doing, trial.done) = (doing, done),
             Progress::Round(round) => trial.rounds[round.side as usize].push(round),
@@ -83,9 +85,9 @@ impl Session {
                 let playbook = trial.plan.playbook();
                 let notice = |halt| Mark::Notice(format!("Verifying {playbook}: {halt}"));
                 let halted = |halt| Evidence::Mark(notice(halt));
-                return self.take(Record::now(outcome.map_or_else(halted, Evidence::Verification)));
+                return Some(Record::now(outcome.map_or_else(halted, Evidence::Verification)));
             }
         }
-        false
+        None
     }
 }

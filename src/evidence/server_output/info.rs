@@ -17,11 +17,13 @@ const OTHER_MAKES: [(&str, &str); 3] = [
     ("Kvrocks", "kvrocks_version"),
 ];
 
+/// Where a line's name and value are in the text.
+type Field = (Range<usize>, Range<usize>);
+
 #[derive(Clone, Debug, Default)]
 pub struct Info {
     text: String,
-    /// Where each line's name and value are in `text`.
-    fields: Vec<(Range<usize>, Range<usize>)>,
+    fields: Vec<Field>,
     /// Positions in `fields`, sorted by name.
     index: OnceLock<Vec<usize>>,
 }
@@ -78,10 +80,13 @@ impl Info {
         if self.fields.len() > MOST_LINES_SEARCHED {
             return self.get_by_index(name);
         }
-        let bytes = self.text.as_bytes();
-        let is_named =
-            |own: &Range<usize>| own.len() == name.len() && bytes[own.clone()] == *name.as_bytes();
-        self.fields.iter().find(|(own, _)| is_named(own)).map(|field| self.resolve(field).1)
+        let as_long = self.fields.iter().filter(|(own, _)| own.len() == name.len());
+        self.starting(as_long, name).next().map(|(_, value)| value)
+    }
+
+    /// The fields whose names begin so.
+    pub fn fields_starting(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.starting(self.fields.iter(), prefix)
     }
 
     /// As [`Self::get`], but quick when the field is where another sample had it.
@@ -103,7 +108,7 @@ impl Info {
 
     /// Each command's name, calls and microseconds, since the counters were reset.
     pub fn command_totals(&self) -> impl Iterator<Item = (&str, f64, f64)> {
-        self.fields().filter_map(|(name, value)| {
+        self.fields_starting("cmdstat_").filter_map(|(name, value)| {
             let name = name.strip_prefix("cmdstat_")?;
             Some((name, part_number(value, "calls")?, part_number(value, "usec")?))
         })
@@ -189,10 +194,21 @@ impl Info {
 
     fn numbered(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
         let is_index = |rest: &str| rest.parse::<u32>().is_ok();
-        self.fields().filter(move |(name, _)| name.strip_prefix(prefix).is_some_and(is_index))
+        self.fields_starting(prefix).filter(move |(name, _)| is_index(&name[prefix.len()..]))
     }
 
-    fn resolve(&self, (name, value): &(Range<usize>, Range<usize>)) -> (&str, &str) {
+    /// This is much of the time that a sample takes, so one letter is compared first.
+    fn starting<'a>(
+        &'a self,
+        fields: impl Iterator<Item = &'a Field>,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let (bytes, first) = (self.text.as_bytes(), prefix.as_bytes().first());
+        let alike = fields.filter(move |(own, _)| first.is_none() || bytes.get(own.start) == first);
+        alike.map(|field| self.resolve(field)).filter(move |(name, _)| name.starts_with(prefix))
+    }
+
+    fn resolve(&self, (name, value): &Field) -> (&str, &str) {
         (&self.text[name.clone()], &self.text[value.clone()])
     }
 }

@@ -233,8 +233,7 @@ impl Schedule {
 
     /// The first INFO has every section, and so the first percentiles.
     fn plan_percentiles(&mut self, info: &Info, now: Instant) {
-        let commands =
-            info.fields().filter(|(name, _)| name.starts_with(info::PERCENTILES)).count();
+        let commands = info.fields_starting(info::PERCENTILES).count();
         let is_first = self.percentiles_due.is_none() && info.major_version() >= Some(7);
         if commands > 0 || is_first || self.are_percentiles_due(now) {
             let wait = (commands as f64 * SECONDS_BETWEEN_PERCENTILES_PER_COMMAND)

@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
+	"math/rand/v2"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,6 +20,7 @@ var ctx = context.Background()
 
 var scenes = map[string]func(options redis.Options){
 	"steady":           steady,
+	"cache":            cache,
 	"xread":            xread,
 	"xread-own-client": xreadOwnClient,
 	"leak":             leak,
@@ -52,6 +56,19 @@ func listen(client *redis.Client) {
 
 func steady(options redis.Options) {
 	serve(redis.NewClient(&options))
+}
+
+// cache reads a cluster's pages, some far more often than others, and fills in those that it lacks.
+func cache(options redis.Options) {
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{options.Addr}})
+	for range 8 {
+		repeat(40*time.Millisecond, func() {
+			key := fmt.Sprint("page:", int(100_000*math.Pow(rand.Float64(), 6)))
+			if client.Get(ctx, key).Err() == redis.Nil {
+				client.Set(ctx, key, strings.Repeat("p", 1000), 30*time.Minute+rand.N(30*time.Minute))
+			}
+		})
+	}
 }
 
 // xread lets the listeners take every connection of the pool that the requests need.

@@ -43,6 +43,15 @@ const scenes = {
     serve(() => redis.get('cart'));
   },
 
+  async cache() {
+    const cluster = new Redis.Cluster([url]).on('error', ignore);
+    serve(async () => {
+      const key = `page:${Math.floor(100_000 * Math.random() ** 6)}`;
+      const seconds = 1800 + Math.floor(1800 * Math.random());
+      if (!(await cluster.get(key))) await cluster.set(key, 'p'.repeat(1000), 'EX', seconds);
+    });
+  },
+
   async 'hangs-at-a-signal'() {
     const redis = await ioredis();
     let lock = Promise.resolve();

@@ -1,6 +1,7 @@
 """Usage: python shop.py SCENE ADDRESS. It prints `ready` once started, and ends with its input."""
 
 import contextlib
+import random
 import socket
 import sys
 import threading
@@ -25,6 +26,19 @@ def steady(url):
     client = redis.Redis.from_url(url)
     client.get("cart")
     repeat(lambda: client.get("cart"))
+
+
+def cache(url):
+    """Reads a cluster's pages, some far more often than others, and fills in those that it lacks."""
+    client = redis.RedisCluster.from_url(url, socket_timeout=2)
+
+    def request():
+        key = f"page:{int(100_000 * random.random() ** 6)}"
+        if client.get(key) is None:
+            client.set(key, "p" * 1000, ex=random.randrange(1800, 3600))
+
+    for _ in range(4):
+        repeat(request, gap=0.05)
 
 
 def idle_after_a_burst(url):
@@ -90,6 +104,7 @@ SCENES = {
     "subscriber": subscriber,
     "one-client-for-everything": one_client_for_everything,
     "steady": steady,
+    "cache": cache,
     "idle-after-a-burst": idle_after_a_burst,
     "client-per-request": client_per_request,
     "cpu-bound": cpu_bound,

@@ -50,6 +50,8 @@ const scenes = {
     keepQueueing();
   },
 
+  steady: () => workOff(0, { removeOnComplete: 1000 }),
+
   'keeps-everything': () => workOff(1200, {}),
 
   /** It keeps as many finished jobs as the last, and has many that are scheduled for later. */

@@ -56,6 +56,12 @@ def one_queue_unserved() -> None:
         serve()
 
 
+def healthy() -> None:
+    with worker():
+        keep_queueing(0.01)
+        serve()
+
+
 def slow() -> None:
     with worker():
         queue_jobs(200, 0.2)
@@ -84,6 +90,7 @@ def rq_unserved() -> None:
 
 SCENES = {
     "one-queue-unserved": one_queue_unserved,
+    "healthy": healthy,
     "slow": slow,
     "draining": draining,
     "lasting-results": lasting_results,

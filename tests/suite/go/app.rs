@@ -8,10 +8,9 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::apps::App;
+use crate::support::apps::{App, STRIPPED, go_binary, go_pools};
 use crate::support::inside;
 
-pub const STRIPPED: &[&str] = &["-ldflags=-s -w"];
 pub const POSITION_INDEPENDENT: &[&str] = &["-ldflags=-s -w", "-buildmode=pie"];
 pub const WITH_SYMBOLS: &[&str] = &[];
 
@@ -23,13 +22,13 @@ pub struct GoApp {
 
 impl GoApp {
     pub fn start(scene: &str, address: &str, library: &str) -> Self {
-        Self::from_binary(&built(STRIPPED), scene, address, library)
+        Self::from_binary(&go_binary("go-pools", STRIPPED), scene, address, library)
     }
 
     pub fn from_binary(binary: &Path, scene: &str, address: &str, library: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new(binary);
-        command.args([scene, address, library]).arg(folder.path());
+        command.args(go_pools(scene, address, library, folder.path()).get_args());
         command
             .env("GOTRACEBACK", "all")
             .stderr(File::create(folder.path().join("errors")).unwrap());
@@ -63,21 +62,4 @@ impl GoApp {
 
 fn names(list: &Value) -> BTreeSet<&str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
-}
-
-/// Go's own cache makes every build after the first quick.
-pub fn built(flags: &[&str]) -> PathBuf {
-    let name = flags.concat().replace(|character: char| !character.is_alphabetic(), "");
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("go-pools-{name}"));
-    fs::create_dir_all(&folder).unwrap();
-    let lock = File::create(folder.join("lock")).unwrap();
-    lock.lock().unwrap();
-
-    let binary = folder.join("pools");
-    let mut go = Command::new("go");
-    go.args(["build", "-buildvcs=false", "-o"]).arg(&binary).args(flags);
-    go.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apps/go-pools"));
-    let result = go.output().unwrap();
-    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
-    binary
 }

@@ -5,8 +5,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::app::{GoApp, POSITION_INDEPENDENT, STRIPPED, WITH_SYMBOLS, built};
+use super::app::{GoApp, POSITION_INDEPENDENT, WITH_SYMBOLS};
 use super::{cause, leads_with};
+use crate::support::apps::{STRIPPED, go_binary};
 use crate::support::inside::{self, sentinel_of, tls_server};
 use crate::support::program::{check, check_that, entry};
 use crate::support::servers::{Fleet, Server};
@@ -20,7 +21,8 @@ fn has_holders(report: &Value) -> bool {
 fn a_nested_borrow_in_redigo_is_proved_however_the_program_was_built() {
     let server = Fleet::standalone(0, &[]).unwrap();
     for flags in [STRIPPED, POSITION_INDEPENDENT, WITH_SYMBOLS] {
-        let app = GoApp::from_binary(&built(flags), "nested", &server.seed(), "redigo");
+        let app =
+            GoApp::from_binary(&go_binary("go-pools", flags), "nested", &server.seed(), "redigo");
         // One look proves it, and a check waits for its first look.
         let arguments = [&*server.seed(), "--pid", &app.app.pid(), "--allow", "memory"];
         let report = check_that("4s", &arguments, |it| leads_with(it, "pool-deadlock", "proved"));
@@ -138,7 +140,7 @@ fn a_pool_that_is_only_busy_is_no_leak_and_no_deadlock() {
 #[track_caller]
 fn assert_refused(words: &str, edit: impl FnOnce(&mut [u8])) {
     let server = Fleet::standalone(0, &[]).unwrap();
-    let mut bytes = fs::read(built(STRIPPED)).unwrap();
+    let mut bytes = fs::read(go_binary("go-pools", STRIPPED)).unwrap();
     edit(&mut bytes);
     // Another process writes it, since a file that this one has had open may be busy at its start.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

@@ -3,12 +3,15 @@
 //! Each takes a scene and a server's address, prints `ready` once it has started, and ends with
 //! its input.
 
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::built::{self, APPS};
 use super::servers::OwnedChild;
+
+pub const STRIPPED: &[&str] = &["-ldflags=-s -w"];
 
 pub struct App {
     pub child: OwnedChild,
@@ -37,8 +40,12 @@ pub fn node(scene: &str, address: &str) -> Command {
 }
 
 pub fn python(scene: &str, address: &str) -> Command {
+    python_script("shop.py", scene, address)
+}
+
+pub fn python_script(script: &str, scene: &str, address: &str) -> Command {
     let mut command = python_tool("python");
-    command.args(["shop.py", scene, address]);
+    command.args([script, scene, address]);
     command
 }
 
@@ -68,6 +75,30 @@ pub fn go(scene: &str, address: &str) -> Command {
     let mut command = Command::new(folder.join("shop"));
     command.args([scene, address]);
     command
+}
+
+/// It leaves its dumps, and its own record of who holds and who waits, in the folder.
+pub fn go_pools(scene: &str, address: &str, library: &str, folder: &Path) -> Command {
+    let mut command = Command::new(go_binary("go-pools", STRIPPED));
+    command.args([scene, address, library]).arg(folder);
+    command
+}
+
+/// Go's own cache makes every build after the first quick.
+pub fn go_binary(module: &str, flags: &[&str]) -> PathBuf {
+    let name = flags.concat().replace(|character: char| !character.is_alphabetic(), "");
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{module}-{name}"));
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+
+    let binary = folder.join(module.trim_start_matches("go-"));
+    let mut go = Command::new("go");
+    go.args(["build", "-buildvcs=false", "-o"]).arg(&binary).args(flags);
+    go.current_dir(Path::new(APPS).join(module));
+    let result = go.output().unwrap();
+    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
+    binary
 }
 
 /// A copy of the application in which `install` has run, so that the source tree stays clean.

@@ -1,6 +1,7 @@
 package com.example.shop;
 
 import java.time.Duration;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.Lock;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.core.StringRedisTemplate;
@@ -15,6 +16,15 @@ final class Catalog {
 
     String price() {
         return template.opsForValue().get("price");
+    }
+
+    /** Some pages are read far more often than others. */
+    void page() {
+        ThreadLocalRandom random = ThreadLocalRandom.current();
+        String key = "page:" + (int) (100_000 * Math.pow(random.nextDouble(), 6));
+        if (template.opsForValue().get(key) == null) {
+            template.opsForValue().set(key, "p".repeat(1000), Duration.ofSeconds(random.nextInt(1800, 3600)));
+        }
     }
 
     /** The template takes a connection of its own for this. */

@@ -21,7 +21,8 @@ public class Main {
         System.setProperty("spring.main.banner-mode", "off");
         StringRedisTemplate template = SpringApplication.run(Main.class).getBean(StringRedisTemplate.class);
         Catalog catalog = new Catalog(template);
-        RedisLockRegistry locks = new RedisLockRegistry(template.getRequiredConnectionFactory(), "locks");
+        RedisLockRegistry locks =
+                new RedisLockRegistry(template.getRequiredConnectionFactory(), "locks", Long.getLong("lease", 60_000));
         catalog.price();
         switch (MODE) {
             case "BLOCKED" -> {
@@ -29,6 +30,7 @@ public class Main {
                 Workers.start("http", THREADS, 20, worker -> catalog.price());
             }
             case "CALLS" -> Workers.start("http", THREADS, Integer.getInteger("rest", 20), worker -> catalog.price());
+            case "CACHE" -> Workers.start("http", THREADS, 100, worker -> catalog.page());
             case "LOCKS" -> Workers.start("http", THREADS, 20, worker -> catalog.restock(locks.obtain("stock")));
             case "LEAK" -> Workers.start("http", THREADS, 20, worker -> catalog.countVisit());
             case "PIPELINES" -> Workers.start("http", THREADS, 20, worker ->
