@@ -3,7 +3,7 @@
 //!
 //! `cargo bench --features benchmarks --bench fuzz -- [TARGET...] [SECONDS] [FOLDER...]`
 //!
-//! Each target runs for so many seconds of CPU time, 600 by default. The files in the folders are
+//! Each target runs for so many seconds, 600 by default. The files in the folders are
 //! further seeds for `text`.
 
 // The benchmark uses only part of what the tests share.
@@ -33,6 +33,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -91,8 +92,8 @@ fn work((name, start): Target, seconds: u64) -> ExitCode {
         PANIC.lock().unwrap().get_or_insert((place, panic.to_string()));
     }));
     let (mut tried, mut read, mut places) = (0, 0, HashSet::new());
-    let end = cpu_seconds() + seconds;
-    while cpu_seconds() < end {
+    let end = Instant::now() + Duration::from_secs(seconds);
+    while Instant::now() < end {
         limit(Resource::Cpu, cpu_seconds() + MOST_SECONDS_FOR_ONE);
         tried += 1;
         read += u64::from(catch_unwind(AssertUnwindSafe(|| attempt(&input))).unwrap_or(false));
@@ -104,7 +105,11 @@ fn work((name, start): Target, seconds: u64) -> ExitCode {
             println!("{name}: {message:.400}\n  on {}", kept.display());
         }
     }
-    println!("{name}: {tried} inputs, of which {read} were not refused; {} panics", places.len());
+    println!(
+        "{name}: {tried} inputs in {} s of CPU, of which {read} were not refused; {} panics",
+        cpu_seconds(),
+        places.len()
+    );
     if places.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

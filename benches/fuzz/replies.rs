@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::thread;
 
+use rediag::internals::parsers;
 use redis::Value;
 
 use crate::servers::Fleet;
@@ -23,17 +24,17 @@ pub fn target() -> Attempt {
     }
     let relays: Vec<String> = cluster.servers.iter().map(|it| relay(it.address())).collect();
     Box::new(move |file| {
-        let mut command = program::command(&["check", &relays[0], "--for", "5s", "-i", "0.1"]);
-        command.args(["--allow", "scan,values,monitor"]);
+        let mut command = program::command(&["record", &relays[0], "--for", "6s", "-i", "0.1"]);
+        command.args(["--allow", "scan,values,monitor", "-o"]).arg(file);
+        let _ = fs::remove_file(file);
         for (server, relay) in cluster.servers.iter().zip(&relays) {
             command.args(["--map", &format!("{}={relay}", server.address())]);
         }
         let run = command.output().unwrap();
         let errors = String::from_utf8_lossy(&run.stderr);
-        fs::write(file, &*errors).unwrap();
         assert!(matches!(run.status.code(), Some(0..=3)), "{}: {errors}", run.status);
         assert!(!errors.contains("panicked"), "{errors}");
-        !run.stdout.is_empty()
+        run.status.success() && parsers::report(file, fastrand::bool())
     })
 }
 

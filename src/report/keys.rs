@@ -11,6 +11,7 @@ use crate::base::consent::Consent;
 use crate::base::text::{bytes, command_name, duration, listed, number, percent};
 
 const UNKNOWN: &str = "?";
+const LEAST_UNEXPLAINED_BYTES: f64 = 16e6;
 
 pub const BIG: [&str; 5] = ["Key", "Type", "Size", "Elements", "TTL"];
 pub const HOT: [&str; 4] = ["Key", "Share", "Seen by", "Mostly"];
@@ -95,6 +96,15 @@ pub fn coverage(keys: &Inventory) -> Option<String> {
         None if seen.age >= 60.0 => format!(", {} ago.", duration(seen.age)),
         None => ".".to_owned(),
     };
+    let measured: f64 = keys.prefixes.iter().map(|prefix| prefix.bytes as f64).sum();
+    if keys.data_bytes > 2.0 * measured + LEAST_UNEXPLAINED_BYTES {
+        text += &format!(
+            " The sizes below explain only {} of {} of data. A server judges a collection by five \
+             of its elements, so one with elements of mixed sizes may be far larger than it shows.",
+            bytes(measured),
+            bytes(keys.data_bytes),
+        );
+    }
     let by_shortage = keys.spared.iter().into_group_map_by(|node| node.short_of.to_string());
     for (shortage, nodes) in by_shortage.into_iter().sorted_by_key(|(name, _)| name.clone()) {
         let nodes = listed(&nodes.iter().map(|node| &node.address).collect_vec(), 2);

@@ -126,8 +126,9 @@ fn what(report: &Report, lead: &ReportedFinding) -> String {
 
 fn place(report: &Report, lead: &ReportedFinding) -> String {
     let side = side(lead.finding.side);
-    let names_hosts = !report.hosts.is_empty() && !lead.sources.is_empty();
-    let instances = names_hosts.then(|| format!(" ({})", listed(&lead.sources, 3)));
+    let is_among_others = report.processes.len() > 1 || !report.hosts.is_empty();
+    let instances = (is_among_others && !lead.sources.is_empty())
+        .then(|| format!(" ({})", listed(&lead.sources, 3)));
     let side = format!("{side}{}", instances.unwrap_or_default());
     match &lead.finding.nodes[..] {
         [] => format!("{side}; seen in {}.", lead.application.clone().unwrap_or(sources(report))),

@@ -7,7 +7,9 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::apps::{self, App};
-use crate::support::program::{REDIAG, Run, command, report, run, wait_for_samples};
+use crate::support::program::{
+    REDIAG, Run, check_during, command, entry, report, run, wait_for_samples,
+};
 use crate::support::pty::Console;
 use crate::support::servers::{OwnedChild, Server, wait_until};
 
@@ -58,6 +60,25 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     console.press("n").press("the backup ran\r").wait_for("Added to the timeline");
     assert_eq!(console.press("q").exit_status(), 0);
     assert!(run(&["report", &recording]).output.contains("the backup ran"));
+}
+
+#[test]
+fn the_stops_of_one_instance_are_counted_and_timed() {
+    let server = Server::start(&[]).unwrap();
+    let instances = [(); 2].map(|()| App::start(apps::node("steady", &server.address())));
+    let [well, sick] = instances.each_ref().map(App::pid);
+    let report = check_during(&[&server.address(), "--pid", &well, "--pid", &sick], || {
+        for _ in 0..STALLS {
+            wait_for_samples(&server, 4);
+            instances[1].child.signal(Signal::STOP).unwrap();
+            wait_for_samples(&server, 3);
+            instances[1].child.signal(Signal::CONT).unwrap();
+        }
+        wait_for_samples(&server, 4);
+    });
+    let recurrence = &entry(&report, "findings", "client-starved").unwrap()["recurrence"];
+    assert!(recurrence["times"] == STALLS && recurrence["are_stalls"] == true, "{recurrence}");
+    assert!(report["summary"][1].as_str().unwrap().contains(&sick), "{}", report["summary"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::companions;
 use crate::analysis::history::History;
 use crate::analysis::median::median;
 use crate::analysis::playbook::outcome::Finding;
+use crate::analysis::signals::holdups;
 use crate::analysis::signals::stalls::{self, Stall};
 use crate::base::clock::Timestamp;
 use crate::base::text::{duration, listed};
@@ -200,7 +201,15 @@ impl std::fmt::Display for Recurrence {
 }
 
 fn stalls_behind(finding: &Finding, history: &History) -> Vec<Stall> {
-    let nodes = finding.nodes.iter().filter(|_| finding.occurs_in_stalls);
+    if !finding.occurs_in_stalls {
+        return Vec::new();
+    }
+    if let Some(process) = finding.key.process.as_ref().and_then(|it| history.processes.get(it)) {
+        let mut stalls = holdups::of(process);
+        stalls.retain(|stall| stall.to + LOOK_BACK >= history.now);
+        return stalls;
+    }
+    let nodes = finding.nodes.iter();
     nodes.flat_map(|address| stalls::of_any_cause(address, LOOK_BACK, history)).collect()
 }
 

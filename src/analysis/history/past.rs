@@ -203,8 +203,12 @@ fn burst(entries: &[&Timed<SlowEntry>], may_have_more: bool) -> PastEvent {
     let (name, took) = (command_name(&worst.command), duration(worst.duration_us as f64 / 1e6));
     let on = worst.key.as_ref().map(|key| format!(" on {key}")).unwrap_or_default();
     let caller = format!("{} {}", worst.client_host, worst.client_name);
-    let from = Some(caller.trim()).filter(|it| !it.is_empty()).map(|it| format!(" from {it}"));
-    let from = from.unwrap_or_default();
+    let from = match caller.trim() {
+        "" => String::new(),
+        // The client through which a script calls has no address.
+        "?" => " in a script".to_owned(),
+        caller => format!(" from {caller}"),
+    };
     let text = match entries.len() {
         1 => format!("ran a slow {name}{on}{from}, which took {took}"),
         count => {

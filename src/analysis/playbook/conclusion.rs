@@ -14,6 +14,7 @@ use super::outcome::{
 };
 use super::scope::{Scope, fault};
 use crate::analysis::callers;
+use crate::analysis::signals::holdups;
 use crate::base::moments::Moment;
 
 /// A line that repeats for each of a thousand nodes would bury the rest.
@@ -91,10 +92,7 @@ fn conclude<'a>(
         nodes,
         processes: processes_of(conclusion, scope),
         moments: items_of(&conclusion.during, scope).iter().filter_map(moment_of).collect(),
-        occurs_in_stalls: conclusion
-            .occurs_in_stalls
-            .as_ref()
-            .is_some_and(|it| scope.holds(Some(it), None)),
+        occurs_in_stalls: occurs_in_stalls(conclusion, scope),
         chart: playbook.chart,
         summary: scope.prose(&conclusion.summary, None),
         cause: scope.optional_prose(&conclusion.cause),
@@ -166,4 +164,11 @@ pub fn evidence_of<'a>(line: &'a Line, scope: &mut Scope<'a>) -> Vec<EvidenceLin
     }
     texts.retain(|text| !text.is_empty());
     texts.into_iter().map(|text| EvidenceLine { basis, text }).collect()
+}
+
+/// A stall that has not ended has no length yet.
+fn occurs_in_stalls<'a>(conclusion: &'a Conclusion, scope: &mut Scope<'a>) -> bool {
+    let process = scope.process.and_then(|source| scope.history.processes.get(source));
+    conclusion.occurs_in_stalls.as_ref().is_some_and(|it| scope.holds(Some(it), None))
+        && !process.is_some_and(holdups::is_going_on)
 }

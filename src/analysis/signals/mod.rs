@@ -11,6 +11,7 @@ pub mod connections;
 pub mod errors;
 pub mod event_loops;
 pub mod held_writes;
+pub mod holdups;
 pub mod keyspace;
 pub mod libraries;
 pub mod lifetime;

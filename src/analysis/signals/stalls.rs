@@ -16,7 +16,7 @@ use crate::base::connect::address;
 const SPAN: Duration = Duration::from_secs(10);
 const LONG_SPAN: Duration = Duration::from_secs(300);
 /// A busy scheduler can cost any process less than this.
-const LEAST_STALL_MS: f64 = 150.0;
+pub const LEAST_STALL_MS: f64 = 150.0;
 /// A saturated node makes a caller wait one turn of its event loop, which is seldom longer.
 const LONGEST_TURN_MS: f64 = 150.0;
 /// A command that takes this long on average can keep a caller waiting by itself.
@@ -43,7 +43,7 @@ pub struct Stalled {
     pub was_paused: bool,
 }
 
-/// From the question that was kept waiting to its answer.
+/// Of a node, it is from the question that was kept waiting to its answer.
 pub struct Stall {
     pub from: Timestamp,
     pub to: Timestamp,

@@ -1,6 +1,7 @@
 //! The scan finds what redis-cli's own searches find, and more.
 
 use std::process::Command;
+use std::time::Duration;
 
 use regex::Regex;
 use rustix::process::Signal;
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::{finding, listed};
 use crate::sampling::{check_allowing, for_each_number};
-use crate::support::program::{command, entry, report, run};
+use crate::support::program::{check, command, entry, report, run};
 use crate::support::pty::{Console, DOWN, ENTER};
 use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 use crate::support::traffic::{Traffic, calls};
@@ -87,6 +88,39 @@ fn one_big_hash_is_found_among_a_hundred_thousand_keys_and_the_prefixes_add_up()
         ["count", "with_ttl"].map(|field| listed[field].as_u64().unwrap())
     };
     assert_eq!([counts("user:"), counts("session:")], [[90_000, 0], [10_000, 10_000]]);
+}
+
+#[test]
+fn a_stream_that_the_server_underrates_is_admitted_to() {
+    let server = Server::start(&[]).unwrap();
+    let report_says = |words: &str| {
+        let text = run(&["check", &server.address(), "--allow", "scan", "--for", "2s"]).output;
+        text.split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
+    };
+    for_each_number(&server, 2000, &["XADD", "events", "*", "added", "#"]);
+    assert!(!report_says("explain only"));
+    for_each_number(&server, 1000, &["XADD", "events", "*", "returned", &"x".repeat(40_000)]);
+    assert!(report_says("explain only"));
+}
+
+#[test]
+fn a_node_that_cannot_evict_is_warned_of_while_it_fills() {
+    let server = Server::start(&["maxmemory 100mb"]).unwrap();
+    server.run("SETRANGE ballast 55000000 x").unwrap();
+    let check = || check("6s", &[server.address()]);
+    assert!(entry(&check(), "ruled_out", "out-of-memory").is_some());
+
+    let mut connection = server.connect().unwrap();
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    let writer = std::thread::spawn(move || {
+        while stopped.recv_timeout(Duration::from_millis(50)).is_err() {
+            redis::cmd("RPUSH").arg("results").arg(&[0; 60_000]).exec(&mut connection).unwrap();
+        }
+    });
+    let report = check();
+    stop.send(()).unwrap();
+    writer.join().unwrap();
+    finding(&report, "out-of-memory", "at this rate it is full in");
 }
 
 #[test]

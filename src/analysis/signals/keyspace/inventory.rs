@@ -27,6 +27,9 @@ pub struct Inventory {
     /// Estimates for the whole keyspace, until all of it has been seen.
     pub prefixes: Vec<Prefix>,
     pub queues: Vec<Queue>,
+    /// What the scanned nodes say that their data takes.
+    #[serde(skip)]
+    pub data_bytes: f64,
 }
 
 #[derive(Serialize)]
@@ -81,7 +84,9 @@ impl Inventory {
         let spared = scanned.clone().filter_map(|node| {
             Some(Spared { address: node.address.clone(), short_of: node.shortage? })
         });
+        let infos = scanned.clone().filter_map(|it| history.nodes.get(&it.address)?.info.as_ref());
         Self {
+            data_bytes: infos.filter_map(|info| info.value.number("used_memory_dataset")).sum(),
             spared: spared.collect(),
             seen: scanned.next().map(|_| Seen::by(Probe::Keys, history)),
             hot: hot(history),

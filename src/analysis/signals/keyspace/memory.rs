@@ -15,6 +15,7 @@ use crate::analysis::history::{History, RECENT, WINDOW};
 use crate::analysis::signals::lookup::Lookup;
 use crate::analysis::signals::node::{Field, Node};
 use crate::analysis::signals::ratio;
+use crate::analysis::signals::series::seconds_rising;
 use crate::evidence::server_output::info::Info;
 
 /// Fewer lookups than this give no hit ratio.
@@ -32,6 +33,8 @@ pub struct Memory {
     pub share: f64,
     /// At the present growth; none if it is not growing.
     pub seconds_until_full: Option<f64>,
+    /// For how long it has grown with hardly a rest, up to a minute.
+    pub seconds_growing: f64,
     /// By how many bytes maxmemory has been lowered in the last minute.
     pub limit_lowered_by: f64,
     /// By how many bytes it has been raised in the last few seconds.
@@ -122,6 +125,10 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         used: limit - room,
         share: 1.0 - room / limit,
         seconds_until_full: (growth > 0.0).then(|| room.max(0.0) / growth),
+        seconds_growing: seconds_rising(
+            past.intervals.iter().rev().take(recent.len()).map(AsRef::as_ref),
+            "used_memory",
+        ),
         limit_lowered_by: recent.iter().map(|it| -it.change("maxmemory")).sum::<f64>().max(0.0),
         limit_raised_by: past
             .within(WINDOW, history.now)
