@@ -21,14 +21,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-
 use agent::Agent;
 use java::JavaApp;
 use servers::{Fleet, OwnedChild};
 
-const WINDOW: Duration = Duration::from_secs(1);
-const PAIRS: usize = 20;
+const MINUTE: Duration = Duration::from_secs(60);
 
 /// With the word `proof` or `watching`, only that part runs.
 fn main() {
@@ -80,40 +77,33 @@ fn proof(cluster: &Fleet, megabytes: u32) {
     );
 }
 
-/// The agent is stopped in every other window. Its timers run on, so the windows in which it is
-/// awake carry the thread dumps of both, and the figure errs against it.
+/// Both are CPU times of the same minute, so a noisy host changes them alike. All that the JVM's own
+/// VM thread does is counted against the agent.
 fn watching(cluster: &Fleet) {
     let mut subject = Subject::start(cluster, &["-Dmode=SINGLE", "-Dkeys=1", "-Dpool=400"]);
     let mut command = Command::new(env!("CARGO_BIN_EXE_rediag"));
     command.args(["agent", "--allow", "attach", "--pid", &subject.app.pid().to_string()]);
     command.stdin(Stdio::piped()).stdout(Stdio::null());
     let agent = OwnedChild::spawn(command).unwrap();
-    std::thread::sleep(Duration::from_secs(15));
-
     let pid = subject.app.pid();
-    let cpu_ms = || cpu_ms(agent.id(), |_| true) + cpu_ms(pid, |name| name.starts_with("rediag"));
+    let is_ours =
+        |name: &str| ["rediag", "Attach", "VM Thread"].iter().any(|it| name.starts_with(it));
+    let times =
+        || [cpu_ms(agent.id(), |_| true), cpu_ms(pid, is_ours), cpu_ms(pid, |it| !is_ours(it))];
     subject.take_pauses();
-    let cpu_before = cpu_ms();
-    let mut pair = || {
-        let watched = subject.requests_per_second();
-        agent.signal(Signal::STOP).unwrap();
-        let alone = subject.requests_per_second();
-        agent.signal(Signal::CONT).unwrap();
-        (100.0 * (1.0 - watched / alone), alone)
-    };
-    let (losses, rates): (Vec<f64>, Vec<f64>) = (0..PAIRS).map(|_| pair()).unzip();
-    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-    let squares: Vec<f64> = losses.iter().map(|loss| (loss - mean(&losses)).powi(2)).collect();
-    let awake_ms = (WINDOW * PAIRS as u32).as_secs_f64() * 1000.0;
-    println!(
-        "watching at {:.0} requests/s: {:.1}% ± {:.1}% less throughput; the agent's CPU is {:.2}% \
-         of one core, and its pauses {:.2}% of the time",
-        mean(&rates),
-        mean(&losses),
-        2.0 * (mean(&squares) / (PAIRS - 1) as f64).sqrt(),
-        100.0 * (cpu_ms() - cpu_before) / awake_ms,
-        100.0 * subject.take_pauses().iter().sum::<f64>() / (2.0 * awake_ms),
-    );
+    for minute in ["first", "second"] {
+        let (before, requests) = (times(), pool_app::ledger(&mut subject.app).requests);
+        std::thread::sleep(MINUTE);
+        let after = times();
+        let [outside, inside, own] = [0, 1, 2].map(|part| after[part] - before[part]);
+        println!(
+            "the {minute} minute, {} requests: the application used {own:.0} ms of CPU, and the agent \
+             {inside:.0} ms inside it and {outside:.0} ms outside, which is {:.2}%; it paused for {:.0} ms",
+            pool_app::ledger(&mut subject.app).requests - requests,
+            100.0 * (inside + outside) / own,
+            subject.take_pauses().iter().sum::<f64>(),
+        );
+    }
 }
 
 fn cpu_ms(pid: u32, is_counted: impl Fn(&str) -> bool) -> f64 {
@@ -148,11 +138,5 @@ impl Subject {
         let total =
             |line: &str| line.split_once("Total: ")?.1.split(' ').next()?.parse::<f64>().ok();
         ours.filter_map(total).map(|nanoseconds| nanoseconds / 1e6).collect()
-    }
-
-    fn requests_per_second(&mut self) -> f64 {
-        let (before, started) = (pool_app::ledger(&mut self.app).requests, Instant::now());
-        std::thread::sleep(WINDOW);
-        (pool_app::ledger(&mut self.app).requests - before) as f64 / started.elapsed().as_secs_f64()
     }
 }

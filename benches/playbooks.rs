@@ -21,7 +21,7 @@ const REDIAG: &str = env!("CARGO_BIN_EXE_rediag");
 const SHORT_SECONDS: u32 = 6;
 const LONG_SECONDS: u32 = 66;
 const REPEATS: u32 = 20;
-const TARGET_MS: f64 = 5.0;
+const TARGET_MS: f64 = 4.0;
 const PROCESS_COUNTS: [u32; 3] = [10, 40, 160];
 
 fn main() -> Result<()> {

@@ -56,7 +56,7 @@ if ! cargo clippy --version >/dev/null || ! cargo fmt --version >/dev/null; then
 fi
 
 cargo fmt --check
-shellcheck .ci/run src/sources/agent/remote/start.sh tests/*.sh tests/apps/lint.sh
+shellcheck .ci/run src/sources/agent/remote/start.sh scripts/*.sh tests/*.sh tests/apps/lint.sh
 tests/apps/lint.sh
 REDIAG_DENY_C_WARNINGS=1 cargo clippy --locked --all-targets --all-features -- --deny warnings
 # The library alone builds, and brings nothing of the console with it.

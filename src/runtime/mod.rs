@@ -81,6 +81,16 @@ impl RuntimeInfo {
     }
 }
 
+/// For whatever rests on how a runtime lies in memory, or runs our code inside it.
+fn ensure_tried_on_this_processor(what: &str) -> anyhow::Result<()> {
+    let processor = std::env::consts::ARCH;
+    anyhow::ensure!(
+        processor == "x86_64",
+        "{what} has been tried only on x86-64, and this is {processor}"
+    );
+    Ok(())
+}
+
 pub fn detect(process: &Process) -> Option<RuntimeInfo> {
     RUNTIMES.iter().find_map(|runtime| runtime.detect(process))
 }

@@ -30,8 +30,6 @@ pub fn make(playbook: &str, is_healthy: bool, folder: &Path) -> Result<PathBuf> 
         ("replies-out-of-step", false) => ("app.log", log_of(VISITS)),
         ("replies-out-of-step", true) => ("app.log", log_of_a_working_client(folder)?),
         ("network-path", _) => return applications::network_path(is_healthy, folder),
-        ("stuck-calls", _) => return applications::stuck_calls(is_healthy, folder),
-        ("stuck-lock", _) => return applications::stuck_lock(is_healthy, folder),
         _ => return record_lab(playbook, is_healthy, SPAN, folder),
     };
     fs::write(folder.join(name), content)?;

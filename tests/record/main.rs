@@ -134,6 +134,11 @@ fn record_demos() -> Result<()> {
         ensure!(leading == playbook, "{leading} leads in the demo of {playbook}");
         scrub::copy(&raw, &assets.join(format!("demo/{playbook}.rediag")));
     }
+    let scratch = tempfile::tempdir()?;
+    let raw = applications::python_deadlock("20s", scratch.path())?;
+    ensure!(report(&[&raw])["findings"][0]["playbook"] == "pool-deadlock", "Python's is not found");
+    scrub::copy(&raw, &assets.join("demo/python-deadlock.rediag"));
+
     let demo = assets.join("demo/pool-deadlock.rediag");
     let page = run(&["report", demo.to_str().unwrap(), "--redact", "--format", "html"]);
     ensure!(page.status == 1, "{}", page.errors);

@@ -9,12 +9,14 @@ use regex::Regex;
 use crate::support::recording::Unpacked;
 
 /// Each pattern fits both a text file and the JSON inside a recording.
-const REPLACEMENTS: [(&str, &str); 4] = [
+const REPLACEMENTS: [(&str, &str); 5] = [
     // INFO names the kernel's build.
     (r#"(?m)(^|\\n)os:(\w+)[^\\\r\n]*"#, "${1}os:${2}"),
     (r#"("type":"hello"[^}]*"host":)"[^"]*""#, r#"${1}"app1""#),
     (r#"("type":"hello"[^}]*"name":)"rediag[^"]*""#, r#"${1}"rediag""#),
-    // Of an absolute path, only the last name stays.
+    // This part of a path tells Python's own code and its packages from the application's.
+    (r"\((?:/[\w.@+-]+)*(/lib/python3\.\d+/)", "(python${1}"),
+    // Of any other absolute path, only the last name stays.
     (r#"(?m)(^|\\[nt]|[\s"'=(\[:])(?:/[\w.@+-]+)+/"#, "${1}"),
 ];
 
@@ -29,7 +31,7 @@ pub fn copy(from: &Path, to: &Path) {
 }
 
 fn scrubbed(text: &str) -> String {
-    static PATTERNS: LazyLock<[(Regex, &str); 4]> =
+    static PATTERNS: LazyLock<[(Regex, &str); 5]> =
         LazyLock::new(|| REPLACEMENTS.map(|(pattern, by)| (Regex::new(pattern).unwrap(), by)));
     let mut text = text.to_owned();
     for (pattern, by) in PATTERNS.iter() {

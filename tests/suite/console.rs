@@ -136,9 +136,12 @@ fn hostile_names_stay_text() {
 
 #[test]
 fn with_no_server_installed_every_demo_plays_its_recording() {
-    for (keys, finding) in
-        [("\r", "one for each PSETEX"), ("j\r", "cross-slot-mget,"), ("jj\r", "pool-deadlock,")]
-    {
+    for (keys, finding) in [
+        ("\r", "one for each PSETEX"),
+        ("j\r", "cross-slot-mget,"),
+        ("jj\r", "pool-deadlock,"),
+        ("jjj\r", "threaded.py"),
+    ] {
         let mut console =
             Console::open_with(&["demo", "--ascii"], &[("PATH", ""), ("NO_COLOR", "1")]);
         console.wait_for("Choose an incident").press(keys).wait_for("this is a real recording");

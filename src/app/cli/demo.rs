@@ -17,11 +17,17 @@ use crate::experiments::lab::servers::server_program;
 use crate::experiments::lab::{SCENARIOS, Variant, scenario};
 
 /// `tests/record.sh demos` makes these again.
-const RECORDINGS: [(&str, &[u8]); 3] = [
+const RECORDINGS: [(&str, &[u8]); 4] = [
     ("topology-storm", include_bytes!("../../../assets/demo/topology-storm.rediag")),
     ("cross-slot-mget", include_bytes!("../../../assets/demo/cross-slot-mget.rediag")),
     ("pool-deadlock", include_bytes!("../../../assets/demo/pool-deadlock.rediag")),
+    (IN_PYTHON, include_bytes!("../../../assets/demo/python-deadlock.rediag")),
 ];
+/// The lab cannot stage it, since that takes Python and redis-py.
+const IN_PYTHON: &str = "python-deadlock";
+const TITLE_IN_PYTHON: &str = "Pool deadlock in Python (a recording)";
+const GREETING_IN_PYTHON: &str = "Demo: this is a real recording of a Python service, read from its \
+    memory. Its threads each hold a connection of redis-py's pool, and wait for a second.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,17 +41,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let named = args.playbook.as_deref().map(scenario).transpose().map_err(usage)?;
+    if let Some(name) = args.playbook.as_deref().filter(|&name| name != IN_PYTHON) {
+        scenario(name).map_err(usage)?;
+    }
     let (look, playbook_set) = (args.screen.look()?, playbooks::playbook_set(&[])?);
     let has_server = server_program().is_some();
     let mut interrupted = pin!(interruption()?);
-    let scenario = match named {
-        Some(scenario) => scenario,
+    let name = match args.playbook.as_deref() {
+        Some(name) => name,
         None => {
             let staged = SCENARIOS.iter().map(|scenario| scenario.id).filter(|_| has_server);
             let ids = RECORDINGS.iter().map(|(id, _)| *id).chain(staged).unique().collect_vec();
             let label = |id: &&str| {
-                format!("{id:<20}{}", playbook_set.get(id).map_or("", |playbook| &playbook.title))
+                format!("{id:<20}{}", playbook_set.get(id).map_or(TITLE_IN_PYTHON, |it| &it.title))
             };
             let text = if has_server {
                 "It is staged on throwaway servers, on this host."
@@ -61,10 +69,14 @@ pub async fn run(args: Args) -> Outcome {
             )
             .await?;
             let Some(position) = chosen else { return Ok(ExitCode::SUCCESS) };
-            scenario(ids[position]).map_err(usage)?
+            ids[position]
         }
     };
-    if has_server {
+    let scenario = scenario(name).ok();
+    if args.fixed && scenario.is_none() {
+        return Err(usage(format!("{name} is a recording, and has no cured twin")));
+    }
+    if let Some(scenario) = scenario.filter(|_| has_server) {
         let (variant, story) = if args.fixed {
             (Variant::Fixed, scenario.cure)
         } else {
@@ -84,8 +96,7 @@ pub async fn run(args: Args) -> Outcome {
             )
             .await;
     }
-    let Some((_, recording)) = RECORDINGS.iter().find(|(id, _)| *id == scenario.id && !args.fixed)
-    else {
+    let Some((_, recording)) = RECORDINGS.iter().find(|(id, _)| *id == name && !args.fixed) else {
         let recorded = RECORDINGS.map(|(id, _)| id).join(", ");
         anyhow::bail!(
             "that demo needs redis-server or valkey-server on PATH; without one, try {recorded}"
@@ -94,7 +105,8 @@ pub async fn run(args: Args) -> Outcome {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(recording)?;
     let player = Player::open(&[file.path().to_owned()], playbook_set)?;
-    let greeting =
-        format!("Demo: no server is installed, so this is a real recording. {}", scenario.fault);
+    let greeting = scenario.map_or(GREETING_IN_PYTHON.to_owned(), |scenario| {
+        format!("Demo: no server is installed, so this is a real recording. {}", scenario.fault)
+    });
     args.screen.show(Source::replay_from_the_start(player), Some(greeting), interrupted).await
 }

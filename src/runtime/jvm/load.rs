@@ -21,6 +21,7 @@ pub struct Pipes {
 
 /// Nothing is left on disk afterwards. The agent's thread ends when the pipes are closed.
 pub fn load_agent(jvm: &mut Attachment) -> Result<Pipes> {
+    crate::runtime::ensure_tried_on_this_processor("rediag's agent for the JVM")?;
     let process = Arc::clone(&jvm.process);
     let name = format!("librediag-{:08x}.so", crc32fast::hash(LIBRARY));
     // Given the path of an earlier visit, the C library uses the copy that it already has.

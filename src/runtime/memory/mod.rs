@@ -24,6 +24,7 @@ pub struct Memory {
 impl Memory {
     /// The error says why the kernel refuses, and what would cure that.
     pub fn open(process: &Process) -> Result<Self> {
+        super::ensure_tried_on_this_processor("reading a process's memory")?;
         let pid = process.pid;
         let file = File::open(format!("/proc/{pid}/mem")).map_err(|error| refusal(pid, &error))?;
         let pagemap = File::open(format!("/proc/{pid}/pagemap")).ok();
