@@ -19,9 +19,10 @@ pub fn played() {
     let addresses = playback::serve(1000);
     let mut console = measure(&addresses[0], addresses.len(), "played back");
     let odd_port = addresses[playback::ODD_NODE].rsplit(':').next().unwrap();
-    let screen = console.show("Commands").wait_for("unlike its peers").screen();
-    let first_row = screen.lines().find(|line| line.contains("primary")).unwrap();
-    assert!(first_row.contains(odd_port), "the odd node is not first:\n{screen}");
+    console.show("Commands").wait_until("the odd node first", |console| {
+        let screen = console.screen();
+        screen.lines().find(|line| line.contains("primary")).is_some_and(|it| it.contains(odd_port))
+    });
 }
 
 fn measure(seed: &str, count: usize, kind: &str) -> Console {

@@ -71,7 +71,8 @@ impl Occurrences {
             }
             return;
         }
-        let stalls = stalls_behind(finding, history);
+        let stalls = self.stalls_behind(finding, history);
+        let is_timed = finding.occurs_in_stalls || !stalls.is_empty();
         if !stalls.is_empty() && !self.are_stalls {
             // The finding may have come first as a node that did not answer.
             self.kept.retain(|earlier| earlier.to < history.now - LOOK_BACK);
@@ -80,7 +81,7 @@ impl Occurrences {
         for Stall { from, to } in stalls {
             self.add(from, to);
         }
-        if !finding.occurs_in_stalls || !self.are_stalls {
+        if !is_timed || !self.are_stalls {
             let goes_on = |last: &&Occurrence| {
                 !is_back && (!self.are_stalls || last.to + 2 * history.cadence() >= history.now)
             };
@@ -150,6 +151,24 @@ impl Occurrences {
         })
     }
 
+    /// Those of a process include one that is still going on, so once they count they go on counting.
+    fn stalls_behind(&self, finding: &Finding, history: &History) -> Vec<Stall> {
+        match finding.key.process.as_ref().and_then(|source| history.processes.get(source)) {
+            Some(process) if finding.occurs_in_stalls || self.are_stalls => {
+                let mut stalls = holdups::of(process);
+                stalls.retain(|stall| stall.to + LOOK_BACK >= history.now);
+                stalls
+            }
+            None if finding.occurs_in_stalls => {
+                let nodes = finding.nodes.iter();
+                nodes
+                    .flat_map(|address| stalls::of_any_cause(address, LOOK_BACK, history))
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     fn add(&mut self, from: Timestamp, to: Timestamp) {
         let first = self.kept.partition_point(|it| it.to < from);
         let end = self.kept.partition_point(|it| it.from <= to).max(first);
@@ -198,19 +217,6 @@ impl std::fmt::Display for Recurrence {
             (false, _) => write!(formatter, ", unevenly, about {apart} apart"),
         }
     }
-}
-
-fn stalls_behind(finding: &Finding, history: &History) -> Vec<Stall> {
-    if !finding.occurs_in_stalls {
-        return Vec::new();
-    }
-    if let Some(process) = finding.key.process.as_ref().and_then(|it| history.processes.get(it)) {
-        let mut stalls = holdups::of(process);
-        stalls.retain(|stall| stall.to + LOOK_BACK >= history.now);
-        return stalls;
-    }
-    let nodes = finding.nodes.iter();
-    nodes.flat_map(|address| stalls::of_any_cause(address, LOOK_BACK, history)).collect()
 }
 
 fn is_most(part: usize, whole: usize) -> bool {

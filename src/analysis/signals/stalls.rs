@@ -1,5 +1,6 @@
 //! Times when a node kept rediag waiting, less whatever its own work accounts for.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -59,12 +60,14 @@ pub fn of_any_cause(address: &str, span: Duration, history: &History) -> Vec<Sta
 }
 
 pub fn of(history: &History) -> Vec<Stalled> {
-    let stalled = history.nodes.iter().filter_map(|(address, node)| on(address, node, history));
+    let fastest = fastest_ms_by_host(history);
+    let stalled = history.nodes.iter().filter_map(|(address, node)| {
+        on(address, node, *fastest.get(address::host(address))?, history)
+    });
     stalled.sorted_by(|left, right| right.lost_ms.total_cmp(&left.lost_ms)).collect()
 }
 
-fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
-    let usual_ms = fastest_on_host_ms(address::host(address), history)?;
+fn on(address: &str, node: &NodeHistory, usual_ms: f64, history: &History) -> Option<Stalled> {
     let fork_ms = || Some(node.info.as_ref()?.value.number("latest_fork_usec")? / 1000.0);
     let lost = |interval: &Interval| {
         let waited =
@@ -91,9 +94,11 @@ fn on(address: &str, node: &NodeHistory, history: &History) -> Option<Stalled> {
 
 /// A node that has stalled in every sample has no quick answer of its own to be measured against.
 /// Its neighbours on the host are as far away.
-fn fastest_on_host_ms(host: &str, history: &History) -> Option<f64> {
-    let neighbours = history.nodes.iter().filter(|(address, _)| address::host(address) == host);
-    neighbours.filter_map(|(_, node)| node.fastest_round_trip_ms).reduce(f64::min)
+fn fastest_ms_by_host(history: &History) -> HashMap<&str, f64> {
+    let nodes = history.nodes.iter();
+    let times =
+        nodes.filter_map(|(at, node)| Some((address::host(at), node.fastest_round_trip_ms?)));
+    times.into_grouping_map().reduce(|least, _, ms| least.min(ms))
 }
 
 fn explained_ms(interval: &Interval, fork_ms: f64) -> f64 {

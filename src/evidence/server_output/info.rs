@@ -197,14 +197,19 @@ impl Info {
         self.fields_starting(prefix).filter(move |(name, _)| is_index(&name[prefix.len()..]))
     }
 
-    /// This is much of the time that a sample takes, so one letter is compared first.
+    /// This is much of the time that a sample takes, so two letters are compared first.
     fn starting<'a>(
         &'a self,
         fields: impl Iterator<Item = &'a Field>,
         prefix: &str,
     ) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let (bytes, first) = (self.text.as_bytes(), prefix.as_bytes().first());
-        let alike = fields.filter(move |(own, _)| first.is_none() || bytes.get(own.start) == first);
+        let (bytes, wanted) = (self.text.as_bytes(), prefix.as_bytes());
+        let alike = fields.filter(move |(own, _)| match wanted {
+            [first, .., last] => {
+                bytes[own.start] == *first && bytes.get(own.start + wanted.len() - 1) == Some(last)
+            }
+            _ => true,
+        });
         alike.map(|field| self.resolve(field)).filter(move |(name, _)| name.starts_with(prefix))
     }
 

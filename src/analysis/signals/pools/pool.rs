@@ -115,10 +115,11 @@ impl Pool {
         });
         let mean_in_use =
             samples.iter().map(|(_, pool)| pool.in_use as f64).sum::<f64>() / samples.len() as f64;
-        let node = reading.node.as_ref().and_then(|node| history.nodes.get(node));
+        let address = reading.node.clone().or_else(|| only_server(process, reading));
+        let node = address.as_ref().and_then(|node| history.nodes.get(node));
         Self {
-            address: reading.node.clone(),
-            name: name_of(reading),
+            name: name_of(address.as_ref().unwrap_or(&reading.id), reading),
+            address,
             library: reading.library.clone(),
             purpose: reading.purpose.clone(),
             max: reading.max,
@@ -150,11 +151,17 @@ impl Pool {
     }
 }
 
-fn name_of(reading: &process::Pool) -> String {
-    let place = reading.node.as_ref().unwrap_or(&reading.id);
+/// A pool may not know its address, as when all its connections have leaked. They can lead nowhere
+/// else if the process has sockets to only one server, and enough of them.
+fn only_server(process: &ProcessHistory, reading: &process::Pool) -> Option<String> {
+    let [sockets] = &process.usage.back()?.value.sockets[..] else { return None };
+    (1..=sockets.count).contains(&reading.in_use).then(|| sockets.peer.clone())
+}
+
+fn name_of(place: &str, reading: &process::Pool) -> String {
     match &reading.purpose {
         Some(purpose) => format!("{place} ({purpose})"),
-        None => place.clone(),
+        None => place.to_owned(),
     }
 }
 
