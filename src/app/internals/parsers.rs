@@ -1,7 +1,7 @@
 //! Each kind of input, taken as far as the program takes it. A refusal is as good as a result.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use clap::ValueEnum;
 use serde::Deserialize;
@@ -10,9 +10,6 @@ use crate::analysis::playbook::PlaybookSet;
 use crate::app::replay::{self, ReplayInput};
 use crate::evidence::Record;
 use crate::report::Format;
-use crate::runtime::RUNTIMES;
-use crate::runtime::process::Process;
-use crate::runtime::reader::Topic;
 
 static BUILT_IN: LazyLock<PlaybookSet> =
     LazyLock::new(|| PlaybookSet::built_in().unwrap_or_default());
@@ -36,17 +33,7 @@ pub fn is_record(record: &serde_json::Value) -> bool {
 
 /// Reads all that can be read of a process's memory. Returns whether that gave holders.
 pub fn process(pid: u32) -> bool {
-    let Ok(process) = Process::open(pid).map(Arc::new) else { return false };
-    let mut has_holders = false;
-    for mut reader in RUNTIMES.iter().filter_map(|runtime| runtime.open(&process)) {
-        for topic in [Topic::Entry, Topic::Libraries, Topic::Pools, Topic::Threads, Topic::Holders]
-        {
-            if reader.offers().iter().any(|offer| offer.topic == topic) {
-                has_holders |= reader.read(topic).is_ok() && topic == Topic::Holders;
-            }
-        }
-    }
-    has_holders
+    crate::sources::agent::whole_look::take(pid)
 }
 
 fn report_with(playbook_set: PlaybookSet, file: &Path, redact: bool) -> Option<()> {

@@ -11,5 +11,7 @@ mod supervisor;
 
 pub use candidates::{Candidate, connected_processes, likely_servers};
 pub use host::serve;
+#[cfg(feature = "benchmarks")]
+pub use host::whole_look;
 pub use remote::{Concern, Rank, RemoteHost, Turns};
 pub use supervisor::{AgentHandle, AgentSpec, Briefing, watch};

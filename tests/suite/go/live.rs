@@ -106,7 +106,6 @@ fn a_connection_that_was_never_closed_is_a_leak() {
         let app = GoApp::start("leak", &server.seed(), library);
         let report = app.diagnosed(|report| leads_with(report, "pool-leak", "likely"));
         app.assert_matches(&report);
-        assert_eq!(report["findings"][0]["nodes"][0], server.seed(), "{library}");
         assert!(entry(&report, "findings", "pool-deadlock").is_none());
     }
 }

@@ -176,3 +176,28 @@ fn still_seconds(process: &ProcessHistory, reading: &process::Pool) -> f64 {
     let span = still.next().zip(still.last());
     span.map_or(0.0, |(last, first)| last.at.seconds_since(first.at))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::clock::Timestamp;
+    use crate::evidence::sockets::PeerSockets;
+
+    #[test]
+    fn a_pool_with_no_address_is_given_the_only_server_that_could_have_its_connections() {
+        let server_of = |counts: &[u64]| {
+            let to_peer = |(port, &count)| PeerSockets {
+                peer: format!("cache:{port}"),
+                count,
+                ..PeerSockets::default()
+            };
+            let sockets = (7000..).zip(counts).map(to_peer).collect();
+            let mut process = ProcessHistory::default();
+            let usage = process::Usage { sockets, ..process::Usage::default() };
+            process.ingest(Timestamp(0), process::Message::Usage(usage));
+            only_server(&process, &process::Pool { in_use: 4, ..process::Pool::default() })
+        };
+        assert_eq!(server_of(&[4]).as_deref(), Some("cache:7000"));
+        assert_eq!([server_of(&[3]), server_of(&[4, 4])], [None, None]);
+    }
+}

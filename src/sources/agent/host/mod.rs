@@ -15,6 +15,8 @@ mod snapshots;
 mod turn;
 mod usage;
 mod whole_host;
+#[cfg(feature = "benchmarks")]
+pub mod whole_look;
 
 use std::io::BufRead;
 use std::sync::Arc;

@@ -21,7 +21,7 @@ fn threads_behind_a_dead_connection_are_counted_live_and_from_dumps_and_a_timeou
     relay.lose_connections();
     service.wait_for(THREADS, "awaitOrCancel");
 
-    let words = ["12 threads", "Lettuce's DefaultValueOperations.get", "Catalog.price:17"];
+    let words = ["12 threads", "Lettuce's DefaultValueOperations.get", "Catalog.price:18"];
     let first = service.thread_dump("1");
     let live = service.check(&server);
     let finding = entry(&live, "findings", "stuck-calls").unwrap();
@@ -88,7 +88,7 @@ fn a_blpop_on_the_shared_connection_is_traced_to_its_caller_and_the_templates_ow
     assert_leads(
         &report,
         "blocked-connection/shared",
-        &["Jobs.lambda$take$0:16", "Catalog.price:17"],
+        &["Jobs.lambda$take$0:16", "Catalog.price:18"],
     );
     let connection = &report["waits"]["resources"][0];
     assert_eq!(

@@ -7,6 +7,9 @@ use crate::analysis::signals::pools::dumps::DumpPair;
 use crate::evidence::process::{ThreadDump, ThreadGroup};
 use crate::runtime::stack::{Language, LockStage};
 
+/// Of CPU in a second, for a thread that only wakes now and then to try the lock.
+const MOST_MS_OF_WAKING: f64 = 1.0;
+
 /// Threads that wait for one lock, or each for its own at one call site.
 #[derive(Default)]
 struct Queue<'a> {
@@ -38,12 +41,20 @@ pub fn of(watched: Watched) -> Vec<Lock> {
             // A collection can move a lock, so its queue is known by its threads.
             let same = before.iter().map(Queue::names).find(|then| !then.is_disjoint(names));
             let Some(then) = same.filter(|then| then.is_subset(names)) else { return false };
+            if now[*place].parked().any(|name| then.contains(name) && has_worked(name, &pair)) {
+                return false;
+            }
             extend(&mut locks[*place], &then, &pair);
             *names = then;
             true
         });
     }
     locks
+}
+
+/// At a busy lock the same threads may be found waiting every time, having had it in between.
+fn has_worked(thread: &str, pair: &DumpPair) -> bool {
+    pair.cpu_ms_of(thread).is_some_and(|used| used > MOST_MS_OF_WAKING * pair.seconds.max(10.0))
 }
 
 fn extend(lock: &mut Lock, waiters: &HashSet<&String>, pair: &DumpPair) {
@@ -131,6 +142,12 @@ fn queues(dump: &ThreadDump, language: Language) -> Vec<Queue<'_>> {
 impl<'a> Queue<'a> {
     fn names(&self) -> HashSet<&'a String> {
         self.groups.iter().flat_map(|group| &group.threads).collect()
+    }
+
+    /// Those that do not poll.
+    fn parked(&self) -> impl Iterator<Item = &'a String> {
+        let parked = self.groups.iter().filter(|group| group.waiting_on.is_some());
+        parked.flat_map(|group| &group.threads)
     }
 
     fn call_site(&self, language: Language) -> Option<String> {
