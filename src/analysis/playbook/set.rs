@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 
@@ -30,7 +30,7 @@ pub struct Added {
     pub lesser_mistakes: Vec<Mistake>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Mistake {
     file: PathBuf,
     line: Option<usize>,
@@ -41,9 +41,13 @@ pub struct Mistake {
 impl PlaybookSet {
     /// The tests check these, so that starting need not.
     pub fn built_in() -> Result<Self, Vec<Mistake>> {
-        let entries =
-            BUILT_IN.iter().map(|(file, source)| Entry::parse(file.into(), source).map(Arc::new));
-        Ok(Self { entries: entries.try_collect().map_err(|mistake| vec![mistake])? })
+        static PARSED: LazyLock<Result<Vec<Arc<Entry>>, Mistake>> = LazyLock::new(|| {
+            BUILT_IN
+                .iter()
+                .map(|(file, text)| Entry::parse(file.into(), text).map(Arc::new))
+                .collect()
+        });
+        Ok(Self { entries: PARSED.clone().map_err(|mistake| vec![mistake])? })
     }
 
     /// Adds each `.toml` file in a folder, or one file. One with the id of a built-in playbook

@@ -1,7 +1,6 @@
 //! Each kind of input, taken as far as the program takes it. A refusal is as good as a result.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use clap::ValueEnum;
 use serde::Deserialize;
@@ -11,17 +10,14 @@ use crate::app::replay::{self, ReplayInput};
 use crate::evidence::Record;
 use crate::report::Format;
 
-static BUILT_IN: LazyLock<PlaybookSet> =
-    LazyLock::new(|| PlaybookSet::built_in().unwrap_or_default());
-
 /// As `rediag report` does, in every format. Returns whether there was a report.
 pub fn report(file: &Path, redact: bool) -> bool {
-    report_with(BUILT_IN.clone(), file, redact).is_some()
+    report_with(PlaybookSet::built_in().unwrap_or_default(), file, redact).is_some()
 }
 
 /// Checks the playbook and, if it passes, walks it over the evidence.
 pub fn playbook(file: &Path, evidence: &Path) -> bool {
-    let mut playbook_set = BUILT_IN.clone();
+    let mut playbook_set = PlaybookSet::built_in().unwrap_or_default();
     let own = playbook_set.add(file).ok().and_then(|added| playbook_set.only(&added.ids).ok());
     own.and_then(|own| report_with(own, evidence, false)).is_some()
 }

@@ -11,6 +11,8 @@ use crate::runtime::memory::Memory;
 use crate::runtime::process::Process;
 
 const WORDS: u64 = 512;
+/// Each takes seconds. The fuzzing benchmark tries far more.
+const SEEDS: u64 = 2;
 
 /// Mostly small numbers and pointers into itself, so that much of it passes for tables.
 fn garbage(seed: u64) -> Vec<u64> {
@@ -52,7 +54,7 @@ fn module_in(start: u64, has_lists: bool) -> Module {
 fn every_walk_through_garbage_ends_and_finds_no_runtime() {
     let memory = Rc::new(Memory::open(&Process::open(std::process::id()).unwrap()).unwrap());
     let mut parsed = 0;
-    for seed in 0..8 {
+    for seed in 0..SEEDS {
         let words = garbage(seed);
         let start = words.as_ptr() as u64;
         let module = Rc::new(module_in(start, seed % 2 == 0));
