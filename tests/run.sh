@@ -7,7 +7,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if [[ ${1:-} == --quick ]]; then
-  exec cargo test --locked --lib --test quick "${@:2}"
+  # A few tests are long, and must not be the last to start.
+  RUST_TEST_THREADS=${RUST_TEST_THREADS:-16} exec cargo test --locked --lib --test quick "${@:2}"
 fi
 
 packages=(
