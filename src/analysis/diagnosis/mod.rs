@@ -98,7 +98,7 @@ impl Diagnosis {
 
     /// Whether a round has ended by then that has not been assessed.
     pub fn is_overdue_at(&self, at: Timestamp) -> bool {
-        self.is_live()
+        self.history.is_watched()
             && self.history.round_of(at) > self.round
             && !self.is_assessed
             && !self.is_lead_in()
@@ -106,7 +106,7 @@ impl Diagnosis {
 
     /// Returns whether an assessment is due now. One that was overdue must have come first.
     pub fn take_in(&mut self, record: Record) -> bool {
-        let (is_live, is_lead_in) = (self.is_live(), self.is_lead_in());
+        let (is_live, is_lead_in) = (self.history.is_watched(), self.is_lead_in());
         let round = self.history.round_of(record.at);
         self.is_assessed |= is_lead_in;
         if round > self.round {
@@ -229,11 +229,6 @@ impl Diagnosis {
     /// Why there is nothing to diagnose, if no source has given anything.
     pub fn why_nothing_was_read(&self) -> Option<String> {
         reach::why_nothing_was_read(&self.history)
-    }
-
-    /// Files have no rounds, and are assessed once, when all of them are in.
-    fn is_live(&self) -> bool {
-        self.history.start.is_some()
     }
 
     fn is_lead_in(&self) -> bool {

@@ -27,7 +27,7 @@ pub fn unread_sources(history: &History) -> Vec<UnreadSource> {
     let mut add = |source: &String, reason: Option<String>| {
         unread.extend(reason.map(|reason| UnreadSource { source: source.clone(), reason }));
     };
-    for (address, node) in history.nodes.iter().filter(|_| history.start.is_some()) {
+    for (address, node) in history.nodes.iter().filter(|_| history.is_watched()) {
         if !was_read(node) && (is_named(address) || !has_read_a_node) {
             add(address, Some(why_node_was_not_read(node)));
         }
@@ -76,7 +76,7 @@ pub fn limits_of_sight(history: &History) -> Vec<String> {
     limits.extend(history.hosts.limits_of_sight());
     let silent = history.nodes.iter().filter(|(_, node)| !node.is_answering());
     let silent = silent.map(|(address, _)| address).collect_vec();
-    if has_servers && !silent.is_empty() && history.start.is_some() {
+    if has_servers && !silent.is_empty() && history.is_watched() {
         limits.push(format!("no answer from {}", listed(&silent, 2)));
     }
     if history.kind == DeploymentKind::Sentinel {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::interval::is_database;
 use super::{RECENT, Timed};
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
@@ -94,7 +93,7 @@ impl Fall {
 impl Reading {
     fn of(at: Timestamp, info: &Info) -> Self {
         let mut databases = BTreeMap::new();
-        for (name, line) in info.fields_starting("db").filter(|(name, _)| is_database(name)) {
+        for (name, line) in info.databases() {
             let count = part_number(line, "keys").unwrap_or(0.0);
             let with_ttl = part_number(line, "expires").unwrap_or(0.0);
             databases.insert(name.to_owned(), Keys { count, with_ttl });

@@ -28,7 +28,8 @@ pub struct Interval {
     /// When it ended.
     pub at: Timestamp,
     pub seconds: f64,
-    /// Every INFO number that changed, and by how much. `errorstat_OOM` stands for its count.
+    /// Every INFO number that changed, and by how much. `errorstat_OOM` stands for its count, and
+    /// `db0` for its keys.
     pub changes: Vec<(Name, f64)>,
     pub commands: Vec<(Name, CommandUse)>,
     /// Our round trip at its end, less any time in which rediag itself was held up.
@@ -134,16 +135,15 @@ impl Interval {
         after: &str,
         own: CommandUse,
     ) -> Result<(), Break> {
-        let total = |value, key| info::part_number(value, key).unwrap_or(0.0);
-        let grown = |key| total(after, key) - total(before, key);
-        let (calls, usec) = (grown("calls"), grown("usec"));
+        let (before, after) = (CommandUse::parse(before), CommandUse::parse(after));
+        let (calls, usec) = (after.calls - before.calls, after.usec - before.usec);
         if calls < 0.0 {
             return Err(Break::CountersReset);
         }
         let own_usec = if calls > 0.0 { usec * (own.calls / calls).min(1.0) } else { 0.0 };
         self.own_usec += own_usec;
-        let (rejected, failed) =
-            ((grown("rejected_calls") - own.rejected).max(0.0), grown("failed_calls"));
+        let rejected = (after.rejected - before.rejected - own.rejected).max(0.0);
+        let failed = after.failed - before.failed;
         let used = CommandUse { calls: calls - own.calls, usec: usec - own_usec, rejected, failed };
         if used != CommandUse::default() {
             self.commands.push((name, used));
@@ -163,6 +163,22 @@ impl Names {
 }
 
 impl CommandUse {
+    /// The totals in a line of commandstats.
+    fn parse(line: &str) -> Self {
+        let mut used = Self::default();
+        for (key, value) in info::parts(line) {
+            let total = match key {
+                "calls" => &mut used.calls,
+                "usec" => &mut used.usec,
+                "rejected_calls" => &mut used.rejected,
+                "failed_calls" => &mut used.failed,
+                _ => continue,
+            };
+            *total = info::number(value).unwrap_or(0.0);
+        }
+        used
+    }
+
     /// A write that a replica runs came from its primary, and one that it refuses from a caller.
     pub fn callers_part(self, command: &str, is_on_replica: bool) -> Self {
         static WRITES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -211,15 +227,10 @@ fn change(name: &str, before: Option<&str>, after: &str) -> Option<f64> {
         let count = |value| info::part_number(value, "count");
         return Some(count(after)? - before.and_then(count).unwrap_or(0.0));
     }
-    if is_database(name) {
+    if info::is_database(name) {
         return Some(info::part_number(after, "keys")? - info::part_number(before?, "keys")?);
     }
     Some(info::number(after)? - info::number(before?)?)
-}
-
-/// `db0` stands for its number of keys.
-pub fn is_database(field: &str) -> bool {
-    field.strip_prefix("db").is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 /// Before 7.0 a server counts `cluster|nodes` under `cluster`.

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::interval::{Interval, Reading, is_database};
+use super::interval::{Interval, Reading};
 use crate::base::bounded::push_bounded;
 use crate::base::clock::Timestamp;
 use crate::evidence::server_output::info::part_number;
@@ -103,7 +103,7 @@ impl MemoryPressure {
 }
 
 fn vanished_keys(before: Reading, after: Reading) -> f64 {
-    let databases = before.info.fields_starting("db").filter(|(name, _)| is_database(name));
+    let databases = before.info.databases();
     let gone = databases.filter(|(name, _)| after.info.get(name).is_none());
     gone.filter_map(|(_, value)| part_number(value, "keys")).sum()
 }

@@ -141,6 +141,12 @@ impl History {
         (elapsed / self.cadence().as_secs_f64() + 0.25).floor() as i64
     }
 
+    /// Whether it is of a watch, as it happens or from its recording, and not of files. Files have
+    /// no rounds, and are assessed once, when all of them are in.
+    pub fn is_watched(&self) -> bool {
+        self.start.is_some()
+    }
+
     /// Nodes whose last sample succeeded and has INFO.
     pub fn answering(&self) -> impl Iterator<Item = (&String, &NodeHistory)> {
         self.nodes.iter().filter(|(_, node)| node.is_answering() && node.info.is_some())
@@ -183,7 +189,7 @@ impl History {
     }
 
     fn note_reading(&mut self, at: Timestamp) {
-        let Some(last) = self.last_reading.or(self.began).filter(|_| self.start.is_some()) else {
+        let Some(last) = self.last_reading.or(self.began).filter(|_| self.is_watched()) else {
             return;
         };
         let least = match self.nodes.values().any(|node| node.state != NodeState::Connecting) {
@@ -249,7 +255,7 @@ impl History {
         let (address, has_view) = (sample.address.clone(), sample.cluster.is_some());
         // A live node's last sample can arrive after the news that it has left.
         if self.kind != DeploymentKind::Unknown
-            && self.start.is_some()
+            && self.is_watched()
             && !self.nodes.contains_key(&address)
         {
             return;
@@ -285,7 +291,7 @@ impl History {
     }
 
     fn look_back(&mut self, address: String) {
-        let Some(began) = self.began.filter(|_| self.start.is_some()) else { return };
+        let Some(began) = self.began.filter(|_| self.is_watched()) else { return };
         let past = self.past.entry(address.clone()).or_default();
         for event in past.follow(&self.nodes[&address], began) {
             let (at, when) = match event.span {

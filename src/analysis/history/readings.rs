@@ -32,12 +32,11 @@ pub struct Work {
 impl Levels {
     pub fn of(info: &Info) -> Self {
         let written = info.number("master_repl_offset");
-        let replicas = info.fields_starting("slave");
-        let late = replicas.filter(|(_, line)| {
+        let late = info.replicas().filter(|line| {
             info::part(line, "state") == Some("online")
                 && info::part_number(line, "lag") >= Some(SECONDS_TO_ACKNOWLEDGE)
         });
-        let acknowledged = late.filter_map(|(_, line)| info::part_number(line, "offset"));
+        let acknowledged = late.filter_map(|line| info::part_number(line, "offset"));
         Self {
             memory: info.number("used_memory"),
             clients: info.number("connected_clients"),

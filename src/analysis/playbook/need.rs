@@ -216,7 +216,7 @@ impl Need {
         // Pools count their own waiters, unless they come from a heap dump that is cut short.
         let has_whole_pools = |process: &ProcessHistory| {
             let is_whole = process.holders.as_ref().is_none_or(|it| it.value.incomplete.is_none());
-            !process.pools.is_empty() && (is_whole || history.start.is_some())
+            !process.pools.is_empty() && (is_whole || history.is_watched())
         };
         let mut cut = sight.processes().map(|(_, process)| process).filter(|it| misses_threads(it));
         let threads = "the dump is cut short, or leaves out threads that --allow attach would find";
@@ -251,7 +251,7 @@ impl Need {
         let lost = processes.find_map(|process| process.lost.as_ref());
         Err(match (obstacle.or(lost), self.missing_consents(sight).first()) {
             (Some(reason), _) => format!("the application's {what} cannot be read: {reason}"),
-            _ if history.start.is_none() => {
+            _ if !history.is_watched() => {
                 format!("the files do not show the application's {what}")
             }
             _ if history.processes.is_empty() && !history.hosts.is_empty() => {
@@ -302,7 +302,7 @@ fn sampled(history: &History, probe: Probe) -> Result<Coverage, String> {
     Err(match problem {
         None if read > 0 => return Ok(Coverage::Whole),
         Some(_) if read > 0 => return Ok(Coverage::Nodes(read)),
-        _ if history.start.is_none() => format!("{probe} can be sampled only on a live server"),
+        _ if !history.is_watched() => format!("{probe} can be sampled only on a live server"),
         _ if !history.consents.contains(&consent) => {
             format!("sampling {probe} needs --allow {consent}")
         }
@@ -337,7 +337,7 @@ fn on_nodes(
             }
             Some(reason) => format!("{command} is not available: {reason}"),
             None if history.nodes.is_empty() => no_server(history),
-            None if history.start.is_none() => format!("the files have no {command} output"),
+            None if !history.is_watched() => format!("the files have no {command} output"),
             None => "no node has answered".to_owned(),
         }
     })

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::usage::Usage;
 use crate::analysis::history::History;
-use crate::analysis::history::interval::is_database;
 use crate::analysis::history::node::NodeHistory;
 use crate::evidence::server::{ClientGroup, ClusterNode};
 
@@ -121,8 +120,8 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
 }
 
 fn has_other_databases(node: &NodeHistory) -> bool {
-    let mut fields = node.info.iter().flat_map(|info| info.value.fields_starting("db"));
-    fields.any(|(name, _)| name != "db0" && is_database(name))
+    let mut fields = node.info.iter().flat_map(|info| info.value.databases());
+    fields.any(|(name, _)| name != "db0")
 }
 
 fn has_link_for_slots(node: &NodeHistory) -> bool {
@@ -145,7 +144,7 @@ fn doubted(history: &History, views: &[View]) -> Vec<Doubted> {
         // The newest view knows best whether a replica has taken over its slots.
         let &(_, line, view) = reports.iter().max_by_key(|(.., view)| view.node.view_since)?;
         let has_address = !line.address.is_empty();
-        let watched = history.nodes.get(&line.address).filter(|_| history.start.is_some());
+        let watched = history.nodes.get(&line.address).filter(|_| history.is_watched());
         Some(Doubted {
             address: if has_address { &line.address } else { &line.id }.clone(),
             has_address,

@@ -73,7 +73,7 @@ fn of_process(history: &History, source: &str, process: &ProcessHistory) -> Even
     let dumps = process.recent_dumps(history.recent_since()).collect_vec();
     let by_dump = dumps.iter().map(|dump| occupied_in(dump, language)).collect_vec();
     // A live loop that has come free is past; files have no present, so each of them counts.
-    let considered = if history.start.is_some() { 1 } else { usize::MAX };
+    let considered = if history.is_watched() { 1 } else { usize::MAX };
     let occupied = by_dump.iter().rev().take(considered).flatten().unique_by(|it| it.place());
     let occupied = occupied.map(|it| it.compared_with(&by_dump));
     EventLoops {

@@ -35,7 +35,7 @@ pub struct CommandTotal {
 
 pub fn of(history: &History) -> Lifetime {
     let mut lifetime = Lifetime::default();
-    let pasted = history.nodes.iter().filter(|_| history.start.is_none());
+    let pasted = history.nodes.iter().filter(|_| !history.is_watched());
     for (address, node) in pasted.filter(|(_, node)| node.intervals.is_empty()) {
         let Some(info) = &node.info else { continue };
         lifetime.counters.extend(counters(address, &info.value));

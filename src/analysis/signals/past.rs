@@ -52,7 +52,7 @@ pub fn of(history: &History) -> Past {
         events.truncate(MOST_LISTED);
         events.sort_by(|one, other| other.at.cmp(&one.at));
     }
-    Past { is_watched: history.start.is_some(), events }
+    Past { is_watched: history.is_watched(), events }
 }
 
 impl Event {

@@ -14,8 +14,18 @@ pub fn of<'a>(
     length: usize,
     measure: impl Fn(&Interval) -> f64,
 ) -> Vec<Option<f64>> {
+    of_each(history, nodes, length, &[measure]).remove(0)
+}
+
+/// As [`of`] for each measure, but a large cluster's intervals are fetched from memory only once.
+pub fn of_each<'a>(
+    history: &History,
+    nodes: impl Iterator<Item = &'a NodeHistory>,
+    length: usize,
+    measures: &[impl Fn(&Interval) -> f64],
+) -> Vec<Vec<Option<f64>>> {
     let newest = newest_whole_round(history);
-    let mut points = vec![None; length];
+    let mut all = vec![vec![None; length]; measures.len()];
     for node in nodes {
         let mut last_age = None;
         for interval in node.intervals.iter().rev() {
@@ -24,12 +34,15 @@ pub fn of<'a>(
                 break;
             }
             // After a stall two samples can land in one round, and rates must not be added twice.
-            if last_age.replace(age) != Some(age) {
+            if last_age.replace(age) == Some(age) {
+                continue;
+            }
+            for (points, measure) in all.iter_mut().zip(measures) {
                 *points[length - 1 - age].get_or_insert(0.0) += measure(interval);
             }
         }
     }
-    points
+    all
 }
 
 pub fn calls_per_second(interval: &Interval, commands: &[&str]) -> f64 {

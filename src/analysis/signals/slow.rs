@@ -160,7 +160,7 @@ fn split_log<'a>(history: &History, node: &'a NodeHistory) -> (Entries<'a>, Entr
     let log = node.slow_log.iter().flatten();
     let (new, mut old): (Entries, Entries) =
         log.partition(|entry| horizon.is_some_and(|horizon| entry.at >= horizon));
-    if history.start.is_some() {
+    if history.is_watched() {
         old.drain(..old.len().saturating_sub(1));
     }
     (new, old)
@@ -198,7 +198,7 @@ fn costly(node: &Node) -> impl Iterator<Item = Costly> {
 
 /// A pasted slow log can be dated only by an INFO that has the server's time.
 fn present(history: &History, node: &NodeHistory) -> Option<Timestamp> {
-    if history.start.is_some() {
+    if history.is_watched() {
         return Some(history.now);
     }
     let info = node.info.as_ref()?;

@@ -10,7 +10,8 @@ use super::node::Node;
 use super::usage::Usage;
 use super::{ratio, series};
 use crate::analysis::history::History;
-use crate::analysis::history::node::{NodeHistory, Role};
+use crate::analysis::history::interval::Interval;
+use crate::analysis::history::node::Role;
 use crate::base::text::command_name;
 
 /// Before 7.0 all CLUSTER subcommands are counted as `cluster`.
@@ -138,10 +139,9 @@ fn on_node(node: &Node, everywhere: f64) -> LookupsOnNode {
 }
 
 fn suspects(history: &History, on_primaries: &Usage, lookups_per_second: f64) -> Vec<Suspect> {
-    let all_nodes = history.answering().map(|(_, node)| node).collect_vec();
-    let mut primaries = all_nodes.clone();
-    primaries.retain(|node| node.role() != Some(Role::Replica));
-    let lookups = calls_over_time(history, &all_nodes, &LOOKUPS);
+    let all_nodes = || history.answering().map(|(_, node)| node);
+    let primaries = all_nodes().filter(|node| node.role() != Some(Role::Replica));
+    let lookups = series::of(history, all_nodes(), ROUNDS_COMPARED, calls_of(&LOOKUPS));
 
     let served = on_primaries.commands().filter(|rate| rate.per_second > 0.0);
     let served = served.map(|rate| rate.name).collect_vec();
@@ -152,14 +152,17 @@ fn suspects(history: &History, on_primaries: &Usage, lookups_per_second: f64) ->
         is_known_trigger(right).cmp(&is_known_trigger(left)).then(left_off.total_cmp(&right_off))
     });
 
+    candidates.truncate(MOST_SUSPECTS);
+    let measures = candidates.iter().map(|commands| calls_of(commands)).collect_vec();
+    let over_time = series::of_each(history, primaries, ROUNDS_COMPARED, &measures);
+
     let mut suspects = Vec::new();
-    for commands in candidates.into_iter().take(MOST_SUSPECTS) {
-        let per_second = on_primaries.calls(&commands);
-        let calls = calls_over_time(history, &primaries, &commands);
+    for (commands, calls) in candidates.iter().zip(over_time) {
+        let per_second = on_primaries.calls(commands);
         let (correlation, points) = series::correlation(&lookups, &calls);
         suspects.push(Suspect {
             command: commands.iter().map(|name| command_name(name)).join(" and "),
-            is_known_trigger: is_known_trigger(&commands),
+            is_known_trigger: is_known_trigger(commands),
             per_second,
             lookups_per_call: ratio(lookups_per_second, per_second),
             mismatch: mismatch(lookups_per_second, per_second),
@@ -199,14 +202,8 @@ fn mismatch(lookups_per_second: f64, calls_per_second: f64) -> f64 {
     (lookups_per_second / calls_per_second).ln().abs().exp()
 }
 
-fn calls_over_time(
-    history: &History,
-    nodes: &[&NodeHistory],
-    commands: &[&str],
-) -> Vec<Option<f64>> {
-    series::of(history, nodes.iter().copied(), ROUNDS_COMPARED, |interval| {
-        series::calls_per_second(interval, commands)
-    })
+fn calls_of(commands: &[&str]) -> impl Fn(&Interval) -> f64 {
+    move |interval| series::calls_per_second(interval, commands)
 }
 
 fn senders(history: &History, serving: &[LookupsOnNode]) -> Vec<Sender> {

@@ -44,7 +44,7 @@ pub fn of(history: &History, nodes: &[Node]) -> Totals {
     let (for_commands, for_rates) = (on_primaries.clone(), on_all_nodes.clone());
     Totals {
         kind: history.kind.to_string(),
-        is_live: history.start.is_some(),
+        is_live: history.is_watched(),
         file_kinds: file_kinds(history),
         is_open: (!history.sent.is_empty()).then(|| !history.sent.contains_key("auth")),
         node_count: history.nodes.len(),

@@ -17,12 +17,13 @@ mod view;
 mod views;
 mod widgets;
 
+use std::io;
 use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use crossterm::event::{self, EventStream, KeyEvent, KeyEventKind};
-use futures_util::StreamExt;
+use futures_util::stream::{Stream, StreamExt, select_all};
 use tokio::time::MissedTickBehavior;
 
 use crate::sources::agent::Candidate;
@@ -68,7 +69,8 @@ pub async fn run(
     let (jobs, mut finished_jobs) = tokio::sync::mpsc::unbounded_channel();
     let mut app = App::new(source, options, jobs);
     let mut terminal = Terminal::enter()?;
-    let mut input = EventStream::new();
+    // Asking the terminal is costly, and `select_all` asks only once it has been woken.
+    let mut input = select_all([EventStream::new()]);
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     while !app.is_done {
@@ -100,7 +102,7 @@ pub async fn run(
 }
 
 async fn user_event(
-    input: &mut EventStream,
+    input: &mut (impl Stream<Item = io::Result<event::Event>> + Unpin),
     mut interrupted: Pin<&mut impl Future<Output = ()>>,
 ) -> Event {
     loop {

@@ -1,13 +1,10 @@
 //! INFO: one `name:value` to a line, where a value may be a list of `key=value`.
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::base::connect::address;
-
-/// An ordinary INFO is searched line by line. Scripts can add a line for every error code that they
-/// make up, and then it needs an index.
-const MOST_LINES_SEARCHED: usize = 1000;
 
 /// How the lines of the latencystats section begin. A command's name follows.
 pub const PERCENTILES: &str = "latency_percentiles_usec_";
@@ -17,37 +14,56 @@ const OTHER_MAKES: [(&str, &str); 3] = [
     ("Kvrocks", "kvrocks_version"),
 ];
 
-/// Where a line's name and value are in the text.
-type Field = (Range<usize>, Range<usize>);
-
 #[derive(Clone, Debug, Default)]
 pub struct Info {
     text: String,
     fields: Vec<Field>,
-    /// Positions in `fields`, sorted by name.
-    index: OnceLock<Vec<usize>>,
+    /// The first field of each name.
+    by_name: HashTable<Field>,
+    hasher: DefaultHashBuilder,
+}
+
+/// Where a line is in the text. It is small, since a thousand nodes' must fit the processor's cache.
+#[derive(Clone, Copy, Debug)]
+struct Field {
+    start: u32,
+    colon: u32,
+    end: u32,
 }
 
 /// The lines worth recording: without headings, restatements for humans and the host's paths.
 pub fn trimmed(reply: &str) -> String {
     let mut kept = String::with_capacity(reply.len());
-    for line in reply.lines() {
-        let Some((name, _)) = line.split_once(':') else { continue };
+    for field in Field::all_in(reply) {
+        let name = field.name(reply);
         if !name.ends_with("_human") && !matches!(name, "executable" | "config_file") {
-            kept.push_str(line);
+            kept.push_str(&reply[field.start as usize..field.end as usize]);
             kept.push('\n');
         }
     }
     kept
 }
 
-/// One part of a value such as `calls=12,usec=80`.
+/// The keys and values in a value such as `calls=12,usec=80`.
+pub fn parts(value: &str) -> impl Iterator<Item = (&str, &str)> {
+    // For such short texts, a set of one is searched much faster than a character.
+    value.split([',']).filter_map(|pair| pair.split_once(['=']))
+}
+
 pub fn part<'a>(value: &'a str, key: &str) -> Option<&'a str> {
-    value.split(',').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+    parts(value).find(|(own, _)| *own == key).map(|(_, part)| part)
 }
 
 pub fn part_number(value: &str, key: &str) -> Option<f64> {
     number(part(value, key)?)
+}
+
+pub fn is_database(field: &str) -> bool {
+    is_numbered(field, "db")
+}
+
+fn is_numbered(field: &str, prefix: &str) -> bool {
+    field.strip_prefix(prefix).is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 pub fn number(value: &str) -> Option<f64> {
@@ -56,16 +72,15 @@ pub fn number(value: &str) -> Option<f64> {
 
 impl Info {
     pub fn parse(text: String) -> Self {
-        let mut fields = Vec::with_capacity(text.len() / 24);
-        let mut start = 0;
-        for line in text.split_inclusive('\n') {
-            if let Some(colon) = line.bytes().position(|byte| byte == b':') {
-                let end = start + line.trim_ascii_end().len();
-                fields.push((start..start + colon, start + colon + 1..end));
-            }
-            start += line.len();
+        let fields: Vec<Field> = Field::all_in(&text).collect();
+        let hasher = DefaultHashBuilder::default();
+        let hash = |field: &Field| hasher.hash_one(field.name(&text));
+        let mut by_name = HashTable::with_capacity(fields.len());
+        for field in &fields {
+            let is_namesake = |other: &Field| other.name(&text) == field.name(&text);
+            by_name.entry(hash(field), is_namesake, hash).or_insert(*field);
         }
-        Self { text, fields, index: OnceLock::new() }
+        Self { text, fields, by_name, hasher }
     }
 
     pub fn into_text(self) -> String {
@@ -77,16 +92,16 @@ impl Info {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        if self.fields.len() > MOST_LINES_SEARCHED {
-            return self.get_by_index(name);
-        }
-        let as_long = self.fields.iter().filter(|(own, _)| own.len() == name.len());
-        self.starting(as_long, name).next().map(|(_, value)| value)
+        let has_name = |field: &Field| field.name(&self.text) == name;
+        Some(self.by_name.find(self.hasher.hash_one(name), has_name)?.value(&self.text))
     }
 
     /// The fields whose names begin so.
     pub fn fields_starting(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
-        self.starting(self.fields.iter(), prefix)
+        // This is much of the time that a sample takes, so one letter is compared first.
+        let (bytes, initial) = (self.text.as_bytes(), prefix.bytes().next());
+        let alike = self.fields.iter().filter(move |it| Some(bytes[it.start as usize]) == initial);
+        alike.map(|field| self.resolve(field)).filter(move |(name, _)| name.starts_with(prefix))
     }
 
     /// As [`Self::get`], but quick when the field is where another sample had it.
@@ -157,20 +172,29 @@ impl Info {
         Some(address::join(self.get("master_host")?, self.get("master_port")?.parse().ok()?))
     }
 
+    /// The values of the `slaveN` lines.
+    pub fn replicas(&self) -> impl Iterator<Item = &str> {
+        self.fields_starting("slave").filter(|(name, _)| is_numbered(name, "slave")).map(|it| it.1)
+    }
+
     pub fn replica_addresses(&self) -> Vec<String> {
-        self.numbered("slave").filter_map(|(_, value)| replica_address(value)).collect()
+        self.replicas().filter_map(replica_address).collect()
     }
 
     /// Those that wait for the snapshot, or are receiving it.
     pub fn syncing_replica_addresses(&self) -> Vec<String> {
-        let replicas = self.numbered("slave").map(|(_, value)| value);
-        let syncing = replicas.filter(|value| part(value, "state") != Some("online"));
+        let syncing = self.replicas().filter(|value| part(value, "state") != Some("online"));
         syncing.filter_map(replica_address).collect()
     }
 
     /// A part of the `dbN` lines, such as `keys` or `expires`, summed over the databases.
     pub fn keyspace_total(&self, key: &str) -> f64 {
-        self.numbered("db").filter_map(|(_, value)| part_number(value, key)).fold(0.0, |a, b| a + b)
+        self.databases().filter_map(|(_, value)| part_number(value, key)).fold(0.0, |a, b| a + b)
+    }
+
+    /// The `dbN` lines.
+    pub fn databases(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields_starting("db").filter(|(name, _)| is_database(name))
     }
 
     /// Bytes that can still be allocated before the node evicts or refuses; none without a limit.
@@ -180,41 +204,31 @@ impl Info {
         Some(limit - self.number("used_memory")? + exempt)
     }
 
-    fn get_by_index(&self, name: &str) -> Option<&str> {
-        let field_at = |position: usize| self.resolve(&self.fields[position]);
-        let index = self.index.get_or_init(|| {
-            let mut positions: Vec<usize> = (0..self.fields.len()).collect();
-            positions.sort_by_key(|&position| field_at(position).0);
-            positions
-        });
-        let first = index.partition_point(|&position| field_at(position).0 < name);
-        let (found, value) = field_at(*index.get(first)?);
-        (found == name).then_some(value)
+    fn resolve(&self, field: &Field) -> (&str, &str) {
+        (field.name(&self.text), field.value(&self.text))
+    }
+}
+
+impl Field {
+    fn all_in(text: &str) -> impl Iterator<Item = Self> {
+        let bytes = text.as_bytes();
+        let ends = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]);
+        let mut next_start = 0;
+        ends.filter_map(move |end| {
+            let start = std::mem::replace(&mut next_start, end + 1);
+            let line = bytes[start..end].trim_ascii_end();
+            let place = |offset: usize| u32::try_from(start + offset).ok();
+            let colon = place(memchr::memchr(b':', line)?)?;
+            Some(Self { start: place(0)?, colon, end: place(line.len())? })
+        })
     }
 
-    fn numbered(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
-        let is_index = |rest: &str| rest.parse::<u32>().is_ok();
-        self.fields_starting(prefix).filter(move |(name, _)| is_index(&name[prefix.len()..]))
+    fn name(self, text: &str) -> &str {
+        &text[self.start as usize..self.colon as usize]
     }
 
-    /// This is much of the time that a sample takes, so two letters are compared first.
-    fn starting<'a>(
-        &'a self,
-        fields: impl Iterator<Item = &'a Field>,
-        prefix: &str,
-    ) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let (bytes, wanted) = (self.text.as_bytes(), prefix.as_bytes());
-        let alike = fields.filter(move |(own, _)| match wanted {
-            [first, .., last] => {
-                bytes[own.start] == *first && bytes.get(own.start + wanted.len() - 1) == Some(last)
-            }
-            _ => true,
-        });
-        alike.map(|field| self.resolve(field)).filter(move |(name, _)| name.starts_with(prefix))
-    }
-
-    fn resolve(&self, (name, value): &Field) -> (&str, &str) {
-        (&self.text[name.clone()], &self.text[value.clone()])
+    fn value(self, text: &str) -> &str {
+        &text[self.colon as usize + 1..self.end as usize]
     }
 }
 

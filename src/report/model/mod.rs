@@ -346,7 +346,7 @@ fn questions(diagnosis: &Diagnosis) -> Vec<Question> {
 fn consents(diagnosis: &Diagnosis) -> Vec<WantedConsent> {
     let history = &diagnosis.history;
     let mut wanted = Vec::new();
-    for (walk, step) in steps(diagnosis).filter(|_| history.start.is_some()) {
+    for (walk, step) in steps(diagnosis).filter(|_| history.is_watched()) {
         let missing = step.missing.map(|need| need.missing_consents(Sight::of(history)));
         wanted.extend(missing.into_iter().flatten().map(|it| (it, walk.playbook.clone())));
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use encoding_rs::UTF_8;
 use itertools::Itertools;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, RedisConnectionInfo, RedisError, ServerError, Value};
@@ -217,7 +218,7 @@ impl Ledger {
 
 pub fn text(reply: &Value) -> String {
     match reply {
-        Value::BulkString(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        Value::BulkString(bytes) => UTF_8.decode_without_bom_handling(bytes).0.into_owned(),
         Value::SimpleString(text) => text.clone(),
         Value::Int(number) => number.to_string(),
         _ => String::new(),

@@ -1,9 +1,10 @@
 //! The shape of a node's evictions: whether they come evenly, or in bursts.
 
 use super::median;
-use crate::analysis::history::interval::{Interval, is_database};
+use crate::analysis::history::interval::Interval;
 use crate::analysis::history::memory_pressure::MemoryPressure;
 use crate::base::clock::Timestamp;
+use crate::evidence::server_output::info::is_database;
 
 /// A burst can fall across two samples that are a second apart.
 const BURST_SECONDS: f64 = 2.5;

@@ -31,7 +31,7 @@ pub struct Fall {
 /// Those of the last minute, and only while watching: a paste may simply lack its keyspace.
 pub fn of(history: &History) -> Vec<Fall> {
     let mut falls = Vec::new();
-    for (address, node) in history.answering().filter(|_| history.start.is_some()) {
+    for (address, node) in history.answering().filter(|_| history.is_watched()) {
         for (name, latest) in &node.database_falls.latest {
             let fall = &latest.value;
             falls.push(Fall {

@@ -27,7 +27,7 @@ pub struct Loss {
 
 /// Only while watching: a paste may simply lack its keyspace.
 pub fn of(history: &History) -> Vec<Loss> {
-    if history.start.is_none() {
+    if !history.is_watched() {
         return Vec::new();
     }
     history.nodes.iter().filter_map(|(address, node)| of_node(address, node, history)).collect()

@@ -75,14 +75,19 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
     let bytes_per_second = present.iter().map(|point| point.bytes).sum::<f64>() / seconds;
     let stride = (node.intervals.len() / POINTS).max(1);
     let spread = newest_first().skip(PRESENT).enumerate();
-    let past =
-        spread.filter(|(age, _)| *age < POINTS || age % stride == 0).filter_map(|(_, interval)| {
-            // A flood of new, small reads lowers the mean too, but adds to the bytes.
-            let point = Point::during(interval, info)
-                .filter(|point| point.bytes / interval.seconds > bytes_per_second)?;
-            Some((interval.at, point.at_least_beside(now)?))
-        });
-    let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < now.at_most() * STEP).collect();
+    let spread = spread.filter(|(age, _)| *age < POINTS || age % stride == 0).map(|(_, it)| it);
+    let larger = now.at_most() * STEP;
+    // Most nodes' replies never were larger, and two counters are enough to show that.
+    let spread = spread.skip_while(|interval| {
+        bytes_to_clients(|field| interval.change(field), info) < larger * interval.work.hits
+    });
+    let past = spread.filter_map(|interval| {
+        // A flood of new, small reads lowers the mean too, but adds to the bytes.
+        let point = Point::during(interval, info)
+            .filter(|point| point.bytes / interval.seconds > bytes_per_second)?;
+        Some((interval.at, point.at_least_beside(now)?))
+    });
+    let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < larger).collect();
     let bytes_before = median(before.iter().map(|(_, bytes)| *bytes));
     Some(Replies {
         address: address.to_owned(),

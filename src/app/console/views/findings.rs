@@ -159,7 +159,7 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
         page.hanging(lead(), &format!("{} cannot be read: {}", it.source, it.reason), PLAIN);
     }
     if let more @ 1.. = others.len().saturating_sub(MOST_UNREAD) {
-        let key = if history.start.is_some() { " Press i for all." } else { "" };
+        let key = if history.is_watched() { " Press i for all." } else { "" };
         page.hanging(lead(), &format!("{more} more cannot be read.{key}"), PLAIN);
     }
     let denied = history
@@ -185,7 +185,7 @@ fn preamble(scene: Scene, findings: &[Ranked], width: u16) -> Vec<Line<'static>>
 
 fn say_what_silence_means(scene: Scene, has_unread_source: bool, page: &mut Page) {
     let history = &scene.diagnosis.history;
-    let is_warming_up = history.start.is_some()
+    let is_warming_up = history.is_watched()
         && !history.is_complete
         && Need::Rates.check(history).is_err()
         && history.now.seconds_since(history.began.unwrap_or_default()) < 5.0;
@@ -194,7 +194,7 @@ fn say_what_silence_means(scene: Scene, has_unread_source: bool, page: &mut Page
         page.text("The first answers come in two seconds.").gap();
         return;
     }
-    let so_far = if scene.is_live || history.start.is_none() { "" } else { " up to this moment" };
+    let so_far = if scene.is_live || !history.is_watched() { "" } else { " up to this moment" };
     match &reach::limits_of_sight(history)[..] {
         _ if has_unread_source => {
             page.say("Not everything could be read: this is no all-clear.", WARY)

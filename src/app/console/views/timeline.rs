@@ -28,7 +28,7 @@ impl View for Timeline {
             let hint = "Findings, restarts, failovers and lost nodes appear here. n adds a note of your own.";
             return explain_emptiness("Nothing has happened yet.", hint, area, frame);
         }
-        let is_watched = scene.diagnosis.history.start.is_some();
+        let is_watched = scene.diagnosis.history.is_watched();
         let mut page = Page::new(area.width);
         for event in events.iter().rev().filter(|event| matches(&self.filter, &event.text)) {
             let (mark, style) = match event.kind {
