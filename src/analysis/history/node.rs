@@ -56,6 +56,8 @@ pub struct NodeHistory {
     pub view: Option<Timed<Arc<Vec<ClusterNode>>>>,
     /// When its view was first seen to be as it is now.
     pub view_since: Timestamp,
+    /// When it was last seen to get another role, or more or fewer slots.
+    pub reassigned_at: Option<Timestamp>,
     /// Oldest first.
     pub client_lists: VecDeque<Timed<Arc<Vec<ClientGroup>>>>,
     pub callers: Callers,
@@ -72,8 +74,9 @@ pub struct NodeHistory {
     pub short_of: Option<Shortage>,
     /// The last INFO that had latency percentiles, which only a few do.
     pub percentiles: Option<Timed<Arc<Info>>>,
+    /// rediag's own share of the counters in `info`.
+    pub own: OwnTraffic,
     longest_wait: Option<(f64, Timestamp)>,
-    own: OwnTraffic,
     slot_count: Option<usize>,
 }
 
@@ -169,7 +172,7 @@ impl NodeHistory {
         (self.unanswered, self.is_cut) = (sample.unanswered, sample.is_cut);
         self.settings = sample.settings.map(Arc::new).or(self.settings.take());
         if let Some(view) = sample.cluster {
-            events.extend(self.count_slots(&view));
+            events.extend(self.count_slots(at, &view));
             if self.view.as_ref().is_none_or(|former| *former.value != view) {
                 self.view_since = at;
             }
@@ -222,9 +225,10 @@ impl NodeHistory {
         Some(event.to_owned())
     }
 
-    fn count_slots(&mut self, view: &[ClusterNode]) -> Option<String> {
+    fn count_slots(&mut self, at: Timestamp, view: &[ClusterNode]) -> Option<String> {
         let count = view.iter().find(|node| node.has_flag("myself"))?.slot_count();
         let former = self.slot_count.replace(count).filter(|&former| former != count)?;
+        self.reassigned_at = Some(at);
         Some(format!("now serves {}, and served {former}", text::counted(count, "slot")))
     }
 
@@ -267,6 +271,7 @@ impl NodeHistory {
         if let (Some(former), Some(role)) = (former_role, self.role())
             && former != role
         {
+            self.reassigned_at = Some(at);
             events.push(format!("became a {role}"));
         }
         events

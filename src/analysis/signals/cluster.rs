@@ -35,6 +35,8 @@ pub struct Cluster {
     pub is_migrating: bool,
     /// For how long no view has changed.
     pub settled_seconds: f64,
+    /// Since a failover or a move of slots; none unless one was seen during the watch.
+    pub seconds_since_reassignment: Option<f64>,
     /// The primaries that own slots, most first.
     pub shards: Vec<Shard>,
     /// Whether a node has keys in a database other than 0, as Valkey 9 allows.
@@ -94,6 +96,7 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
     let linked = lines.filter(|line| line.connected && !line.has_flag("myself"));
     let is_doubted = |address: &&String| doubted.iter().any(|it| it.address == **address);
     let changed = views.iter().map(|view| view.node.view_since).max();
+    let reassigned = history.nodes.values().filter_map(|node| node.reassigned_at);
     Cluster {
         views: views.len(),
         trusted: linked
@@ -113,6 +116,7 @@ pub fn of(history: &History, on_all_nodes: &Usage) -> Cluster {
             || history.answering().any(|(_, node)| has_link_for_slots(node)),
         settled_seconds: changed.map_or(0.0, |changed| history.now.seconds_since(changed)),
         shards: whole.first().map_or(Vec::new(), |view| view.shards()),
+        seconds_since_reassignment: reassigned.max().map(|at| history.now.seconds_since(at)),
         has_other_databases: !views.is_empty()
             && history.answering().any(|(_, node)| has_other_databases(node)),
         doubted,

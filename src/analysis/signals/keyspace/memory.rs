@@ -1,5 +1,7 @@
 //! A node against its maxmemory: what fills it, what it refuses and what it evicts.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,6 +18,7 @@ use crate::analysis::signals::lookup::Lookup;
 use crate::analysis::signals::node::{Field, Node};
 use crate::analysis::signals::ratio;
 use crate::analysis::signals::series::seconds_rising;
+use crate::evidence::server::OwnTraffic;
 use crate::evidence::server_output::info::Info;
 
 /// Fewer lookups than this give no hit ratio.
@@ -118,7 +121,7 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         seconds: usage.seconds,
     };
     let at_first = &pressure.first_lookups;
-    let lifetime = lookups_before(&now, info);
+    let lifetime = lookups_before(&now, info, &past.own);
     Some(Memory {
         address: node.address.clone(),
         limit,
@@ -190,12 +193,15 @@ fn most_refused_command(node: &Node) -> Option<String> {
     most.map(|rate| rate.name)
 }
 
-fn lookups_before(now: &Lookups, info: &Info) -> Lookups {
+fn lookups_before(now: &Lookups, info: &Info, own: &OwnTraffic) -> Lookups {
     let total = |field| info.number(field).unwrap_or(0.0);
-    let inspections: f64 = INSPECTIONS.into_iter().filter_map(|name| info.calls(name)).sum();
+    let ours = |counts: &BTreeMap<String, u64>, name| counts.get(name).map_or(0.0, |&it| it as f64);
+    let others_calls = |name| Some((info.calls(name)? - ours(&own.calls, name)).max(0.0));
+    let inspections: f64 = INSPECTIONS.into_iter().filter_map(others_calls).sum();
+    let others = |field| total(field) - ours(&own.counters, field);
     Lookups {
-        hits: (total("keyspace_hits") - now.hits - inspections).max(0.0),
-        misses: (total("keyspace_misses") - now.misses).max(0.0),
+        hits: (others("keyspace_hits") - now.hits - inspections).max(0.0),
+        misses: (others("keyspace_misses") - now.misses).max(0.0),
         seconds: (total("uptime_in_seconds") - now.seconds).max(1.0),
     }
 }
