@@ -19,6 +19,11 @@ pub trait StackRules: Sync {
         Consent::Attach
     }
 
+    /// The word for a unit with that stack, which may be empty.
+    fn unit(&self, _stack: &[Frame]) -> &'static str {
+        "thread"
+    }
+
     /// Whether only this runtime would write such a frame. It decides where `hello` does not.
     fn recognises(&self, frame: &str) -> bool;
 
@@ -265,6 +270,10 @@ pub struct Stack<'a> {
 }
 
 impl Stack<'_> {
+    pub fn unit(&self) -> &'static str {
+        self.rules.unit(&self.frames)
+    }
+
     pub fn activity(&self) -> Activity {
         self.rules.activity(&self.frames)
     }

@@ -52,6 +52,11 @@ impl StackRules for PythonRules {
         Consent::Memory
     }
 
+    fn unit(&self, stack: &[Frame]) -> &'static str {
+        let is_asyncio = |frame: &Frame| frame.module.split('.').any(|part| part == "asyncio");
+        if stack.iter().any(is_asyncio) { "task" } else { "thread" }
+    }
+
     fn recognises(&self, text: &str) -> bool {
         text.contains(".py:") && parse(text).is_some()
     }

@@ -47,6 +47,7 @@ fn a_holder_that_awaits_a_waiting_task_may_be_deadlocked() {
     let site = format!("checkout:{}", line_of("tasks.py", "# waits here"));
     let finding = leading(&report, "pool-deadlock");
     assert!(finding["cause"].as_str().unwrap().contains(&site), "{finding:#}");
+    assert!(finding["summary"].as_str().unwrap().contains(" tasks in "), "{finding:#}");
 }
 
 #[test]

@@ -27,6 +27,8 @@ const SLOW_MS: f64 = 100.0;
 pub struct Application {
     /// Such as `shop.jar (pid 4242)`.
     pub name: String,
+    /// What its runtime calls those that wait: `thread`, `goroutine` or `task`.
+    pub unit: &'static str,
     /// Threads that wait for a connection now.
     pub waiting: u64,
     /// They have done so for several samples.
@@ -92,6 +94,8 @@ impl Application {
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
         let snapshot = process.holders.as_ref();
         let index = snapshot.map(|graph| HolderIndex::new(&graph.value, process.language));
+        let waiter = index.as_ref().and_then(|it| Some(it.frames(it.graph.waits.first()?.unit)));
+        application.unit = process.language.read(waiter.unwrap_or_default()).unit();
         if let Some(index) = index.as_ref().filter(|_| application.holders.is_some()) {
             application.add_holders(index, &dumps::blocked(process));
         }

@@ -55,6 +55,10 @@ impl StackRules for GoRules {
         Consent::Memory
     }
 
+    fn unit(&self, _: &[Frame]) -> &'static str {
+        "goroutine"
+    }
+
     fn recognises(&self, text: &str) -> bool {
         frame::parse(text).is_some_and(|frame| frame.component.ends_with(".go"))
     }
