@@ -12,6 +12,7 @@ use crate::support::program::{
 };
 use crate::support::pty::Console;
 use crate::support::servers::{OwnedChild, Server, wait_until};
+use crate::support::versions::is_before_7;
 
 const STALLS: usize = 3;
 
@@ -44,7 +45,8 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     let report = report(&[&recording]);
     let finding = &report["findings"][0];
     assert!(finding["occurrences"].as_array().unwrap().len() >= STALLS, "{finding:#}");
-    assert_eq!(finding["recurrence"]["coincides_with"], serde_json::json!(["CLIENT PAUSE"]));
+    let named: &[&str] = if is_before_7(&server) { &[] } else { &["CLIENT PAUSE"] };
+    assert_eq!(finding["recurrence"]["coincides_with"], serde_json::json!(named));
     let summary = report["summary"].to_string();
     assert!(!summary.contains("or earlier") && !summary.contains("still going"), "{summary}");
 
@@ -53,7 +55,9 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     assert!(opening.contains("waited for any node") && opening.contains(r#"class="occurrence""#));
     let markdown = run(&["report", &recording, "--format", "markdown"]).output;
     let (body, appendix) = markdown.split_once("<details>").unwrap();
-    assert!(body.lines().count() < 70 && appendix.contains("## Ruled out"), "{body}");
+    // With no tool to name, it has a fix more.
+    let most_lines = if named.is_empty() { 80 } else { 70 };
+    assert!(body.lines().count() < most_lines && appendix.contains("## Ruled out"), "{body}");
 
     let mut console = Console::open(&["replay", &recording]);
     console.wait_for("stalls for up to").wait_for("!");

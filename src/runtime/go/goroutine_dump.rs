@@ -12,7 +12,7 @@ use crate::runtime::dumps::{DumpedProcess, StackDump, TextDumpReader};
 
 /// A program goes on logging while it prints a dump, so a few other lines do not end one.
 const MOST_OTHER_LINES: usize = 50;
-const MOST_GOROUTINES: usize = 2_000_000;
+const MOST_GOROUTINES: usize = 500_000;
 const MOST_FRAMES: usize = 200;
 
 const IS_PARTIAL: &str = "the goroutine dump is cut short, or has only some of the goroutines; \
@@ -122,7 +122,7 @@ impl GoroutineDumps {
 
     fn begin(&mut self, profile_total: Option<usize>) {
         // A stack that was logged by itself says nothing of the others, so any later dump is better.
-        self.dumps.pop_if(|dump| dump.profile_total.is_none() && dump.ids.len() == 1);
+        self.dumps.pop_if(|dump| dump.profile_total.is_none() && dump.ids.len() <= 1);
         self.dumps.push(Dump { profile_total, ..Dump::default() });
         self.is_open = true;
     }

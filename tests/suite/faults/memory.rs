@@ -3,6 +3,7 @@
 use std::net::TcpStream;
 
 use super::*;
+use crate::support::versions::is_before_7;
 
 #[test]
 fn a_full_node_is_not_asked_for_what_would_evict_keys() {
@@ -62,5 +63,6 @@ fn an_idle_full_cache_loses_little_and_its_clients_are_not_blamed() {
 
     let report = program::check("2s", &[&server.address(), "--allow", "scan,values"]);
     assert!(program::entry(&report, "findings", "eviction").is_none(), "{report:#}");
-    assert!(report.to_string().contains("made room for rediag's own"), "{report:#}");
+    let admits_it = report.to_string().contains("made room for rediag's own");
+    assert!(admits_it || is_before_7(&server), "{report:#}");
 }

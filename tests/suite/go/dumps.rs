@@ -74,6 +74,13 @@ fn what_a_panic_or_sigquit_prints_has_every_waiter() {
         assert_eq!(child.wait().unwrap().code(), Some(2));
         let report = report(&[app.file("errors")]);
         assert!(super::leads_with(&report, "pool-deadlock", "suspected"), "{}", report["findings"]);
-        assert_eq!(report["processes"][0]["waiting"], 12);
+        let dump = fs::read_to_string(app.file("errors")).unwrap();
+        assert_eq!(report["processes"][0]["waiting"], 12, "{dump}");
+
+        // Go prints memory where it cannot unwind the stack of the thread that took the signal.
+        let memory = "0x00007ffc3c5a1f00:  0x0000000000000000  0x0000000000000001\n".repeat(64);
+        let preceded = format!("SIGQUIT: quit\n\ngoroutine 0 [idle]:\n{memory}{dump}");
+        fs::write(app.file("errors"), preceded).unwrap();
+        assert_eq!(self::report(&[app.file("errors")])["processes"][0]["waiting"], 12);
     }
 }

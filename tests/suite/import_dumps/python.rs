@@ -19,6 +19,8 @@ fn reports_on(scene: &str) -> [Value; 2] {
     let mut app = App::start(python);
     let dump = apps::python_tool("py-spy").args(["dump", "--locals", "--pid", &app.pid()]).output();
     fs::write(&spied, dump.unwrap().stdout).unwrap();
+    // Waiting would close its input, with which it ends.
+    let _input = app.child.stdin.take();
     app.child.signal(Signal::ABORT).unwrap();
     app.child.wait().unwrap();
     [report(&[spied]), report(&[aborted])]

@@ -100,7 +100,9 @@ fn a_stream_that_the_server_underrates_is_admitted_to() {
     for_each_number(&server, 2000, &["XADD", "events", "*", "added", "#"]);
     assert!(!report_says("explain only"));
     for_each_number(&server, 1000, &["XADD", "events", "*", "returned", &"x".repeat(40_000)]);
-    assert!(report_says("explain only"));
+    // The newest servers count a stream's memory exactly.
+    let estimate: u64 = server.query("MEMORY USAGE events").unwrap();
+    assert_eq!(report_says("explain only"), estimate < 20_000_000, "{estimate}");
 }
 
 #[test]

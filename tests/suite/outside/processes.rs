@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Scene, assert_leads, assert_quiet};
 use crate::support::apps::{self, App};
+use crate::support::inside::Overheard;
 use crate::support::program::{check, check_during, entry, wait_for_samples};
 use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 
@@ -175,14 +176,14 @@ fn a_worker_that_is_replaced_is_followed_and_leaves_no_doubt() {
     };
     serve_on_all_three().unwrap();
     let first = pids(&gunicorn.check(&server, "2s"));
-    let arguments = [server.address(), "--pid".to_owned(), gunicorn.master.id().to_string()];
-    let report = check_during(&arguments, || {
+    let agent = Overheard::agent_for(gunicorn.master.id());
+    let report = check_during(&[&server.address(), "--agent", &agent.command], || {
         wait_for_samples(&server, 2);
         kill_process(Pid::from_raw(first[0] as i32).unwrap(), Signal::TERM).unwrap();
         let path = format!("/proc/{}", first[0]);
         wait_until("the worker has ended", || Ok(!std::fs::exists(&path)?)).unwrap();
         serve_on_all_three().unwrap();
-        wait_for_samples(&server, 6);
+        agent.wait_for("usage", 4);
     });
     let last = pids(&report);
     assert!(last.len() == 3 && !last.contains(&first[0]), "{first:?} {last:?}");

@@ -1,10 +1,11 @@
 //! Diagnosing a process from inside, and the servers that such a process may need.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
+use itertools::Itertools;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::program::{REDIAG, check_during};
 use super::servers::{Server, wait_until};
@@ -15,22 +16,38 @@ const SAMPLES: usize = 5;
 /// Diagnoses once, when the agent has given enough evidence of so many processes, however long a
 /// busy host takes over that. `arguments` begin with the server.
 pub fn diagnose(arguments: &[&str], pid: u32, processes: usize) -> Value {
-    let copy = tempfile::NamedTempFile::new().unwrap();
-    let path = copy.path().display();
-    let agent = format!("'{REDIAG}' agent --pid {pid} | tee '{path}'");
-    let arguments = [arguments, &["--allow", "memory", "--agent", &agent]].concat();
-    let has_enough = || Ok(sampled_processes(&std::fs::read_to_string(copy.path())?) >= processes);
-    check_during(&arguments, || wait_until("the agent has read enough", has_enough).unwrap())
+    let agent = Overheard::agent_for(pid);
+    let arguments = [arguments, &["--allow", "memory", "--agent", &agent.command]].concat();
+    check_during(&arguments, || agent.wait_for("pools", processes))
 }
 
-fn sampled_processes(messages: &str) -> usize {
-    let mut samples = HashMap::<Option<u64>, usize>::new();
-    for message in messages.lines().flat_map(serde_json::from_str::<Value>) {
-        if message["type"] == "pools" {
-            *samples.entry(message["child"].as_u64()).or_default() += 1;
+/// An agent whose messages a test can read too.
+pub struct Overheard {
+    /// For `--agent`.
+    pub command: String,
+    copy: NamedTempFile,
+}
+
+impl Overheard {
+    pub fn agent_for(pid: u32) -> Self {
+        let copy = NamedTempFile::new().unwrap();
+        Self {
+            command: format!("'{REDIAG}' agent --pid {pid} | tee '{}'", copy.path().display()),
+            copy,
         }
     }
-    samples.values().filter(|&&count| count >= SAMPLES).count()
+
+    /// Until it has sent enough samples of that type, of so many processes.
+    pub fn wait_for(&self, kind: &str, processes: usize) {
+        let has_enough = || {
+            let messages = std::fs::read_to_string(self.copy.path())?;
+            let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
+            let samples =
+                messages.filter(|it| it["type"] == kind).counts_by(|it| it["child"].as_u64());
+            Ok(samples.values().filter(|&&count| count >= SAMPLES).count() >= processes)
+        };
+        wait_until("the agent has read enough", has_enough).unwrap();
+    }
 }
 
 /// It watches `primary` under the name `shop`.

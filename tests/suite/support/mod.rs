@@ -17,4 +17,5 @@ pub mod recording;
 pub mod relay;
 pub mod sandbox;
 pub mod traffic;
+pub mod versions;
 pub mod visits;

@@ -150,7 +150,9 @@ fn library_called(name: &str) -> Option<&'static str> {
 
 /// The connection on which somebody asked for the list is not the application's.
 fn is_callers(group: &ClientGroup) -> bool {
-    let is_asking = group.last_command == "client|list";
+    // Before 7.0 the subcommand is not shown.
+    let is_asking = group.last_command == "client|list"
+        || (group.last_command == "client" && group.count == 1 && group.least_idle_s == 0);
     !is_asking && !group.is_servers_own_link() && group.host != VARIOUS
 }
 

@@ -9,6 +9,7 @@ use crate::analysis::history::History;
 use crate::analysis::history::interval::{CommandUse, Interval};
 use crate::analysis::history::node::NodeHistory;
 use crate::analysis::signals::ratio;
+use crate::base::clock::Timestamp;
 use crate::evidence::server_output::info::Info;
 
 /// Fewer hits than this in an interval say nothing of their size.
@@ -60,6 +61,13 @@ struct Point<'a> {
     sources: Vec<(&'a str, CommandUse)>,
 }
 
+/// The bytes that were sent in an interval of the past.
+struct Earlier {
+    at: Timestamp,
+    per_hit: f64,
+    per_second: f64,
+}
+
 pub fn of(history: &History) -> Vec<Replies> {
     history.answering().filter_map(|(address, node)| of_node(address, node, history)).collect()
 }
@@ -82,20 +90,26 @@ fn of_node(address: &str, node: &NodeHistory, history: &History) -> Option<Repli
         bytes_to_clients(|field| interval.change(field), info) < larger * interval.work.hits
     });
     let past = spread.filter_map(|interval| {
-        // A flood of new, small reads lowers the mean too, but adds to the bytes.
-        let point = Point::during(interval, info)
-            .filter(|point| point.bytes / interval.seconds > bytes_per_second)?;
-        Some((interval.at, point.at_least_beside(now)?))
+        let point = Point::during(interval, info)?;
+        let (per_hit, per_second) = (point.at_least_beside(now)?, point.bytes / interval.seconds);
+        Some(Earlier { at: interval.at, per_hit, per_second })
     });
-    let before: Vec<_> = past.skip_while(|(_, bytes)| *bytes < larger).collect();
-    let bytes_before = median(before.iter().map(|(_, bytes)| *bytes));
+    let mut before: Vec<_> = past.skip_while(|it| it.per_hit < larger).collect();
+    // One odd second is no past: a client that starts may ask for the table of all commands.
+    // And a flood of new, small reads lowers the mean too, but adds to the bytes.
+    if before.len() < 2 || median(before.iter().map(|it| it.per_second)) <= Some(bytes_per_second) {
+        before.clear();
+    }
+    let bytes_before = median(before.iter().map(|it| it.per_hit)).filter(|&it| it >= larger);
     Some(Replies {
         address: address.to_owned(),
         hits_per_second: present.iter().map(|point| point.hits).sum::<f64>() / seconds,
         hit_ratio: ratio(now.hits, now.hits + now.misses),
         bytes_per_hit: now.at_most(),
         bytes_before,
-        seconds_since_fall: before.first().map(|(at, _)| history.now.seconds_since(*at)),
+        seconds_since_fall: bytes_before
+            .and(before.first())
+            .map(|it| history.now.seconds_since(it.at)),
         lifetime_bytes: Point::ever(info).and_then(|it| it.at_least_beside(now)),
     })
 }

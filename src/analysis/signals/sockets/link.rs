@@ -223,6 +223,10 @@ impl FarEnd<'_> {
         // A node that has only just come out of a long command may not have got to them yet.
         waits.retain(|wait| had_waited_seconds(wait, read_at, info.at) >= 1.0);
         waits.retain(|wait| self.listed.iter().all(|it| it.connection.port != wait.port));
+        // A later list also lacks those that the process has closed since it was read.
+        if let Some(list) = self.node.client_lists.iter().rfind(|list| list.at <= read_at) {
+            waits.retain(|wait| !listing::has_port(&list.value, &sockets.host, wait.port));
+        }
         let list_at = self.node.client_lists.back().map(|list| list.at);
         let is_direct = !self.listed.is_empty()
             && listing::has_every_port(listing::latest(self.node), &sockets.host);

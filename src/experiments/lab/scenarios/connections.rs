@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
+use crate::evidence::server_output::info::Info;
 use crate::experiments::lab::servers::{Fleet, Server, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
@@ -68,8 +69,9 @@ fn slow_subscriber(variant: Variant) -> Result<Stage> {
         let mut prices = dashboard.as_pubsub();
         prices.subscribe("prices")?;
         if variant == Variant::Faulty {
-            // By then the server has dropped it, and it subscribes again.
+            // By then most servers have dropped it, and it subscribes again.
             std::thread::sleep(Duration::from_secs(20));
+            return Ok(());
         }
         loop {
             prices.get_message()?;
@@ -80,14 +82,12 @@ fn slow_subscriber(variant: Variant) -> Result<Stage> {
     let publish = redis::Cmd::publish("prices", vec![b'7'; 64 << 10]);
     stage.repeat(Duration::from_millis(20), move || publish.exec(&mut feed));
     if variant == Variant::Faulty {
-        wait_until("messages have piled up", || Ok(largest_backlog(server)? > 2 << 20))?;
+        // Valkey 9.1 leaves such large messages out of `omem`.
+        wait_until("messages have piled up", || Ok(used_memory(server)? > 4e6))?;
     }
     Ok(stage)
 }
 
-/// In bytes.
-fn largest_backlog(server: &Server) -> Result<u64> {
-    let clients: String = server.query("CLIENT LIST")?;
-    let backlogs = clients.split(' ').filter_map(|part| part.strip_prefix("omem=")?.parse().ok());
-    Ok(backlogs.max().unwrap_or(0))
+fn used_memory(server: &Server) -> Result<f64> {
+    Ok(Info::parse(server.query("INFO memory")?).number("used_memory").unwrap_or(0.0))
 }

@@ -10,9 +10,10 @@ use super::pools::PoolReading;
 use crate::runtime::python::cpython::heap::Heap;
 use crate::runtime::python::cpython::search::Interpreter;
 
-/// Two bursts can leave the list as it was, so one reading a second is not enough.
-const READINGS: usize = 8;
-const READING_GAP: Duration = Duration::from_millis(15);
+/// A server that answers a whole burst at once does so in reverse, which leaves the list as it was.
+/// So the readings must also be close enough to find it empty.
+const READINGS: usize = 50;
+const READING_GAP: Duration = Duration::from_millis(2);
 const MOST_WATCHED: usize = 16;
 
 /// The first idle connection of each pool that has opened all that it may, by the pool's address.

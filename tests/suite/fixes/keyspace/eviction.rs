@@ -3,6 +3,7 @@ use crate::fixes::offered::setting;
 use crate::sampling::{check_allowing, for_each_number};
 use crate::support::program::alarms;
 use crate::support::traffic::Traffic;
+use crate::support::versions::is_before_7;
 
 fn cache(policy: &str, more_settings: &[&str]) -> Server {
     let policy = format!("maxmemory-policy {policy}");
@@ -39,6 +40,9 @@ fn a_client_that_leaves_its_replies_unread_is_closed_or_limited_and_no_other() {
     Offered::in_report(&report, "eviction/close-client").paste();
     assert!(!is_connected(&server, id));
 
+    if is_before_7(&server) {
+        return assert!(Offered::find(&report, "eviction/limit-clients").is_none());
+    }
     let (_connection, id) = deaf_client(&server, &mget("banner", 2000));
     let limit = Offered::in_report(&report, "eviction/limit-clients");
     limit.try_setting(&server, "maxmemory-clients", |_| {

@@ -29,8 +29,12 @@ fn kill_in_cluster(cluster: &mut Fleet, victim: usize, witness: usize) {
 
 #[test]
 fn a_replica_that_never_synced_is_not_promoted() {
-    let settings =
-        ["cluster-enabled yes", "cluster-node-timeout 3000", "repl-diskless-sync-delay 600"];
+    let settings = [
+        "cluster-enabled yes",
+        "cluster-node-timeout 3000",
+        "repl-diskless-sync yes",
+        "repl-diskless-sync-delay 600",
+    ];
     let mut cluster = Fleet::cluster(3, 0, &settings).unwrap();
     // The tag's slot is the first node's.
     fill(&cluster.servers[0], "{b}", 51, 1);

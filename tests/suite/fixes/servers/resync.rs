@@ -1,6 +1,7 @@
 //! A replica whose full sync starts over, and buffers that a node has no room for.
 
 use super::*;
+use crate::support::versions::is_before_7;
 
 /// A replica that once was in sync, and whose buffer now overflows during each full sync.
 fn looping_resync(settings: &[&str]) -> (Fleet, std::sync::mpsc::Sender<()>) {
@@ -37,6 +38,10 @@ fn a_larger_buffer_ends_the_loop_and_no_buffer_takes_a_small_nodes_keys() {
         assert_over(primary, "resync-loop");
     });
 
+    if is_before_7(primary) {
+        // Its replica never asks to resume, so a larger backlog would not help.
+        return assert_not_offered(&report, "resync-loop/raise-backlog");
+    }
     replica.run("REPLICAOF NO ONE").unwrap();
     let backlog = Offered::in_report(&report, "resync-loop/raise-backlog");
     backlog.try_setting(primary, "repl-backlog-size", |_| {

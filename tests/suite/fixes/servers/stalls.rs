@@ -3,6 +3,7 @@
 use rustix::process::Signal;
 
 use super::*;
+use crate::support::versions::is_before_7;
 
 fn held_writer(server: &Server) -> OwnedChild {
     let writer = repeating(server, "0.1", &["INCR", "visits"]);
@@ -18,7 +19,10 @@ fn a_pause_is_lifted_only_where_no_replica_could_be_taking_over() {
     redis::cmd("CLIENT").arg("PAUSE").arg(600_000).arg("WRITE").exec(&mut tool).unwrap();
     let _writer = held_writer(&fleet.servers[0]);
     let lift = Offered::in_report(&look_at(&fleet.servers[0]), "node-stall/unpause");
-    assert_only_says(&lift, "(upgrade");
+    assert_only_says(
+        &lift,
+        if is_before_7(&fleet.servers[0]) { "Find the tool" } else { "(upgrade" },
+    );
 
     fleet.servers[1].kill().unwrap();
     let primary = &fleet.servers[0];
@@ -52,6 +56,9 @@ fn a_stall_under_client_pause_is_put_down_to_the_tool() {
     // Each pause and each rest is longer than the time between two samples.
     let _tool = repeating(&server, "3", &["CLIENT", "PAUSE", "1600"]);
     let report = check("8s", &[server.address()]);
+    if is_before_7(&server) {
+        return assert_eq!(report["findings"][0]["playbook"], "node-stall");
+    }
     assert_only_says(&Offered::in_report(&report, "node-stall/find-pauser"), "lifted early");
 }
 

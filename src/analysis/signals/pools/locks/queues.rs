@@ -37,10 +37,12 @@ pub fn of(watched: Watched) -> Vec<Lock> {
         }
         let pair = DumpPair::new(earlier, later);
         let before = queues(pair.earlier, process.language);
+        let asking = those_asking(&later.value, process.language);
         followed.retain_mut(|(place, names)| {
             // A collection can move a lock, so its queue is known by its threads.
             let same = before.iter().map(Queue::names).find(|then| !then.is_disjoint(names));
-            let Some(then) = same.filter(|then| then.is_subset(names)) else { return false };
+            let has_stayed = |name: &&String| names.contains(name) || asking.contains(name);
+            let Some(then) = same.filter(|then| then.iter().all(has_stayed)) else { return false };
             if now[*place].parked().any(|name| then.contains(name) && has_worked(name, &pair)) {
                 return false;
             }
@@ -50,6 +52,15 @@ pub fn of(watched: Watched) -> Vec<Lock> {
         });
     }
     locks
+}
+
+/// One that is caught trying for the key again is in no queue, and yet has not got through.
+fn those_asking(dump: &ThreadDump, language: Language) -> HashSet<&String> {
+    let is_asking = |group: &&ThreadGroup| {
+        let wait = language.read(&group.frames).lock_wait(&group.state);
+        wait.is_some_and(|wait| wait.stage == LockStage::Asking)
+    };
+    dump.groups.iter().filter(is_asking).flat_map(|group| &group.threads).collect()
 }
 
 /// At a busy lock the same threads may be found waiting every time, having had it in between.
