@@ -96,6 +96,8 @@ pub struct Memory {
     pub misses_per_second_at_first: f64,
     /// Over its uptime, so it is too low if the counters have been reset.
     pub lifetime_misses_per_second: f64,
+    /// It has been seen to change its role or its slots, so its past had another load.
+    pub was_reassigned: bool,
 }
 
 pub fn of(history: &History, nodes: &[Node]) -> Vec<Memory> {
@@ -176,6 +178,7 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         misses_per_second: ratio(now.misses, now.seconds),
         misses_per_second_at_first: ratio(at_first.misses, at_first.seconds),
         lifetime_misses_per_second: ratio(lifetime.misses, lifetime.seconds),
+        was_reassigned: past.reassigned_at.is_some(),
     })
 }
 
