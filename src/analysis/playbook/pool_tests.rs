@@ -203,3 +203,20 @@ fn a_hold_that_expires_or_a_wait_with_a_way_out_proves_nothing() {
     assert_eq!(with(|it| it.holds[0].expires_in_ms = Some(900)), "pool-exhausted suspected");
     assert_eq!(with(|it| it.waits[0].has_alternatives = true), "pool-exhausted suspected");
 }
+
+#[test]
+fn a_poller_that_is_caught_asking_has_not_left_the_queue() {
+    let taking = |inside: &str| {
+        format!(
+            "{inside} org.springframework.integration.redis.util.RedisLockRegistry$RedisLock.lock(L.java:1)
+            com.shop.Catalog.restock(Catalog.java:5)"
+        )
+    };
+    let queued = taking("java.util.concurrent.locks.ReentrantLock.lock(ReentrantLock.java:322)");
+    let poller_in = |call: &str| dump(&[("a b c", &queued, "0x1"), ("d", &taking(call), "")]);
+    let history = history_of([
+        poller_in("java.lang.Thread.sleep(Thread.java:1)"),
+        poller_in("org.springframework.data.redis.core.RedisTemplate.execute(T.java:1)"),
+    ]);
+    assert_eq!(Signals::of(&history).pools.applications[0].locks[0].dumps, 2);
+}

@@ -43,3 +43,23 @@ fn misses_that_rise_are_compared_with_the_true_beginning() {
     assert_eq!(alarms(&diagnosis), ["eviction.harmful"]);
     assert!(evidence(&diagnosis).contains("50%, against 80% 7 min"), "{}", evidence(&diagnosis));
 }
+
+#[test]
+fn a_promoted_replica_is_not_compared_with_its_idle_past() {
+    // It has served 95% hits at some time, and from its fourth second it serves 60%.
+    let alarms_if = |former_role: &str| {
+        alarms_of(|second| {
+            let served = second.saturating_sub(3);
+            let role = if served > 0 { "master" } else { former_role };
+            let (hits, misses) = (95_000 + served * 12, 5000 + served * 8);
+            format!(
+                "role:{role} used_memory:1000000000 maxmemory_policy:allkeys-lru \
+                 db0:keys=70000,expires=0 uptime_in_seconds:{} keyspace_hits:{hits} \
+                 keyspace_misses:{misses} evicted_keys:{misses}",
+                second + 9000
+            )
+        })
+    };
+    assert_eq!(alarms_if("master"), ["eviction.harmful"]);
+    assert!(alarms_if("slave").is_empty());
+}

@@ -116,6 +116,20 @@ fn hits_have_not_shrunk_when_it_is_other_replies_that_fell() {
 }
 
 #[test]
+fn one_second_of_large_replies_is_not_what_the_hits_used_to_be() {
+    for odd_second in [1, 4] {
+        let with_a_spike = |second: u64| {
+            let bytes = second * 100_000 + if second >= odd_second { 900_000 } else { 0 };
+            command("get", second, 100, 1)
+                + &format!("keyspace_hits:{} keyspace_misses:0 ", second * 100)
+                + &format!("total_net_output_bytes:{bytes}")
+        };
+        let diagnosis = watched(8, |second| vec![sample("a:1", &with_a_spike(second))]);
+        assert_eq!(diagnosis.signals.keyspace.replies[0].bytes_before, None);
+    }
+}
+
+#[test]
 fn scripts_that_never_repeat_are_told_from_a_deployment_loading_its_own() {
     let cached =
         |s, count: u64| command("eval", s, 20, 30) + &format!("number_of_cached_scripts:{count}");
