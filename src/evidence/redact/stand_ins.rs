@@ -107,7 +107,9 @@ fn is_everyones(kind: Kind, name: &str) -> bool {
     });
     static LIBRARY_THREAD: LazyLock<Regex> = LazyLock::new(|| {
         let names = "lettuce-(nio|epoll|kqueue|io_uring)EventLoop|lettuce-eventExecutorLoop|lettuce-timer|redisson-netty";
-        Regex::new(&format!("^({names})[-0-9]*$")).expect("a valid pattern")
+        // A goroutine has only a number, and there can be very many.
+        Regex::new(&format!("^(({names})[-0-9]*|(unnumbered )?goroutine [-0-9a-f]+)$"))
+            .expect("a valid pattern")
     });
     match kind {
         Kind::User => name == "default",

@@ -70,6 +70,14 @@ fn frames_keep_their_meaning_when_a_name_is_a_plain_word() {
 }
 
 #[test]
+fn goroutines_keep_their_numbers() {
+    let threads = json!(["goroutine 42", "unnumbered goroutine 0fa3-7"]);
+    let message = json!({"type": "threads", "groups": [{"threads": threads, "frames": []}]});
+    let dump = &redacted(&[json!({"process": {"source": "pid 7", "message": message}})])[0];
+    assert_eq!(dump["process"]["message"]["groups"][0]["threads"], threads);
+}
+
+#[test]
 fn a_key_that_is_spelt_like_one_of_our_words_loses_no_evidence() {
     let group = json!({"prefix": "json:values:*", "key": "json:values:1", "class": "json"});
     let nodes = json!([{"address": "db:1", "value_groups": [group]}]);

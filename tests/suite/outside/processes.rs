@@ -183,7 +183,7 @@ fn a_worker_that_is_replaced_is_followed_and_leaves_no_doubt() {
         let path = format!("/proc/{}", first[0]);
         wait_until("the worker has ended", || Ok(!std::fs::exists(&path)?)).unwrap();
         serve_on_all_three().unwrap();
-        agent.wait_for("usage", 4);
+        agent.wait_for("usage", |sampled| sampled.iter().flatten().any(|pid| !first.contains(pid)));
     });
     let last = pids(&report);
     assert!(last.len() == 3 && !last.contains(&first[0]), "{first:?} {last:?}");

@@ -18,7 +18,7 @@ const SAMPLES: usize = 5;
 pub fn diagnose(arguments: &[&str], pid: u32, processes: usize) -> Value {
     let agent = Overheard::agent_for(pid);
     let arguments = [arguments, &["--allow", "memory", "--agent", &agent.command]].concat();
-    check_during(&arguments, || agent.wait_for("pools", processes))
+    check_during(&arguments, || agent.wait_for("pools", |sampled| sampled.len() >= processes))
 }
 
 /// An agent whose messages a test can read too.
@@ -37,14 +37,15 @@ impl Overheard {
         }
     }
 
-    /// Until it has sent enough samples of that type, of so many processes.
-    pub fn wait_for(&self, kind: &str, processes: usize) {
+    /// Until it has sent enough samples of that type. `are_all` is given the children of which it has.
+    pub fn wait_for(&self, kind: &str, are_all: impl Fn(&[Option<u64>]) -> bool) {
         let has_enough = || {
             let messages = std::fs::read_to_string(self.copy.path())?;
             let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
             let samples =
                 messages.filter(|it| it["type"] == kind).counts_by(|it| it["child"].as_u64());
-            Ok(samples.values().filter(|&&count| count >= SAMPLES).count() >= processes)
+            let sampled = samples.into_iter().filter(|&(_, count)| count >= SAMPLES);
+            Ok(are_all(&sampled.map(|(child, _)| child).collect_vec()))
         };
         wait_until("the agent has read enough", has_enough).unwrap();
     }
