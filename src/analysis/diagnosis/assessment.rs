@@ -38,6 +38,6 @@ pub fn applicable<'a>(
     all: &'a PlaybookSet,
     history: &History,
 ) -> impl Iterator<Item = &'a Playbook> + use<'a> {
-    let is_live = history.is_watched();
-    all.playbooks().filter(move |it| !(is_live && it.only_for_files))
+    let is_watched = history.is_watched();
+    all.playbooks().filter(move |it| !(is_watched && it.only_for_files))
 }

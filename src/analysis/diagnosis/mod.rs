@@ -106,7 +106,7 @@ impl Diagnosis {
 
     /// Returns whether an assessment is due now. One that was overdue must have come first.
     pub fn take_in(&mut self, record: Record) -> bool {
-        let (is_live, is_lead_in) = (self.history.is_watched(), self.is_lead_in());
+        let (is_watched, is_lead_in) = (self.history.is_watched(), self.is_lead_in());
         let round = self.history.round_of(record.at);
         self.is_assessed |= is_lead_in;
         if round > self.round {
@@ -132,7 +132,7 @@ impl Diagnosis {
             Evidence::Mark(_) | Evidence::Sampled(_) => true,
             _ => false,
         };
-        let is_due = is_due && is_live && !self.is_skimming;
+        let is_due = is_due && is_watched && !self.is_skimming;
         self.remember(record);
         if is_lead_in {
             // A seek skips a part of the recording, which is no gap in the watch.

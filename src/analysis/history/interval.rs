@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use super::readings::{Levels, Work};
 use crate::base::clock::Timestamp;
 use crate::evidence::server::{CallCounts, OwnTraffic};
-use crate::evidence::server_output::info::{self, Info};
+use crate::evidence::server_output::info::{self, CommandTotals, Info};
 
 /// Numbers that tell the time or the like, and whose change says nothing.
 const CLOCKS: [&str; 4] = ["server_time_usec", "uptime_in_seconds", "uptime_in_days", "lru_clock"];
@@ -135,7 +135,7 @@ impl Interval {
         after: &str,
         own: CommandUse,
     ) -> Result<(), Break> {
-        let (before, after) = (CommandUse::parse(before), CommandUse::parse(after));
+        let (before, after) = (CommandTotals::parse(before), CommandTotals::parse(after));
         let (calls, usec) = (after.calls - before.calls, after.usec - before.usec);
         if calls < 0.0 {
             return Err(Break::CountersReset);
@@ -163,22 +163,6 @@ impl Names {
 }
 
 impl CommandUse {
-    /// The totals in a line of commandstats.
-    fn parse(line: &str) -> Self {
-        let mut used = Self::default();
-        for (key, value) in info::parts(line) {
-            let total = match key {
-                "calls" => &mut used.calls,
-                "usec" => &mut used.usec,
-                "rejected_calls" => &mut used.rejected,
-                "failed_calls" => &mut used.failed,
-                _ => continue,
-            };
-            *total = info::number(value).unwrap_or(0.0);
-        }
-        used
-    }
-
     /// A write that a replica runs came from its primary, and one that it refuses from a caller.
     pub fn callers_part(self, command: &str, is_on_replica: bool) -> Self {
         static WRITES: LazyLock<HashSet<&str>> = LazyLock::new(|| {

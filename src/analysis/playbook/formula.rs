@@ -21,7 +21,7 @@ pub struct Formula {
     /// The first part of each of `paths`.
     pub roots: Arc<[String]>,
     kind: Kind,
-    /// Compiled code takes about 13 KB, and most formulas are never reached.
+    /// Compiled code takes about 9 KB, and most formulas are never reached.
     compiled: OnceLock<Compiled>,
 }
 

@@ -14,6 +14,9 @@ use super::{Event, Options, chrome, views};
 use crate::analysis::playbook::need::Need;
 use crate::evidence::Mark;
 
+/// A frame reads every node, so a large cluster's are drawn less often between assessments.
+const NODES_PER_TICK: usize = 250;
+
 pub struct App {
     pub source: Source,
     pub options: Options,
@@ -34,6 +37,7 @@ pub struct App {
     pub is_dirty: bool,
     pub is_done: bool,
     has_new_evidence: bool,
+    ticks_since_frame: usize,
 }
 
 impl App {
@@ -53,6 +57,7 @@ impl App {
             is_dirty: true,
             is_done: false,
             has_new_evidence: false,
+            ticks_since_frame: 0,
         }
     }
 
@@ -62,17 +67,19 @@ impl App {
             Event::Paste(text) => self.dialog.iter_mut().for_each(|dialog| dialog.paste(&text)),
             Event::Candidates(candidates) => self.offer(candidates),
             Event::Quit => self.is_done = true,
-            Event::Resize => {}
+            Event::Resize | Event::Evidence { is_assessed: true } => {}
             // A thousand nodes must not mean a thousand frames.
             Event::Evidence { is_assessed: false } => return self.has_new_evidence = true,
-            Event::Evidence { is_assessed: true } => self.has_new_evidence = false,
             Event::Tick => {
-                if !(self.source.tick() | std::mem::take(&mut self.has_new_evidence)) {
+                self.ticks_since_frame += 1;
+                let nodes = self.source.scene().diagnosis.history.nodes.len();
+                let is_due = self.ticks_since_frame > nodes / NODES_PER_TICK;
+                if !(self.source.tick() || self.has_new_evidence && is_due) {
                     return;
                 }
             }
         }
-        self.is_dirty = true;
+        (self.is_dirty, self.has_new_evidence, self.ticks_since_frame) = (true, false, 0);
     }
 
     pub fn draw(&mut self, frame: &mut Buffer) {

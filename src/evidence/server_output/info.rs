@@ -31,6 +31,32 @@ struct Field {
     end: u32,
 }
 
+/// A line of commandstats, which counts from when the counters were reset.
+#[derive(Default)]
+pub struct CommandTotals {
+    pub calls: f64,
+    pub usec: f64,
+    pub rejected: f64,
+    pub failed: f64,
+}
+
+impl CommandTotals {
+    pub fn parse(value: &str) -> Self {
+        let mut totals = Self::default();
+        for (key, part) in parts(value) {
+            let total = match key {
+                "calls" => &mut totals.calls,
+                "usec" => &mut totals.usec,
+                "rejected_calls" => &mut totals.rejected,
+                "failed_calls" => &mut totals.failed,
+                _ => continue,
+            };
+            *total = number(part).unwrap_or(0.0);
+        }
+        totals
+    }
+}
+
 /// The lines worth recording: without headings, restatements for humans and the host's paths.
 pub fn trimmed(reply: &str) -> String {
     let mut kept = String::with_capacity(reply.len());
@@ -121,11 +147,9 @@ impl Info {
         part_number(self.get(&format!("cmdstat_{command}"))?, "calls")
     }
 
-    /// Each command's name, calls and microseconds, since the counters were reset.
-    pub fn command_totals(&self) -> impl Iterator<Item = (&str, f64, f64)> {
+    pub fn command_totals(&self) -> impl Iterator<Item = (&str, CommandTotals)> {
         self.fields_starting("cmdstat_").filter_map(|(name, value)| {
-            let name = name.strip_prefix("cmdstat_")?;
-            Some((name, part_number(value, "calls")?, part_number(value, "usec")?))
+            Some((name.strip_prefix("cmdstat_")?, CommandTotals::parse(value)))
         })
     }
 

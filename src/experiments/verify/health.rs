@@ -92,7 +92,7 @@ impl Reading {
 
     fn work(&self) -> impl Iterator<Item = (&str, Work)> {
         let totals = self.info.command_totals();
-        totals.map(|(name, calls, microseconds)| (name, Work { calls, microseconds }))
+        totals.map(|(name, it)| (name, Work { calls: it.calls, microseconds: it.usec }))
     }
 
     /// Left for the application, whose use of memory does not stand still.

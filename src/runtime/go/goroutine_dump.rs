@@ -12,7 +12,7 @@ use crate::runtime::dumps::{DumpedProcess, StackDump, TextDumpReader};
 
 /// A program goes on logging while it prints a dump, so a few other lines do not end one.
 const MOST_OTHER_LINES: usize = 50;
-const MOST_GOROUTINES: usize = 500_000;
+const MOST_GOROUTINES: usize = 2_000_000;
 const MOST_FRAMES: usize = 200;
 
 const IS_PARTIAL: &str = "the goroutine dump is cut short, or has only some of the goroutines; \

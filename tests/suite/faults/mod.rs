@@ -8,7 +8,7 @@ mod nodes;
 
 use std::path::{Path, PathBuf};
 
-use crate::support::program;
+use crate::support::program::{self, wait_for_samples};
 use crate::support::pty::Console;
 use crate::support::servers::{Server, wait_until};
 
@@ -76,20 +76,4 @@ impl Watching {
 fn only_file_in(folder: &Path) -> PathBuf {
     let path = folder.read_dir().unwrap().next().unwrap().unwrap().path();
     if path.is_dir() { only_file_in(&path) } else { path }
-}
-
-fn counter(server: &Server, prefix: &str) -> u64 {
-    let info: String = server.query("INFO all").unwrap();
-    let value = info.lines().find_map(|line| line.strip_prefix(prefix)).unwrap_or("0");
-    value.split(',').next().unwrap().parse().unwrap()
-}
-
-/// Waits until rediag has sampled it so many more times. Each look at the count adds one to it.
-fn wait_for_samples(server: &Server, count: u64) {
-    let mut goal = counter(server, "cmdstat_info:calls=") + count;
-    wait_until("it is sampled", || {
-        goal += 1;
-        Ok(counter(server, "cmdstat_info:calls=") >= goal)
-    })
-    .unwrap();
 }

@@ -1,6 +1,5 @@
 //! Running the real binary, and reading what it printed.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -87,17 +86,18 @@ pub fn check_during<Word: AsRef<str>>(arguments: &[Word], meanwhile: impl FnOnce
 }
 
 /// Waits until a running rediag has sampled the server so many more times.
-pub fn wait_for_samples(server: &Server, samples: usize) {
-    let mut ages = BTreeSet::new();
-    let is_done = || {
-        let clients: String = server.query("CLIENT LIST")?;
-        let own =
-            clients.lines().find(|it| it.contains(" name=rediag ") && it.contains(" idle=0 "));
-        let age = own.and_then(|line| line.split(' ').find(|field| field.starts_with("age=")));
-        ages.extend(age.map(str::to_owned));
-        Ok(ages.len() > samples)
+pub fn wait_for_samples(server: &Server, samples: u64) {
+    let mut connection = server.connect().unwrap();
+    let mut own_calls = 0;
+    let mut calls_of_others = || {
+        let stats: String = redis::cmd("INFO").arg("commandstats").query(&mut connection)?;
+        let count = stats.split("cmdstat_info:calls=").nth(1).and_then(|it| it.split(',').next());
+        let of_others = count.unwrap_or("0").parse::<u64>()? - own_calls;
+        own_calls += 1;
+        anyhow::Ok(of_others)
     };
-    wait_until("rediag has taken its samples", is_done).unwrap();
+    let goal = calls_of_others().unwrap() + samples;
+    wait_until("rediag has taken its samples", || Ok(calls_of_others()? >= goal)).unwrap();
 }
 
 fn report_of(command: Command) -> Value {

@@ -31,7 +31,6 @@ pub fn environment(quoting: Quoting) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(FUEL));
-    environment.set_debug(false);
     environment
         .set_formatter(move |output, _, value| Ok(output.write_str(&shown(value, quoting)?)?));
     environment.add_filter("number", text::number);

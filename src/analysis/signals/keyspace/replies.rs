@@ -122,7 +122,7 @@ impl<'a> Point<'a> {
 
     fn ever(info: &'a Info) -> Option<Self> {
         let used = |calls, usec| CommandUse { calls, usec, ..CommandUse::default() };
-        let calls = info.command_totals().map(|(name, calls, usec)| (name, used(calls, usec)));
+        let calls = info.command_totals().map(|(name, it)| (name, used(it.calls, it.usec)));
         Self::of(|field| info.number(field).unwrap_or(0.0), calls, info)
     }
 

@@ -2,6 +2,8 @@
 
 mod link;
 mod pace;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::evidence::server_output::info::Info;
-use crate::experiments::lab::servers::{Fleet, Server, wait_until};
+use crate::experiments::lab::servers::{Fleet, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
 pub const CONNECTION_LIMIT: Scenario = Scenario {
@@ -83,11 +82,7 @@ fn slow_subscriber(variant: Variant) -> Result<Stage> {
     stage.repeat(Duration::from_millis(20), move || publish.exec(&mut feed));
     if variant == Variant::Faulty {
         // Valkey 9.1 leaves such large messages out of `omem`.
-        wait_until("messages have piled up", || Ok(used_memory(server)? > 4e6))?;
+        wait_until("messages have piled up", || Ok(server.info::<f64>("used_memory")? > 4e6))?;
     }
     Ok(stage)
-}
-
-fn used_memory(server: &Server) -> Result<f64> {
-    Ok(Info::parse(server.query("INFO memory")?).number("used_memory").unwrap_or(0.0))
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::evidence::server_output::info::Info;
 use crate::experiments::lab::servers::{Fleet, wait_until};
 use crate::experiments::lab::{Scenario, Stage, Variant};
 
@@ -46,10 +45,9 @@ fn resync_loop(variant: Variant) -> Result<Stage> {
     replica.run(&format!("REPLICAOF 127.0.0.1 {}", primary.port()))?;
     match variant {
         // The first full sync was the one that set the replica up.
-        Variant::Faulty => wait_until("the sync has started over", || {
-            let info = Info::parse(primary.query("INFO stats")?);
-            Ok(info.number("sync_full") >= Some(3.0))
-        })?,
+        Variant::Faulty => {
+            wait_until("the sync has started over", || Ok(primary.info::<u64>("sync_full")? >= 3))?
+        }
         Variant::Fixed => replica.wait_for("INFO replication", "master_link_status:up")?,
     }
     Ok(stage)

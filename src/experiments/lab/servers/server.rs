@@ -5,6 +5,7 @@ use std::net::{TcpListener, UdpSocket};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use redis::{Connection, FromRedisValue};
@@ -85,6 +86,13 @@ impl Server {
 
     pub fn run(&self, command: &str) -> Result<()> {
         self.query(command)
+    }
+
+    /// The value of one of INFO's fields.
+    pub fn info<T: FromStr>(&self, field: &str) -> Result<T> {
+        let text: String = self.query("INFO all")?;
+        let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.and_then(|it| it.parse().ok()).with_context(|| format!("INFO gave no {field}"))
     }
 
     /// Waits until the reply to a command has `text` in it.

@@ -2,6 +2,7 @@ use super::*;
 use crate::fixes::offered::setting;
 use crate::sampling::{check_allowing, for_each_number};
 use crate::support::program::alarms;
+use crate::support::servers::Fleet;
 use crate::support::traffic::Traffic;
 use crate::support::versions::is_before_7;
 
@@ -29,7 +30,7 @@ fn a_client_that_leaves_its_replies_unread_is_closed_or_limited_and_no_other() {
     server.run("SETRANGE banner 8000 x").unwrap();
     let mut healthy = server.connect().unwrap();
     let mut glutton = None;
-    let report = check_while(&server, "5s", &[], || {
+    let report = check_while(&server, 4, &[], || {
         glutton = Some(deaf_client(&server, &mget("banner", 3000)));
     });
     let (_connection, id) = glutton.unwrap();
@@ -58,7 +59,7 @@ fn where_many_clients_share_the_memory_none_is_closed() {
     fill(&server, "page:", 24_000, Some(900));
     server.run("SETRANGE banner 8000 x").unwrap();
     let mut crowd = Vec::new();
-    let report = check_while(&server, "5s", &[], || {
+    let report = check_while(&server, 4, &[], || {
         crowd.extend((0..8).map(|_| deaf_client(&server, &mget("banner", 1000))));
     });
     let found = finding(&report, "eviction");
@@ -70,7 +71,7 @@ fn where_many_clients_share_the_memory_none_is_closed() {
 fn after_a_burst_more_memory_ends_the_eviction() {
     let server = cache("volatile-random", &[]);
     fill(&server, "page:", 4500, Some(900));
-    let report = check_while(&server, "4s", &[], || write_a_large_value(&server));
+    let report = check_while(&server, 3, &[], || write_a_large_value(&server));
     assert_says(&finding(&report, "eviction")["summary"], "in a burst of eviction");
     assert_nothing_removes_data(&report);
     assert!(Offered::in_report(&report, "eviction/pace-writes").copy.is_none());
@@ -95,7 +96,7 @@ fn no_memory_is_offered_that_a_neighbour_on_the_host_may_need() {
     wait_until("the replica is there", || Ok(info_number(&server, "connected_slaves") == 1))
         .unwrap();
     fill(&server, "page:", 4500, Some(900));
-    let report = check_while(&server, "4s", &[], || write_a_large_value(&server));
+    let report = check_while(&server, 3, &[], || write_a_large_value(&server));
     assert!(Offered::in_report(&report, "eviction/bigger-host").copy.is_none());
     assert!(Offered::find(&report, "eviction/more-memory").is_none());
 }
@@ -110,8 +111,7 @@ fn lazy_freeing_is_offered_only_where_it_is_off() {
         server.run("MOVE visitors 1").unwrap();
         fill(&server, "page:", 4500, Some(900));
         let _writer = turn_over(&server, "page:");
-        let report =
-            check_while(&server, "4s", &["--allow", "scan"], || write_a_large_value(&server));
+        let report = check_while(&server, 3, &["--allow", "scan"], || write_a_large_value(&server));
         assert_eq!(finding(&report, "eviction")["severity"], "warning");
         if lazy == "yes" {
             assert!(Offered::find(&report, "eviction/free-lazily").is_none());
@@ -182,7 +182,7 @@ fn large_values_that_steadily_replace_small_ones_are_no_burst() {
     for_each_number(&server, 20_000, &["SET", "page:#", &"x".repeat(600)]);
     fill(&server, "more:", 2000, None);
     let mut connection = server.connect().unwrap();
-    let report = check_while(&server, "9s", &[], || {
+    let report = check_while(&server, 2, &[], || {
         for number in 0..60 {
             redis::Cmd::set(format!("video:{number}"), vec![0; 50_000])
                 .exec(&mut connection)
@@ -194,10 +194,24 @@ fn large_values_that_steadily_replace_small_ones_are_no_burst() {
 }
 
 #[test]
+fn while_slots_move_eviction_is_called_neither_calm_nor_harmful() {
+    let cluster = Fleet::cluster(1, 0, &["maxmemory 4mb", "maxmemory-policy allkeys-lru"]).unwrap();
+    let server = &cluster.servers[0];
+    fill(server, "{n}", 2500, None);
+    let _writer = turn_over(server, "{n}");
+    let eviction = || finding(&check("3s", &[server.address()]), "eviction").clone();
+    assert_says(&eviction()["summary"], "calmly evicting");
+
+    let _mover = Traffic::start(server, &["MIGRATE 127.0.0.1 1 {n}absent 0 100"]);
+    let found = eviction();
+    assert!(found["severity"] == "note" && !found.to_string().contains("calmly"), "{found:#}");
+}
+
+#[test]
 fn a_burst_that_leaves_no_key_at_all_is_critical() {
     let server = cache("allkeys-lru", &[]);
     fill(&server, "page:", 3000, None);
-    let report = check_while(&server, "4s", &[], || server.run("CONFIG SET maxmemory 1").unwrap());
+    let report = check_while(&server, 3, &[], || server.run("CONFIG SET maxmemory 1").unwrap());
     let found = finding(&report, "eviction");
     assert_eq!(found["severity"], "critical", "{found:#}");
     assert_says(&found["cause"], "maxmemory was lowered");
@@ -215,7 +229,7 @@ fn a_queue_that_is_evicted_from_a_database_of_its_own_is_no_calm_eviction() {
         .arg("job")
         .exec(&mut queue)
         .unwrap();
-    let report = check_while(&server, "8s", &[], || fill(&server, "page:", 9000, Some(900)));
+    let report = check_while(&server, 6, &[], || fill(&server, "page:", 9000, Some(900)));
     assert_eq!(finding(&report, "eviction")["conclusion"], "wiped");
 }
 

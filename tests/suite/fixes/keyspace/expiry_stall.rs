@@ -12,7 +12,7 @@ fn build_a_large_set(server: &Server) {
 
 fn watch_it_expire(server: &Server) -> Value {
     build_a_large_set(server);
-    check_while(server, "5s", &[], || server.run("PEXPIRE visitors 1").unwrap())
+    check_while(server, 4, &[], || server.run("PEXPIRE visitors 1").unwrap())
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn a_flush_is_denied_to_the_user_who_sent_it_and_the_undo_grants_no_more() {
     let server = stocked(&["user shop on nopass ~* +@all -flushall"]);
     let mut shop = server.connect().unwrap();
     redis::cmd("AUTH").arg("shop").arg("any").exec(&mut shop).unwrap();
-    let report = check_while(&server, "5s", &[], || redis::cmd("FLUSHDB").exec(&mut shop).unwrap());
+    let report = check_while(&server, 4, &[], || redis::cmd("FLUSHDB").exec(&mut shop).unwrap());
     let folder = Offered::in_report(&report, "lost-keys/copy-files").paste();
     assert!(folder.contains(server.folder().file_name().unwrap().to_str().unwrap()), "{folder}");
 
@@ -31,7 +31,7 @@ fn a_flush_is_denied_to_the_user_who_sent_it_and_the_undo_grants_no_more() {
 #[test]
 fn no_user_is_changed_on_a_guess() {
     let server = stocked(&[]);
-    let report = check_while(&server, "3s", &[], || server.run("FLUSHALL").unwrap());
+    let report = check_while(&server, 3, &[], || server.run("FLUSHALL").unwrap());
     assert!(Offered::in_report(&report, "lost-keys/find-sender").copy.is_none());
     assert!(Offered::find(&report, "lost-keys/deny-flush").is_none());
 }
@@ -46,7 +46,7 @@ fn a_user_who_flushed_earlier_is_not_blamed() {
     let is_idle = regex::Regex::new(r"idle=([4-9]|\d\d) .*cmd=flushdb").unwrap();
     wait_until("that is past", || Ok(is_idle.is_match(&server.query::<String>("CLIENT LIST")?)))
         .unwrap();
-    let report = check_while(&server, "5s", &[], || server.run("FLUSHDB").unwrap());
+    let report = check_while(&server, 4, &[], || server.run("FLUSHDB").unwrap());
     assert_eq!(finding(&report, "lost-keys")["conclusion"], "lost");
     assert!(Offered::find(&report, "lost-keys/deny-flush").is_none());
 }
@@ -64,7 +64,7 @@ fn a_database_that_is_emptied_in_any_other_way_is_found() {
         let server = Server::start(&[]).unwrap();
         for_each_number(&server, 2000, &["SET", "session:#", "x"]);
         let act = || redis::Cmd::new().arg(&way).exec(&mut server.connect().unwrap()).unwrap();
-        let report = check_while(&server, "5s", &[], act);
+        let report = check_while(&server, 4, &[], act);
         assert_says(&finding(&report, "lost-keys")["cause"], words);
         Offered::in_report(&report, "lost-keys/copy-files").paste();
     }
@@ -75,6 +75,6 @@ fn keys_that_expire_together_are_not_lost() {
     let server = Server::start(&[]).unwrap();
     for_each_number(&server, 2000, &["SET", "page:#", "x"]);
     let expire = || for_each_number(&server, 2000, &["PEXPIRE", "page:#", "200"]);
-    let report = check_while(&server, "5s", &[], expire);
+    let report = check_while(&server, 4, &[], expire);
     assert!(key_count(&server) == 0 && entry(&report, "ruled_out", "lost-keys").is_some());
 }

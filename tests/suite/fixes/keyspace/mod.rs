@@ -14,24 +14,16 @@ use redis::Connection;
 use serde_json::Value;
 
 use super::offered::Offered;
-use crate::support::program::{check, entry, run};
+use super::{finding, info_number, key_count};
+use crate::support::program::{check, check_during, entry, run, wait_for_samples};
 use crate::support::servers::{Server, wait_until};
-use crate::support::traffic::calls;
 
-/// Checks the server, and does something to it once rediag has taken two samples.
-fn check_while(server: &Server, span: &str, options: &[&str], act: impl FnOnce()) -> Value {
-    let address = server.address();
-    let arguments = [&[address.as_str()], options].concat();
-    let mut own_calls = calls(server, "info");
-    std::thread::scope(|scope| {
-        let checking = scope.spawn(|| check(span, &arguments));
-        wait_until("rediag has taken two samples", || {
-            own_calls += 1;
-            Ok(calls(server, "info") >= own_calls + 2)
-        })
-        .unwrap();
+/// Checks the server, and does something to it between two samples and `samples_after` more.
+fn check_while(server: &Server, samples_after: u64, options: &[&str], act: impl FnOnce()) -> Value {
+    check_during(&[&[server.address().as_str()], options].concat(), || {
+        wait_for_samples(server, 2);
         act();
-        checking.join().unwrap()
+        wait_for_samples(server, samples_after);
     })
 }
 
@@ -41,11 +33,6 @@ fn follow(fix: &Offered) -> Value {
     let words = shlex::split(fix.copy.as_ref().unwrap()).unwrap();
     assert_eq!(words[0], "rediag");
     run(&[&words[1..], &["--format".to_owned(), "json".to_owned()]].concat()).json()
-}
-
-#[track_caller]
-fn finding<'a>(report: &'a Value, playbook: &str) -> &'a Value {
-    entry(report, "findings", playbook).unwrap_or_else(|| panic!("{report:#}"))
 }
 
 #[track_caller]
@@ -62,16 +49,6 @@ fn assert_nothing_removes_data(report: &Value) {
         let copy = fix["copy"].as_str().unwrap_or("");
         assert!(!harmful.iter().any(|word| copy.contains(word)), "{fix:#}");
     }
-}
-
-fn info_number(server: &Server, field: &str) -> u64 {
-    let info: String = server.query("INFO").unwrap();
-    let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-    value.unwrap().parse().unwrap()
-}
-
-fn key_count(server: &Server) -> u64 {
-    server.query("DBSIZE").unwrap()
 }
 
 /// Stores values of 2 KB, a few at a time, until `count` have been tried.

@@ -18,6 +18,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::offered::{Offered, setting, shell};
+use super::{finding, info_number, key_count};
 use crate::support::program::{alarms, check, entry, run};
 use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 
@@ -42,11 +43,6 @@ fn look_with_limits(server: &Server, playbook: &str, limits: &[(&str, f64)]) -> 
 }
 
 #[track_caller]
-fn finding<'a>(report: &'a Value, playbook: &str) -> &'a Value {
-    entry(report, "findings", playbook).unwrap_or_else(|| panic!("{:#}", report["findings"]))
-}
-
-#[track_caller]
 fn assert_over(server: &Server, playbook: &str) {
     let report = look_at(server);
     assert!(!alarms(&report).contains(&playbook), "{:#}", report["findings"]);
@@ -68,19 +64,6 @@ fn assert_not_offered(report: &Value, name: &str) {
 fn wait_for(server: &Server, command: &str, words: &str) {
     let has_them = || Ok(server.query::<String>(command).is_ok_and(|it| it.contains(words)));
     wait_until(&format!("{command} has {words}"), has_them).unwrap();
-}
-
-fn info(server: &Server, field: &str) -> Option<String> {
-    let text: String = server.query("INFO all").unwrap();
-    text.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
-}
-
-fn info_number(server: &Server, field: &str) -> u64 {
-    info(server, field).unwrap().parse().unwrap()
-}
-
-fn key_count(server: &Server) -> u64 {
-    server.query("DBSIZE").unwrap()
 }
 
 fn fill(server: &Server, prefix: &str, count: u64, bytes: usize) {

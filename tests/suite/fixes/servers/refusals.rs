@@ -46,7 +46,7 @@ fn a_flood_is_found_on_a_node_that_has_stopped_counting_errors_by_code() {
     let mut report = look_at(&server);
     assert!(finding(&report, "refused-commands").to_string().contains("LPUSH"));
     // Only Redis 7.4 and later stop.
-    if info(&server, "errorstat_ERRORSTATS_DISABLED").is_some() {
+    if server.info::<String>("errorstat_ERRORSTATS_DISABLED").is_ok() {
         Offered::in_report(&report, "refused-commands/count-again").paste();
         assert_eq!(key_count(&server), 1);
         report = look_at(&server);

@@ -51,7 +51,7 @@ fn a_cache_of_scripts_is_flushed_only_where_that_is_quick_and_breaks_nobody() {
     many.exec(&mut server.connect().unwrap()).unwrap();
     let _hoarder = hoarding(&server);
     let flush = Offered::in_report(&look_at(&server), "busy-script/flush");
-    let version = info(&server, "valkey_version").or(info(&server, "redis_version")).unwrap();
+    let version: String = server.info("valkey_version").or(server.info("redis_version")).unwrap();
     if version.as_str() < "7.4" {
         assert_only_says(&flush, "even with ASYNC");
     } else {

@@ -43,7 +43,7 @@ fn a_failover_that_waits_for_a_stopped_replica_is_aborted() {
     let report = look_at(primary);
     Offered::in_report(&report, "node-stall/abort-failover").paste();
     wait_until("the write has run", || Ok(key_count(primary) == 2)).unwrap();
-    assert_eq!(info(primary, "role").unwrap(), "master");
+    assert_eq!(primary.info::<String>("role").unwrap(), "master");
 
     let processes = Offered::in_report(&report, "node-stall/look-at-host").paste();
     let stopped = Regex::new(&format!(r"(?m)^ *\d+ T.*:{}", replica.port())).unwrap();

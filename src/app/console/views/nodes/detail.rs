@@ -86,7 +86,7 @@ impl NodeDetail {
         let measured = scene.diagnosis.signals.nodes.iter().find(|it| it.address == self.address);
         let mut rates = measured.iter().flat_map(|it| it.usage.commands()).collect_vec();
         // Those that are not running now have their percentiles too. Ours are of no interest.
-        for (name, ..) in node.info.iter().flat_map(|info| info.value.command_totals()) {
+        for (name, _) in node.info.iter().flat_map(|info| info.value.command_totals()) {
             if node.percentiles_ms(name)[1].is_some()
                 && !history.sent.contains_key(name)
                 && rates.iter().all(|it| it.name != name)
