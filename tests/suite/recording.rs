@@ -4,10 +4,12 @@ use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::program::{REDIAG, Run, alarms, command, entry, run};
+use crate::support::built;
+use crate::support::program::{self, REDIAG, Run, alarms, command, entry, run, wait_for_samples};
 use crate::support::servers::{Fleet, OwnedChild, Server, wait_until};
 use crate::support::traffic::Traffic;
 
@@ -137,4 +139,37 @@ fn automatic_recordings_are_pruned_oldest_first_and_no_other_file_is() {
     let listing = run_there(&["recordings"]).output;
     let (older, newest) = listing.rsplit_once(".rediag").unwrap();
     assert!(newest.contains(&server.address()) && !older.contains("No warning"), "{listing}");
+}
+
+#[test]
+fn a_full_automatic_recording_goes_on_in_another_file_and_the_two_are_read_as_one() {
+    // Names of 4 MB that do not compress, until the first file is full.
+    const AGENT: &str = r#"until [ "$(ls "$XDG_STATE_HOME/rediag/recordings" | wc -l)" = 2 ]; do
+        printf '{"type":"working","on":"%s"}\n' "$(head -c 3000000 /dev/urandom | base64 -w0)"
+        echo '{"type":"working"}'; sleep 0.1
+        done; exec cat"#;
+    let (server, state) = (Server::start(&[]).unwrap(), TempDir::new().unwrap());
+    let mut record = command(&["record", &server.address(), "--agent", AGENT]);
+    let errors = state.path().join("errors");
+    record.env("XDG_STATE_HOME", state.path());
+    record.stdout(Stdio::null()).stderr(File::create(&errors).unwrap());
+    let mut recorder = OwnedChild::spawn(record).unwrap();
+    wait_for_samples(&server, 2);
+    let parts = || built::entries(&state.path().join("rediag/recordings"));
+    wait_until("there is a second file", || Ok(parts().len() == 2)).unwrap();
+    wait_for_samples(&server, 3);
+    recorder.signal(Signal::INT).unwrap();
+    assert!(recorder.wait().unwrap().success());
+    let errors = fs::read_to_string(errors).unwrap();
+    let farewell: String = errors.lines().filter(|line| !line.starts_with("agent")).collect();
+    let [first, second] = &parts()[..] else { panic!("{farewell}") };
+    assert!([first, second].iter().all(|it| farewell.contains(it.to_str().unwrap())), "{farewell}");
+
+    let (whole, last) = (program::report(&[second, first]), program::report(&[second]));
+    assert!(whole["about"]["from"].as_str() < last["about"]["from"].as_str());
+    assert_eq!(whole["about"]["to"], last["about"]["to"]);
+    for report in [whole, last] {
+        assert_eq!(report["nodes"][0]["address"], server.address());
+        assert!(entry(&report, "ruled_out", "node-down").is_some(), "{report:#}");
+    }
 }

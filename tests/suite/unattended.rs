@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::support::apps::{self, App};
 use crate::support::program::{
-    REDIAG, Run, check_during, command, entry, report, run, wait_for_samples,
+    REDIAG, Run, check_during, command, entry, report, run, wait_for_samples, wait_for_samples_over,
 };
 use crate::support::pty::Console;
 use crate::support::servers::{OwnedChild, Server, wait_until};
@@ -29,9 +29,11 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     let lines = BufReader::new(recorder.stdout.take().unwrap()).lines();
     let mut news = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
 
+    // A new connection for each pause would coincide with the stalls too.
+    let mut backup = server.connect().unwrap();
     for _ in 0..STALLS {
-        wait_for_samples(&server, 3);
-        server.run("CLIENT PAUSE 300").unwrap();
+        wait_for_samples_over(&mut backup, 3);
+        redis::cmd("CLIENT").arg("PAUSE").arg(300).exec(&mut backup).unwrap();
     }
     let warning = news.find(|it| it["severity"] == "warning").unwrap();
     assert_eq!(warning["playbook"], "node-stall");

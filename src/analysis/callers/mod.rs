@@ -99,6 +99,14 @@ pub fn of(history: &History, grouping: Grouping) -> Vec<Caller<'_>> {
     callers
 }
 
+/// Whether any caller's load can be more than an estimate. It takes far less time than [`of`].
+pub fn has_measurements(history: &History) -> bool {
+    history.answering().any(|(_, node)| {
+        let mut listed = node.client_lists.back().into_iter().flat_map(|list| list.value.iter());
+        node.heard.is_some() || listed.any(|group| group.pace.is_some())
+    })
+}
+
 impl Identity<'_> {
     /// Whether it stands for the connections that no list shows.
     pub fn is_unlisted(self) -> bool {

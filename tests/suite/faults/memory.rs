@@ -61,7 +61,8 @@ fn an_idle_full_cache_loses_little_and_its_clients_are_not_blamed() {
     let lost = evicted(&mut writer) - before;
     assert!(lost < 400, "{lost} keys of 200 bytes were evicted");
 
-    let report = program::check("2s", &[&server.address(), "--allow", "scan,values"]);
+    // The scan's evictions show only in a sample that comes after it.
+    let report = program::check("6s", &[&server.address(), "--allow", "scan,values"]);
     assert!(program::entry(&report, "findings", "eviction").is_none(), "{report:#}");
     let admits_it = report.to_string().contains("made room for rediag's own");
     assert!(admits_it || is_before_7(&server), "{report:#}");

@@ -87,10 +87,13 @@ pub fn check_during<Word: AsRef<str>>(arguments: &[Word], meanwhile: impl FnOnce
 
 /// Waits until a running rediag has sampled the server so many more times.
 pub fn wait_for_samples(server: &Server, samples: u64) {
-    let mut connection = server.connect().unwrap();
+    wait_for_samples_over(&mut server.connect().unwrap(), samples);
+}
+
+pub fn wait_for_samples_over(connection: &mut redis::Connection, samples: u64) {
     let mut own_calls = 0;
     let mut calls_of_others = || {
-        let stats: String = redis::cmd("INFO").arg("commandstats").query(&mut connection)?;
+        let stats: String = redis::cmd("INFO").arg("commandstats").query(connection)?;
         let count = stats.split("cmdstat_info:calls=").nth(1).and_then(|it| it.split(',').next());
         let of_others = count.unwrap_or("0").parse::<u64>()? - own_calls;
         own_calls += 1;

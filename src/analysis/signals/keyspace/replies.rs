@@ -1,5 +1,8 @@
 //! Bytes sent for each hit. When errors replace the cached content, only this counter moves.
 
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -132,13 +135,15 @@ impl<'a> Point<'a> {
         calls: impl Iterator<Item = (&'a str, CommandUse)>,
         info: &Info,
     ) -> Option<Self> {
+        static SOURCES: LazyLock<HashSet<&str>> =
+            LazyLock::new(|| READS.into_iter().chain(ALSO_RETURN_DATA).collect());
         let (hits, misses) = (
             Some(counter("keyspace_hits")).filter(|&hits| hits >= LEAST_HITS)?,
             counter("keyspace_misses"),
         );
         let (mut sources, mut others, mut bulky_calls) = (Vec::new(), misses, 0.0);
         for (name, used) in calls {
-            if READS.contains(&name) || ALSO_RETURN_DATA.contains(&name) {
+            if SOURCES.contains(name) {
                 sources.push((name, used));
             } else if BULKY.contains(&name) || name == "info" {
                 bulky_calls += used.calls;

@@ -144,6 +144,9 @@ impl Callers {
 
 /// `web on 10.0.0.7 sends 83%`, if that has been measured and there is another caller.
 pub fn heaviest(history: &History) -> Option<String> {
+    if !callers::has_measurements(history) {
+        return None;
+    }
     let callers = callers::of(history, Grouping::Caller);
     let [first, _, ..] = &callers[..] else { return None };
     let share =
