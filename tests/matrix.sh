@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 
 (($#)) || set -- redis-server=6.2 redis-server=8 valkey-server=9 openjdk=8 openjdk=25 \
   python=3.12 python=3.13 python=3.14 go=1.22.12 go=1.23.12 go=1.24.13 go=1.25.14 go=1.27.5
-export RUST_TEST_THREADS=${RUST_TEST_THREADS:-4}
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-6}
 
 failed=()
 for package in "$@"; do

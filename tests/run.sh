@@ -67,4 +67,4 @@ if cargo tree --locked --no-default-features --edges normal | grep -E 'clap|rata
 fi
 RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --lib
 # The tests mostly wait for servers, so more of them can run at once than there are cores.
-RUST_TEST_THREADS=${RUST_TEST_THREADS:-4} cargo test --locked "$@"
+RUST_TEST_THREADS=${RUST_TEST_THREADS:-6} cargo test --locked "$@"
