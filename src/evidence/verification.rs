@@ -93,7 +93,7 @@ impl Verification {
             rows: vec![
                 self.row("median", |arm| time(arm.p50_ms)),
                 self.row("99th percentile", |arm| time(arm.p99_ms)),
-                self.row("calls a second", |arm| number(arm.per_second)),
+                self.row("calls/s between pauses", |arm| number(arm.per_second)),
                 self.row("calls finished", |arm| number(arm.calls as f64)),
                 self.row("errors", |arm| number(arm.errors as f64)),
                 self.row("stuck callers", |arm| number(arm.stuck as f64)),

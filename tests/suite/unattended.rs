@@ -106,6 +106,23 @@ fn a_finding_on_the_server_has_the_applications_stacks_taken_at_once() {
 }
 
 #[test]
+fn a_process_that_cannot_be_read_is_mentioned_while_recording_and_in_the_list() {
+    let server = Server::start(&[]).unwrap();
+    let mut record = command(&["record", &server.address(), "--pid", "99999999"]);
+    record.env("XDG_STATE_HOME", server.folder()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut recorder = OwnedChild::spawn(record).unwrap();
+    let mut lines = BufReader::new(recorder.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let told = lines.nth(1).unwrap();
+    assert!(told.contains("cannot be read: there is no process 99999999"), "{told}");
+    recorder.signal(Signal::INT).unwrap();
+    assert_eq!(lines.filter(|line| line.contains("cannot be read")).count(), 0);
+
+    let mut list = command(&["recordings"]);
+    list.env("XDG_STATE_HOME", server.folder());
+    assert!(Run::of(list).output.contains("but pid 99999999 could not be read"));
+}
+
+#[test]
 fn a_healthy_node_gets_no_line_and_the_list_of_recordings_tells_it_from_a_sick_one() {
     let server = Server::start(&[]).unwrap();
     let in_own_folder = |arguments: &[&str]| {

@@ -105,3 +105,13 @@ fn a_wrong_address_or_a_port_that_is_not_redis_gets_one_sentence() {
     });
     run(&["check", "--for", "60s", &address]).assert_refused(3, "not as Redis does");
 }
+
+#[test]
+fn a_misplaced_subcommand_or_recording_is_pointed_to_its_place() {
+    for line in [&["chekc", "127.0.0.1:1"][..], &["--pid", "1", "check", "127.0.0.1:1"]] {
+        let run = run(line);
+        assert!(run.status == 2 && run.errors.contains("write `rediag check` first"), "{run:?}");
+    }
+    run(&["check", crate::recording::KEPT]).assert_refused(2, "is a recording; give it to");
+    run(&["demo", "pyton-deadlock"]).assert_refused(2, "the nearest is `python-deadlock`");
+}

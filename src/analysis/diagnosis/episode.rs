@@ -33,7 +33,7 @@ pub struct Episode {
     recent: VecDeque<Timed<Arc<Finding>>>,
     worst: Timed<Arc<Finding>>,
     worst_stall_seconds: f64,
-    has_looked_back: bool,
+    is_missing: bool,
 }
 
 impl Episode {
@@ -50,7 +50,7 @@ impl Episode {
             recent: VecDeque::new(),
             worst: moment,
             worst_stall_seconds: 0.0,
-            has_looked_back: false,
+            is_missing: false,
         };
         episode.see(finding, history);
         episode
@@ -72,6 +72,9 @@ impl Episode {
         if is_as_bad || settles_a_suspicion {
             self.worst = moment.clone();
             self.worst_stall_seconds = stall_seconds;
+        } else if self.worst.at == self.last_seen && !finding.occurs_in_stalls {
+            // Its last moment at that severity had the figures of a fault that was already fading.
+            self.worst.value = self.before_fading();
         }
         let is_milder = finding.severity < self.worst.value.severity
             || stall_seconds < self.worst_stall_seconds && finding.occurs_in_stalls;
@@ -87,7 +90,7 @@ impl Episode {
         self.recent.push_back(moment);
         self.status = Status::Ongoing;
         self.last_seen = now;
-        self.has_looked_back = false;
+        self.is_missing = false;
         is_news
     }
 
@@ -118,11 +121,8 @@ impl Episode {
 
     /// The finding is not there at present.
     pub fn miss(&mut self, history: &History) {
-        if !std::mem::replace(&mut self.has_looked_back, true) {
-            let before_fading = self.recent.front().map(|earlier| &earlier.value);
-            let worst = &self.worst.value;
-            let telling = before_fading.filter(|earlier| earlier.weight() >= worst.weight());
-            self.finding = telling.unwrap_or(worst).clone();
+        if !std::mem::replace(&mut self.is_missing, true) {
+            self.finding = self.before_fading();
         }
         if self.finding.fixes.iter().any(|fix| fix.is_outdated(history)) {
             let fixes = &mut Arc::make_mut(&mut self.finding).fixes;
@@ -130,10 +130,20 @@ impl Episode {
         }
     }
 
+    fn before_fading(&self) -> Arc<Finding> {
+        let (worst, earlier) = (&self.worst.value, self.recent.front().map(|it| &it.value));
+        earlier.filter(|earlier| earlier.weight() >= worst.weight()).unwrap_or(worst).clone()
+    }
+
+    /// The latest assessment did not find it, but it is too soon to say that it has ended.
+    pub fn is_lingering(&self) -> bool {
+        self.status == Status::Ongoing && self.is_missing
+    }
+
     /// If it goes on but is milder than it was: when it was last at its worst, and how it is now.
     pub fn eased(&self) -> Option<(Timestamp, &Finding)> {
         let latest = &self.recent.back()?.value;
-        let is_milder = self.status != Status::Ended && latest.severity < self.finding.severity;
+        let is_milder = !self.is_missing && latest.severity < self.finding.severity;
         is_milder.then_some((self.worst.at, latest))
     }
 

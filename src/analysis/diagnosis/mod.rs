@@ -208,6 +208,16 @@ impl Diagnosis {
         ranking::rank(self.episodes.all(), &self.playbook_set)
     }
 
+    /// The cause of the gravest finding, whether or not it is over.
+    pub fn gravest_incident(&self) -> Option<Ranked<'_>> {
+        let mut incidents = self.findings();
+        incidents.retain(|it| it.episode.is_an_incident());
+        let severity = incidents.iter().map(|it| it.episode.finding.severity).max()?;
+        let gravest = incidents.iter().position(|it| it.episode.finding.severity == severity)?;
+        incidents.truncate(gravest + 1);
+        incidents.into_iter().rfind(|it| it.cause.is_none())
+    }
+
     /// Each finding by itself, in no order.
     pub fn episodes(&self) -> &[Episode] {
         self.episodes.all()

@@ -1,6 +1,6 @@
 //! The flags that say where the servers are and how to log in. They are redis-cli's.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,6 +9,7 @@ use secrecy::SecretString;
 use super::exit::usage;
 use crate::base::connect::target::{self, DEFAULT_PORT, Target};
 use crate::base::connect::{ConnectOptions, Credentials, Password, TlsOptions, address};
+use crate::evidence::recording::is_recording;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection", args_override_self = true)]
@@ -125,6 +126,11 @@ impl ConnectionArgs {
         if let Some(socket) = &self.socket {
             let seeds = vec![std::path::absolute(socket).map_err(usage)?.display().to_string()];
             return Ok(Target { seeds, ..Target::default() });
+        }
+        if let Some(file) = self.target.as_ref().filter(|it| is_recording(Path::new(it))) {
+            return Err(usage(format!(
+                "{file} is a recording; give it to `rediag report` or `rediag replay`"
+            )));
         }
         let written = self.target.clone().or(self.url.clone());
         let inherited_port = variable("VALKEYCLI_PORT").filter(|_| written.is_none());

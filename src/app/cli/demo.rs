@@ -13,6 +13,7 @@ use super::live::LiveArgs;
 use super::{lab, playbooks};
 use crate::app::console::{self, Source};
 use crate::app::replay::Player;
+use crate::base::text::nearest;
 use crate::experiments::lab::servers::server_program;
 use crate::experiments::lab::{SCENARIOS, Variant, scenario};
 
@@ -41,8 +42,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    if let Some(name) = args.playbook.as_deref().filter(|&name| name != IN_PYTHON) {
-        scenario(name).map_err(usage)?;
+    if let Some(name) = &args.playbook {
+        let known = SCENARIOS.iter().map(|scenario| scenario.id).chain([IN_PYTHON]);
+        if let Some(nearest) = nearest(name, known).filter(|nearest| nearest != name) {
+            return Err(usage(format!("there is no demo of `{name}`; the nearest is `{nearest}`")));
+        }
     }
     let (look, playbook_set) = (args.screen.look()?, playbooks::playbook_set(&[])?);
     let has_server = server_program().is_some();

@@ -49,7 +49,7 @@ struct Cli {
     #[arg(long, value_name = "FILE", global = true, help_heading = None::<&str>)]
     log_file: Option<PathBuf>,
     /// Print help (-h is the host, as in redis-cli)
-    #[arg(long, action = ArgAction::Help, global = true)]
+    #[arg(long, action = ArgAction::Help, global = true, help_heading = None::<&str>)]
     help: Option<bool>,
 }
 
@@ -85,7 +85,8 @@ enum Command {
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| usage_error::without_secrets(error).exit());
+    let cli = Cli::try_parse()
+        .unwrap_or_else(|error| usage_error::for_the_user(error, Cli::command()).exit());
     exit::status(run(cli))
 }
 

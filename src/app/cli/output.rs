@@ -73,6 +73,14 @@ impl OutputArgs {
         }
         let text = report.render(self.format())?;
         self.write(&text)?;
+        let is_unknown =
+            |path: &&Path| path.extension().is_some() && Format::of_file(path).is_none();
+        if let Some(path) = self.file().filter(is_unknown).filter(|_| self.format.is_none()) {
+            tell(format!(
+                "{} is plain text. The other formats are .md, .html and .json.",
+                path.display()
+            ));
+        }
         let screen = rustix::termios::tcgetwinsize(std::io::stdout()).map(|size| size.ws_row);
         match self.file() {
             Some(path) if std::io::stderr().is_terminal() => {

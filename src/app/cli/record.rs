@@ -36,10 +36,11 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let mut session = args.live.start()?;
     let is_new = args.output.as_ref().is_none_or(|path| !path.exists());
+    let other_place = if args.output.is_none() { "; name a file with -o" } else { "" };
     session.record_to(args.output.map_or(Destination::Automatic, Destination::Named));
     let Some(opened) = session.flush_recording() else { bail!("the recording did not start") };
     if let Some(failure) = opened.failure {
-        return Err(usage(failure));
+        return Err(usage(format!("{failure}{other_place}")));
     }
     if args.span.is_none() {
         tell(format!("Recording to {}; Ctrl-C ends it.", opened.path.display()));
@@ -47,7 +48,7 @@ pub async fn run(args: Args) -> Outcome {
     session.ping_between_samples();
     let mut unattended = Unattended::new(args.format, args.on_finding);
     let watched = live::watch(&mut session, args.span, |session| unattended.follow(session)).await;
-    unattended.finish();
+    unattended.finish(&session.diagnosis);
     let status = session.flush_recording().unwrap_or(opened);
     let diagnosis = session.finish();
     if let Some(reason) = diagnosis.why_nothing_was_read().filter(|_| status.failure.is_none()) {

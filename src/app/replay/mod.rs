@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::diagnosis::{Diagnosis, reach};
 use crate::analysis::playbook::PlaybookSet;
 use crate::base::clock::Timestamp;
 use crate::evidence::redact::Redactor;
@@ -57,9 +57,10 @@ pub fn leading_finding(path: &Path, playbook_set: PlaybookSet) -> Option<String>
     let glance = Thoroughness::Glance;
     let diagnosis =
         whole_recording::diagnose_recording(&input, playbook_set, input.span(), glance, Some);
-    let findings = diagnosis.findings();
-    let Some(lead) = findings.iter().find(|it| it.episode.is_an_incident()) else {
-        return Some("No warning was raised".to_owned());
+    let Some(lead) = diagnosis.gravest_incident() else {
+        let unread = reach::unread_sources(&diagnosis.history);
+        let gap = unread.first().map(|it| format!(", but {} could not be read", it.source));
+        return Some(format!("No warning was raised{}", gap.unwrap_or_default()));
     };
     let (finding, summary) = (&lead.episode.finding, lead.summary(&diagnosis.history));
     Some(format!("{} {}: {summary}", finding.severity.to_string().to_uppercase(), finding.playbook))

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::excerpts::Thoroughness;
 use super::input::{Cursor, ReplayInput};
 use super::whole_recording::diagnose_recording;
-use crate::analysis::diagnosis::{Diagnosis, Episode};
+use crate::analysis::diagnosis::Diagnosis;
 use crate::analysis::playbook::PlaybookSet;
 use crate::base::clock::Timestamp;
 use crate::evidence::Mark;
@@ -134,16 +134,11 @@ impl Player {
         kept
     }
 
-    /// Of the leading finding. None until the whole recording has been read, which is waited for
+    /// Of the gravest finding. None until the whole recording has been read, which is waited for
     /// only if it is short.
     pub fn worst_moment(&self) -> Option<Timestamp> {
         let whole = self.whole.as_deref()?;
-        let findings = read(whole, self.is_short())?.findings();
-        findings
-            .iter()
-            .map(|it| it.episode)
-            .find(|it| it.is_an_incident())
-            .map(Episode::worst_moment)
+        Some(read(whole, self.is_short())?.gravest_incident()?.episode.worst_moment())
     }
 
     fn is_short(&self) -> bool {

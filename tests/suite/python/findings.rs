@@ -24,6 +24,8 @@ fn a_deadlock_is_proved_and_a_wait_limit_ends_it() {
     assert_eq!(finding["certainty"], "proved");
     let site = format!("threaded.queue_for:{}", line_of("threaded.py", "# waits here"));
     assert!(finding.to_string().contains(&site), "{finding:#}");
+    let evidence = finding["evidence"].to_string();
+    assert!(evidence.contains(&format!("#1 wait for {} #2", server.address())), "{evidence}");
     let fix = Offered::in_report(&report, "pool-deadlock/limit-wait");
     assert_cured(&server, "threaded.py deadlock", &fix, "pool-deadlock");
 }

@@ -69,3 +69,24 @@ fn a_missing_counter_is_not_checked_and_a_missing_replica_is_ruled_out() {
         assert!(diagnosis.ruled_out().iter().any(|it| it.playbook == playbook), "{playbook}");
     }
 }
+
+#[test]
+fn a_fault_that_fades_is_told_as_it_was_at_its_height() {
+    let keys = |second: u64| vec![sample("a:1", &command("keys", second.min(12), 3, 200_000))];
+    let summary_at = |seconds| watched(seconds, keys).findings()[0].episode.finding.summary.clone();
+    assert_eq!(summary_at(40), summary_at(12));
+
+    let just_after = watched(22, keys);
+    let episode = just_after.findings()[0].episode;
+    assert!(episode.is_lingering() && episode.eased().is_none());
+}
+
+#[test]
+fn the_gravest_incident_may_be_one_that_has_ended() {
+    let diagnosis = watched(40, |second| {
+        let past = sample("a:1", &command("keys", second.min(5), 2, 300_000));
+        vec![past, sample("b:1", "connected_clients:9100")]
+    });
+    assert_eq!(diagnosis.findings()[0].episode.finding.playbook, "connection-limit");
+    assert_eq!(diagnosis.gravest_incident().unwrap().episode.finding.playbook, "slow-commands");
+}

@@ -92,6 +92,7 @@ impl Application {
             ..Self::default()
         };
         application.pools.sort_by(|one, other| one.name.cmp(&other.name));
+        number_namesakes(&mut application.pools);
         let snapshot = process.holders.as_ref();
         let index = snapshot.map(|graph| HolderIndex::new(&graph.value, process.language));
         let waiter = index.as_ref().and_then(|it| Some(it.frames(it.graph.waits.first()?.unit)));
@@ -236,6 +237,17 @@ impl Application {
         waits_for_it
             && pool.hold_ms.is_none_or(|ms| ms >= SLOW_MS)
             && stands_out(self.exhausted.len())
+    }
+}
+
+/// Two pools to one server must be told apart, above all in a cycle.
+fn number_namesakes(pools: &mut [Pool]) {
+    let namesakes = pools.chunk_by_mut(|one, other| one.name == other.name);
+    for pools in namesakes.filter(|pools| pools.len() > 1) {
+        pools.sort_by(|one, other| one.reading.id.cmp(&other.reading.id));
+        for (pool, number) in pools.iter_mut().zip(1..) {
+            pool.name += &format!(" #{number}");
+        }
     }
 }
 

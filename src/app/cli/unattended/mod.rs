@@ -4,6 +4,7 @@
 mod changes;
 mod hook;
 
+use std::collections::HashSet;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::exit::{print, tell};
+use crate::analysis::diagnosis::Diagnosis;
+use crate::analysis::diagnosis::reach::{UnreadSource, unread_sources};
 use crate::app::session::Session;
 use crate::base::text::printable;
 use crate::report::{self, ReportedFinding, Utc};
@@ -22,6 +25,7 @@ const PATIENCE_WITH_THE_READER: Duration = Duration::from_secs(2);
 /// A look at a process may pause it, so a finding that flickers must not bring one each time.
 const BETWEEN_CAPTURES: Duration = Duration::from_secs(30);
 const MOST_PROCESSES_CAPTURED: usize = 2;
+const TIME_TO_CONNECT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum LineFormat {
@@ -37,6 +41,7 @@ pub struct Unattended {
     /// Closes when every line has been printed.
     printed: mpsc::Receiver<()>,
     last_capture: Option<Instant>,
+    told_unread: HashSet<String>,
 }
 
 #[derive(Serialize)]
@@ -56,12 +61,23 @@ impl Unattended {
             waiting.iter().try_for_each(|line| print(&line))
         });
         let (changes, hook) = (Changes::default(), command.map(Hook::new));
-        Self { changes, format, hook, lines, printed, last_capture: None }
+        Self {
+            changes,
+            format,
+            hook,
+            lines,
+            printed,
+            last_capture: None,
+            told_unread: HashSet::new(),
+        }
     }
 
     /// Call after each assessment.
     pub fn follow(&mut self, session: &Session) {
         let history = &session.diagnosis.history;
+        if history.began.is_some_and(|began| began + TIME_TO_CONNECT <= history.now) {
+            self.tell_of_unread_sources(&session.diagnosis);
+        }
         let mut afflicted = None;
         for (event, ranked) in self.changes.in_findings(session.diagnosis.findings()) {
             let finding = ReportedFinding::of(&ranked, history);
@@ -76,7 +92,20 @@ impl Unattended {
         }
     }
 
-    pub fn finish(self) {
+    /// A mistyped pid must not come to light only in the morning.
+    fn tell_of_unread_sources(&mut self, diagnosis: &Diagnosis) {
+        if diagnosis.why_nothing_was_read().is_some() {
+            return;
+        }
+        for UnreadSource { source, reason } in unread_sources(&diagnosis.history) {
+            if self.told_unread.insert(source.clone()) {
+                tell(format!("Recording goes on, but {source} cannot be read: {reason}"));
+            }
+        }
+    }
+
+    pub fn finish(mut self, diagnosis: &Diagnosis) {
+        self.tell_of_unread_sources(diagnosis);
         drop(self.lines);
         let _ = self.printed.recv_timeout(PATIENCE_WITH_THE_READER);
     }

@@ -265,6 +265,9 @@ fn when(episode: &Episode) -> String {
     match episode.status {
         Status::Ended => format!("{first} to {last}"),
         Status::OutOfSight => format!("last seen {last}; cannot be checked now"),
+        Status::Ongoing if episode.is_lingering() => {
+            format!("not seen since {last}; it may be over")
+        }
         Status::Ongoing if episode.was_seen_to_begin => format!("since {first}"),
         Status::Ongoing => format!("since {first} or earlier"),
     }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::text::Span;
 
 use super::chooser::{Chooser, style_of, use_of, what_is_missing};
 use super::groups::Groups;
@@ -51,7 +52,8 @@ impl View for Pools {
             return put(page.lines, area, frame);
         }
         if let Some(pool) = pools.get(self.cursor.position()) {
-            page.field(scene.short(&pool.name), &flow(pool), PLAIN);
+            let label = format!("{:<9}  ", scene.short(&pool.name));
+            page.hanging(vec![Span::styled(label, FAINT)], &flow(pool), PLAIN);
         }
         describe_process(&mut page, process);
         let foot = Constraint::Length((page.lines.len() as u16).min(area.height / 3));

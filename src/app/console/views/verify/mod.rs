@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::app::console::keys::Action;
-use crate::app::console::look::{FAINT, PLAIN, SELECTED};
+use crate::app::console::look::{FAINT, PLAIN, SELECTED, WARY};
 use crate::app::console::view::{Effect, Hint, Question, Scene, View};
 use crate::app::console::widgets::{Cursor, Page, padded, put};
 use crate::evidence::verification::Verification;
@@ -99,6 +99,12 @@ impl View for Verify {
         self.cursor.follow(playbooks.iter().map(ToString::to_string));
 
         let mut page = Page::new(area.width);
+        let leading = findings.first().map(|it| &it.episode.finding).filter(|it| it.is_alarming());
+        if let Some(finding) = leading.filter(|it| !playbooks.contains(&it.playbook.as_str())) {
+            let id = &finding.playbook;
+            let advice = "Apply its fix, press d, and see whether it ends.";
+            page.say(&format!("None of these verifies {id}. {advice}"), WARY).gap();
+        }
         for (index, playbook) in playbooks.into_iter().enumerate() {
             let trial = scene.trial.filter(|trial| trial.plan.playbook() == playbook);
             let state = match (trial, result(playbook, scene)) {
