@@ -323,3 +323,15 @@ fn hygiene_notes_real_waste_and_not_the_ratios_of_a_small_process() {
     assert_eq!(notes(&(memory(500, 500) + "mem_clients_normal:300000000"), 5), ["overhead"]);
     assert_eq!(notes("redis_version:5.0.7", 700), ["version", "latency-spikes"]);
 }
+
+#[test]
+fn a_resharding_is_slow_only_if_its_calls_are_long_or_take_much_of_the_node() {
+    let alarms_at = |per_second, mean_usec| {
+        let moving =
+            |second| vec![sample("a:1", &command("migrate", second, per_second, mean_usec))];
+        alarms(&watched(8, moving))
+    };
+    assert!(alarms_at(70, 1_700).is_empty());
+    assert_eq!(alarms_at(2, 60_000), ["slow-commands.blocking"]);
+    assert_eq!(alarms_at(300, 1_700), ["slow-commands.blocking"]);
+}
