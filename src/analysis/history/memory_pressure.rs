@@ -51,6 +51,14 @@ pub struct Lookups {
     pub seconds: f64,
 }
 
+impl Lookups {
+    pub fn add(&mut self, interval: &Interval) {
+        self.hits += interval.change("keyspace_hits");
+        self.misses += interval.change("keyspace_misses");
+        self.seconds += interval.seconds;
+    }
+}
+
 impl MemoryPressure {
     pub fn follow(&mut self, interval: &Interval, before: Reading, after: Reading) {
         let own = self.estimate_own(interval, before, after);
@@ -64,9 +72,7 @@ impl MemoryPressure {
         self.refused += interval.change("errorstat_OOM");
         self.seconds += interval.seconds;
         if self.intervals < FIRST_INTERVALS {
-            self.first_lookups.hits += interval.change("keyspace_hits");
-            self.first_lookups.misses += interval.change("keyspace_misses");
-            self.first_lookups.seconds += interval.seconds;
+            self.first_lookups.add(interval);
         }
         self.intervals += 1;
     }

@@ -45,6 +45,15 @@ fn misses_that_rise_are_compared_with_the_true_beginning() {
 }
 
 #[test]
+fn a_few_seconds_of_misses_in_a_long_watch_are_no_harm() {
+    let diagnosis = watched(60, |second| {
+        let added_misses = (second.clamp(50, 57) - 50) * 35;
+        full_cache(second, second * 138 - added_misses, second * 12 + added_misses)
+    });
+    assert!(alarms(&diagnosis).is_empty(), "{}", evidence(&diagnosis));
+}
+
+#[test]
 fn a_promoted_replica_is_not_compared_with_its_idle_past() {
     // It has served 95% hits at some time, and from its fourth second it serves 60%.
     let alarms_if = |former_role: &str| {

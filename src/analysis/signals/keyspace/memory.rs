@@ -1,6 +1,7 @@
 //! A node against its maxmemory: what fills it, what it refuses and what it evicts.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -23,6 +24,7 @@ use crate::evidence::server_output::info::Info;
 
 /// Fewer lookups than this give no hit ratio.
 const LEAST_LOOKUPS: f64 = 100.0;
+const LASTING: Duration = Duration::from_secs(15);
 /// Tools that inspect keys count hits too, which would flatter the past.
 const INSPECTIONS: [&str; 5] = ["type", "pttl", "strlen", "getrange", "hscan"];
 
@@ -85,6 +87,8 @@ pub struct Memory {
     /// The largest share of a second that it spent over the limit, evicting. 0 before 7.0.
     pub time_over_limit: f64,
     pub hit_ratio: Option<f64>,
+    /// Over the last 15 s, and so steadier. None in the first 30 s, when that is much of the watch.
+    pub lasting_hit_ratio: Option<f64>,
     /// When the watch began, or since the counters were reset, whichever is better.
     pub hit_ratio_before: Option<f64>,
     /// When the watch began.
@@ -168,6 +172,8 @@ fn of_node(node: &Node, hosts: &Hosts, history: &History) -> Option<Memory> {
         burst_round_trip_ms: evictions::round_trip_after_a_burst(&steps),
         time_over_limit: evictions::peak_while_evicting(&steps, seconds_over_limit).min(1.0),
         hit_ratio: hit_ratio(&now),
+        lasting_hit_ratio: hit_ratio(&lookups_in(past.within(LASTING, history.now)))
+            .filter(|_| pressure.seconds >= 2.0 * LASTING.as_secs_f64()),
         hit_ratio_before: hit_ratio(at_first)
             .into_iter()
             .chain(hit_ratio(&lifetime))
@@ -194,6 +200,12 @@ fn most_refused_command(node: &Node) -> Option<String> {
     let refused = node.usage.commands().filter(|rate| rate.rejected_per_second > 0.0);
     let most = refused.max_by(|a, b| a.rejected_per_second.total_cmp(&b.rejected_per_second));
     most.map(|rate| rate.name)
+}
+
+fn lookups_in<'a>(intervals: impl Iterator<Item = &'a Interval>) -> Lookups {
+    let mut lookups = Lookups::default();
+    intervals.for_each(|interval| lookups.add(interval));
+    lookups
 }
 
 fn lookups_before(now: &Lookups, info: &Info, own: &OwnTraffic) -> Lookups {

@@ -3,7 +3,7 @@ use crate::fixes::offered::setting;
 use crate::sampling::{check_allowing, for_each_number};
 use crate::support::program::alarms;
 use crate::support::servers::Fleet;
-use crate::support::traffic::Traffic;
+use crate::support::traffic::{Traffic, calls};
 use crate::support::versions::is_before_7;
 
 fn cache(policy: &str, more_settings: &[&str]) -> Server {
@@ -111,7 +111,10 @@ fn lazy_freeing_is_offered_only_where_it_is_off() {
         server.run("MOVE visitors 1").unwrap();
         fill(&server, "page:", 4500, Some(900));
         let _writer = turn_over(&server, "page:");
-        let report = check_while(&server, 3, &["--allow", "scan"], || write_a_large_value(&server));
+        let report = check_while(&server, 3, &["--allow", "scan"], || {
+            wait_until("the scan has sized the set", || Ok(calls(&server, "scard") > 0)).unwrap();
+            write_a_large_value(&server);
+        });
         assert_eq!(finding(&report, "eviction")["severity"], "warning");
         if lazy == "yes" {
             assert!(Offered::find(&report, "eviction/free-lazily").is_none());
