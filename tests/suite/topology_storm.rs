@@ -14,6 +14,8 @@ const PLAYBOOK: &str = "topology-storm";
 
 fn shop(module: &str, expiry: &str) -> (Fleet, JavaApp) {
     let fleet = Fleet::cluster(3, 3, &[]).unwrap();
+    // Forming the cluster took lookups too, which `victim` must not count.
+    fleet.servers.iter().for_each(|server| server.run("CONFIG RESETSTAT").unwrap());
     let options = [format!("-Dseed={}", fleet.seed()), format!("-Dexpiry={expiry}")];
     let app = JavaApp::start(module, &[&options[0], &options[1], "-XX:TieredStopAtLevel=1"]);
     (fleet, app)

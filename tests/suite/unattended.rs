@@ -47,8 +47,8 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     let report = report(&[&recording]);
     let finding = &report["findings"][0];
     assert!(finding["occurrences"].as_array().unwrap().len() >= STALLS, "{finding:#}");
-    let named: &[&str] = if is_before_7(&server) { &[] } else { &["CLIENT PAUSE"] };
-    assert_eq!(finding["recurrence"]["coincides_with"], serde_json::json!(named));
+    let named = if is_before_7(&server) { "CLIENT" } else { "CLIENT PAUSE" };
+    assert_eq!(finding["recurrence"]["coincides_with"], serde_json::json!([named]));
     let summary = report["summary"].to_string();
     assert!(!summary.contains("or earlier") && !summary.contains("still going"), "{summary}");
 
@@ -58,7 +58,7 @@ fn stalls_between_the_samples_are_announced_counted_drawn_and_replayed() {
     let markdown = run(&["report", &recording, "--format", "markdown"]).output;
     let (body, appendix) = markdown.split_once("<details>").unwrap();
     // With no tool to name, it has a fix more.
-    let most_lines = if named.is_empty() { 80 } else { 70 };
+    let most_lines = if is_before_7(&server) { 80 } else { 70 };
     assert!(body.lines().count() < most_lines && appendix.contains("## Ruled out"), "{body}");
 
     let mut console = Console::open(&["replay", &recording]);
