@@ -110,6 +110,8 @@ fn a_subscriber_that_was_dropped_is_named() {
     let lab = Lab::faulty("slow-subscriber");
     let port = lab.arguments[0].rsplit(':').next().unwrap();
     shell(&format!("redis-cli -p {port} CONFIG SET client-output-buffer-limit 'pubsub 1mb 0 0'"));
+    // Valkey 9.1 does not count the lab's large messages against that limit.
+    shell(&format!("redis-cli -p {port} -r 2000 PUBLISH prices {}", "7".repeat(1000)));
     let log = wait_for_lines(&logs_of(&lab), "overcoming of output buffer", 1);
     assert_leads(
         &report(&[log]),
