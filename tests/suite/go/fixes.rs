@@ -63,7 +63,9 @@ fn a_deadlock_that_the_wait_limit_breaks_is_no_reason_to_restart() {
         let report = app.diagnosed(|report| leads_with(report, "pool-deadlock", "likely"));
         assert!(cause(&report).contains("forms again"), "{}", cause(&report));
         assert!(Offered::find(&report, "pool-deadlock/restart").is_none());
-        assert!(report["findings"][0]["summary"].to_string().contains(" goroutines in "));
+        // Just after a wait has timed out, only one may be waiting.
+        let summary = report["findings"][0]["summary"].to_string();
+        assert!(summary.contains(" goroutine"), "{summary}");
     }
 }
 

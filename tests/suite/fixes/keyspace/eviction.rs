@@ -101,6 +101,16 @@ fn no_memory_is_offered_that_a_neighbour_on_the_host_may_need() {
     assert!(Offered::find(&report, "eviction/more-memory").is_none());
 }
 
+/// An interrupted check does not wait for its scan, which tells what it found only at its end.
+fn wait_for_the_scan(server: &Server) {
+    let is_over = || {
+        let batches = calls(server, "scan");
+        wait_for_samples(server, 2);
+        Ok(batches > 0 && calls(server, "scan") == batches)
+    };
+    wait_until("the scan is over", is_over).unwrap();
+}
+
 #[test]
 fn lazy_freeing_is_offered_only_where_it_is_off() {
     for lazy in ["no", "yes"] {
@@ -112,7 +122,7 @@ fn lazy_freeing_is_offered_only_where_it_is_off() {
         fill(&server, "page:", 4500, Some(900));
         let _writer = turn_over(&server, "page:");
         let report = check_while(&server, 3, &["--allow", "scan"], || {
-            wait_until("the scan has sized the set", || Ok(calls(&server, "scard") > 0)).unwrap();
+            wait_for_the_scan(&server);
             write_a_large_value(&server);
         });
         assert_eq!(finding(&report, "eviction")["severity"], "warning");
