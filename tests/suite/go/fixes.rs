@@ -65,7 +65,7 @@ fn a_deadlock_that_the_wait_limit_breaks_is_no_reason_to_restart() {
         assert!(Offered::find(&report, "pool-deadlock/restart").is_none());
         // Just after a wait has timed out, only one may be waiting.
         let summary = report["findings"][0]["summary"].to_string();
-        assert!(summary.contains(" goroutine"), "{summary}");
+        assert!(summary.replace("goroutines", "goroutine").contains(" goroutine in "), "{summary}");
     }
 }
 
